@@ -1,0 +1,1 @@
+"""Reads management clusters, judges what it read and stores the result."""

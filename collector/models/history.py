@@ -1,0 +1,138 @@
+"""Snapshots, each valid from one time to another, and upgrade records."""
+
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+
+from collector.models.sources import Source
+
+# Upper bounds on how long a closed snapshot was valid. One of span n that was valid at some time began
+# at most SPANS[n] before it, so a past view reads a short stretch of an index however long history is.
+SPANS = tuple(timedelta(minutes=8**power) for power in range(10))
+
+
+def span_of(valid_from: datetime, valid_to: datetime) -> int:
+    return next(span for span, bound in enumerate(SPANS) if valid_to - valid_from <= bound)
+
+
+def valid_at(at: datetime | None) -> Q:
+    """The snapshots that were valid at that time, or (None) the current ones."""
+    if at is None:
+        return Q(valid_to=None)
+    condition = Q(span=None, valid_from__lte=at)
+    for span, bound in enumerate(SPANS):
+        condition |= Q(span=span, valid_from__range=(at - bound, at), valid_to__gt=at)
+    return condition
+
+
+class Snapshot(models.Model):
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    namespace = models.TextField()
+    name = models.TextField()
+    uid = models.TextField()
+    valid_from = models.DateTimeField()
+    valid_to = models.DateTimeField(null=True)
+    span = models.SmallIntegerField(null=True)
+    digest = models.BigIntegerField()
+    state = models.TextField()
+    # Like the other lists of words here: see `collector.store.columns.words`.
+    labels = models.TextField()
+    findings = models.TextField()
+
+    class Meta:
+        abstract = True
+        constraints = [
+            models.UniqueConstraint(
+                fields=["source", "namespace", "name"],
+                condition=Q(valid_to=None),
+                name="one_current_%(class)s",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["span", "valid_from"], name="%(class)s_by_time"),
+            models.Index(fields=["source", "namespace", "name", "valid_from"], name="%(class)s_history"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name} from {self.valid_from}"
+
+
+class ClusterSnapshot(Snapshot):
+    """What lists filter, sort and count by. It is kept narrow: the report is in ClusterDocument.
+
+    `state` is never Stalled and `findings` holds no dated ones; those follow from the clock.
+    """
+
+    bundle = models.TextField()
+    health = models.TextField()
+    # `namespace/name`, or empty.
+    cluster_class = models.TextField()
+    providers = models.TextField()
+    # Words: the releases ("v1.33.4") and minors ("v1.33") in `mix`, and the distribution's.
+    versions = models.TextField()
+    # Words: the minors that are confirmed to run, which end of life is judged on.
+    running_minors = models.TextField()
+    # JSON, as `collector.rules.mix.Mix`.
+    mix = models.TextField()
+    # JSON, as `collector.rules.standing.Standing`. Many clusters share one, so judge each text once.
+    standing = models.TextField()
+    # These two sort as versions do, and are empty when unknown.
+    version_order = models.TextField()
+    target_order = models.TextField()
+    percent = models.SmallIntegerField(null=True)
+    # The reason of the first entry of `waitingOn`, or empty.
+    cause = models.TextField()
+    last_progress_at = models.DateTimeField(null=True)
+    stalls_at = models.DateTimeField(null=True)
+    certificates_expire_at = models.DateTimeField(null=True)
+
+
+class ClusterDocument(models.Model):
+    snapshot = models.OneToOneField(
+        ClusterSnapshot, models.CASCADE, primary_key=True, related_name="document"
+    )
+    format = models.SmallIntegerField()
+    # The ClusterReport as the objects alone give it.
+    report = models.BinaryField()
+    # The ClusterSummary, with what the upgrade record added.
+    summary = models.BinaryField()
+    changes = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"report of snapshot {self.pk}"
+
+
+class ClassSnapshot(Snapshot):
+    format = models.SmallIntegerField()
+    report = models.BinaryField()
+    changes = models.JSONField()
+
+
+class Upgrade(models.Model):
+    """Outlives both the snapshots and the cluster."""
+
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    namespace = models.TextField()
+    name = models.TextField()
+    uid = models.TextField()
+    labels = models.TextField()
+    from_order = models.TextField()
+    to_order = models.TextField()
+    started_at = models.DateTimeField(db_index=True)
+    finished_at = models.DateTimeField(null=True)
+    outcome = models.TextField()
+    format = models.SmallIntegerField()
+    # JSON, as `collector.rules.tracking.Tracker`, which holds the UpgradeRecord.
+    tracker = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["source", "namespace", "name"], condition=Q(finished_at=None), name="one_open_upgrade"
+            )
+        ]
+        indexes = [models.Index(fields=["source", "namespace", "name", "started_at"], name="upgrade_history")]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name} from {self.started_at}"

@@ -1,0 +1,77 @@
+"""Sources, when they were read, and the current record of each of their objects."""
+
+from functools import cached_property
+
+import msgspec
+from django.db import models
+
+from collector.reports import SourceState
+from collector.sources.spec import SourceSpec
+
+
+class Source(models.Model):
+    name = models.TextField(unique=True)
+    # A SourceSpec, so that a task needs only the source's id and pages need no configuration.
+    settings = models.JSONField()
+    retired_at = models.DateTimeField(null=True)
+
+    state = models.TextField(default=SourceState.WAITING.value)
+    error = models.TextField(default="")
+    warnings = models.JSONField(default=list)
+    management = models.JSONField(default=dict)
+    last_poll_at = models.DateTimeField(null=True)
+    last_poll_seconds = models.FloatField(null=True)
+    observed_at = models.DateTimeField(null=True)
+    last_success_at = models.DateTimeField(null=True)
+
+    cursors = models.BinaryField(default=b"")
+    gaps = models.JSONField(default=list)
+    # The release and record format behind the current snapshots; another one reassesses everything.
+    assessed_by = models.TextField(default="")
+
+    # Counts claims. A poll may write only while this is still the number that it drew.
+    lease = models.BigIntegerField(default=0)
+    leased_until = models.DateTimeField(null=True)
+    failures = models.IntegerField(default=0)
+    next_poll_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def spec(self) -> SourceSpec:
+        return msgspec.convert(self.settings, SourceSpec)
+
+
+class Coverage(models.Model):
+    """An unbroken run of polls. Past views take their age from it."""
+
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    complete = models.BooleanField()
+
+    class Meta:
+        indexes = [models.Index(fields=["source", "first_at"], name="coverage_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.first_at} to {self.last_at}"
+
+
+class StoredObject(models.Model):
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    key = models.TextField()
+    bundle = models.TextField()
+    digest = models.BigIntegerField()
+    malformed = models.BooleanField(default=False)
+    record = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "key"], name="one_record_per_object")]
+        indexes = [
+            models.Index(fields=["source", "bundle"], name="object_by_bundle"),
+            models.Index(fields=["source"], condition=models.Q(malformed=True), name="object_malformed"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key

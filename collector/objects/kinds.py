@@ -1,0 +1,56 @@
+"""The kinds that are read. The shipped RBAC role grants exactly these, and the control planes."""
+
+from typing import NamedTuple
+
+CAPI = "cluster.x-k8s.io"
+LEGACY = "cluster.k8s.io"
+MACHINE_API = "machine.openshift.io"
+
+
+class Kind(NamedTuple):
+    group: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+    @property
+    def resource(self) -> str:
+        """The name that kubectl and RBAC errors use."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+def kind_of(group: str, kind: str, *, namespaced: bool = True) -> Kind:
+    """A kind whose plural is regular, as it is for every kind here and every known provider."""
+    return Kind(group, kind, f"{kind.lower()}s", namespaced)
+
+
+# Machines come before the specs that they follow: a spec read later is never older than its Machines.
+CAPI_KINDS = (
+    *(
+        kind_of(CAPI, kind)
+        for kind in ("Machine", "MachineSet", "MachineDeployment", "MachinePool", "Cluster")
+    ),
+    Kind(CAPI, "ClusterClass", "clusterclasses"),
+)
+LEGACY_KINDS = tuple(
+    kind_of(LEGACY, kind) for kind in ("Machine", "MachineSet", "MachineDeployment", "Cluster")
+)
+
+# Read only from sources that serve the Machine API.
+OPENSHIFT_KINDS = (
+    kind_of(MACHINE_API, "Machine"),
+    kind_of(MACHINE_API, "MachineSet"),
+    kind_of(MACHINE_API, "ControlPlaneMachineSet"),
+    kind_of("", "Node", namespaced=False),
+    kind_of("machineconfiguration.openshift.io", "MachineConfigPool", namespaced=False),
+    kind_of("config.openshift.io", "ClusterVersion", namespaced=False),
+    kind_of("config.openshift.io", "Infrastructure", namespaced=False),
+)
+
+# Read as metadata only.
+DEFINITIONS = kind_of("apiextensions.k8s.io", "CustomResourceDefinition", namespaced=False)
+INVENTORY = kind_of("clusterctl.cluster.x-k8s.io", "Provider")
+# A source that refuses these is still wholly read.
+OPTIONAL_KINDS = (DEFINITIONS, INVENTORY)
+
+ALL_KINDS = (*CAPI_KINDS, *LEGACY_KINDS, *OPENSHIFT_KINDS, *OPTIONAL_KINDS)

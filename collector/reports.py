@@ -1,0 +1,501 @@
+"""The result types. One definition serves storage, JSON, OpenAPI and templates."""
+
+from datetime import datetime
+from enum import StrEnum
+
+import msgspec
+
+# Stored beside every report. Raise it, and migrate, when stored reports would no longer decode.
+REPORT_FORMAT = 1
+
+
+class Report(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    pass
+
+
+class UpgradeState(StrEnum):
+    DELETING = "Deleting"
+    PROVISIONING = "Provisioning"
+    HELD = "Held"
+    STALLED = "Stalled"
+    UPGRADING = "Upgrading"
+    PENDING = "Pending"
+    DRIFTED = "Drifted"
+    UNKNOWN = "Unknown"
+    UP_TO_DATE = "UpToDate"
+
+
+class Health(StrEnum):
+    HEALTHY = "Healthy"
+    DEGRADED = "Degraded"
+    UNAVAILABLE = "Unavailable"
+    UNKNOWN = "Unknown"
+
+
+class Meaning(StrEnum):
+    BAD = "Bad"
+    WARNING = "Warning"
+    UNKNOWN = "Unknown"
+    ACTIVITY = "Activity"
+    GOOD = "Good"
+    NEUTRAL = "Neutral"
+
+
+class Severity(StrEnum):
+    ERROR = "Error"
+    WARNING = "Warning"
+    INFO = "Info"
+
+
+class Bucket(StrEnum):
+    AT_TARGET = "atTarget"
+    OFF_TARGET = "offTarget"
+    JOINING = "joining"
+    UNKNOWN = "unknown"
+
+
+class Evidence(StrEnum):
+    """How far a version is known to run. Unconfirmed: it has a Node, but no kubelet reports a version."""
+
+    RUNNING = "Running"
+    JOINING = "Joining"
+    UNCONFIRMED = "Unconfirmed"
+
+
+class Activity(StrEnum):
+    """What a control plane or group is doing about an upgrade. Idle: it has no work left."""
+
+    MOVING = "Moving"
+    QUEUED = "Queued"
+    HELD = "Held"
+    IDLE = "Idle"
+
+
+class Side(StrEnum):
+    CONTROL_PLANE = "ControlPlane"
+    WORKERS = "Workers"
+
+
+class StepState(StrEnum):
+    DONE = "Done"
+    RUNNING = "Running"
+    WAITING = "Waiting"
+
+
+class WaitReason(StrEnum):
+    PAUSED = "Paused"
+    DEFERRED = "Deferred"
+    UPGRADE_HOOK = "UpgradeHook"
+    ON_DELETE = "OnDelete"
+    WORKERS_NOT_ASKED = "WorkersNotAsked"
+    TOPOLOGY_ERROR = "TopologyError"
+    MACHINE_FAILED = "MachineFailed"
+    DRAIN_BLOCKED = "DrainBlocked"
+    MACHINE_HOOK = "MachineHook"
+    VOLUME_DETACH = "VolumeDetach"
+    NODE_DEGRADED = "NodeDegraded"
+    CONTROL_PLANE_UNHEALTHY = "ControlPlaneUnhealthy"
+    PREFLIGHT_FAILED = "PreflightFailed"
+    NODE_NOT_JOINED = "NodeNotJoined"
+    MACHINE_DELETING = "MachineDeleting"
+    IN_PLACE_UPDATE = "InPlaceUpdate"
+    PROVIDER_UPDATE = "ProviderUpdate"
+    OPERATORS_UPDATING = "OperatorsUpdating"
+
+
+class Outcome(StrEnum):
+    IN_PROGRESS = "InProgress"
+    COMPLETED = "Completed"
+    COMPLETED_WITH_DRIFT = "CompletedWithDrift"
+    UNCONFIRMED = "Unconfirmed"
+    SUPERSEDED = "Superseded"
+    CLUSTER_DELETED = "ClusterDeleted"
+    NO_LONGER_SEEN = "NoLongerSeen"
+
+
+class ClassState(StrEnum):
+    """Unknown: the controller has not validated the class as it now stands."""
+
+    BROKEN = "Broken"
+    PAUSED = "Paused"
+    OUTDATED = "Outdated"
+    UNKNOWN = "Unknown"
+    VALID = "Valid"
+
+
+class RefsOrigin(StrEnum):
+    CONTRACT_LABELS = "ContractLabels"
+    CONDITION = "Condition"
+
+
+class SourceState(StrEnum):
+    OK = "Ok"
+    PARTIAL = "Partial"
+    FAILED = "Failed"
+    WAITING = "Waiting"
+    RETIRED = "Retired"
+
+
+class ObjectRef(Report, frozen=True):
+    kind: str
+    name: str
+
+
+class ClassRef(Report, frozen=True):
+    namespace: str
+    name: str
+
+
+class VersionCount(Report, frozen=True):
+    """An entry of Cluster API's `status.versions`. Null replicas are not counted, not zero."""
+
+    version: str
+    replicas: int | None
+
+
+class Segment(Report, frozen=True):
+    """A piece of a version bar. A control plane without Machines has no replicas."""
+
+    version: str | None
+    replicas: int | None
+    evidence: Evidence
+
+
+class Progress(Report, frozen=True):
+    desired: int | None = None
+    at_target: int = 0
+    off_target: int = 0
+    joining: int = 0
+    unknown: int = 0
+
+
+class ConditionReport(Report, frozen=True, kw_only=True):
+    """A stale condition describes an older spec, so its meaning is Unknown."""
+
+    type: str
+    status: str
+    reason: str | None
+    message: str | None
+    severity: str | None
+    last_transition_time: datetime | None
+    stale: bool
+    meaning: Meaning
+
+
+class Finding(Report, frozen=True, kw_only=True):
+    """A cluster, class or source has at most one finding of each code."""
+
+    code: str
+    severity: Severity
+    object: ObjectRef
+    message: str
+    why: str
+    action: str
+
+
+class MachineReport(Report, frozen=True, kw_only=True):
+    # Node, on OpenShift hosts that have no Machine.
+    kind: str = "Machine"
+    name: str
+    node_name: str | None
+    spec_version: str | None
+    kubelet_version: str | None
+    bucket: Bucket
+    machine_set: str | None = None
+    phase: str | None = None
+    deleting: bool = False
+    # Why the Machine is unhealthy, if it is.
+    problem: str | None = None
+    created_at: datetime | None = None
+    certificates_expire_at: datetime | None = None
+    conditions: tuple[ConditionReport, ...] = ()
+
+
+class MachineSetReport(Report, frozen=True, kw_only=True):
+    name: str
+    spec_version: str | None
+    desired: int | None
+    versions: tuple[VersionCount, ...]
+    reported_versions: tuple[VersionCount, ...] | None
+    # Its deployment's selector no longer matches it, so nothing will scale it down.
+    left_behind: bool = False
+    conditions: tuple[ConditionReport, ...] = ()
+
+
+class SideSummary(Report, frozen=True, kw_only=True):
+    versions: tuple[VersionCount, ...]
+    segments: tuple[Segment, ...]
+    progress: Progress
+
+
+class GroupReport(SideSummary, frozen=True, kw_only=True):
+    kind: str
+    name: str
+    spec_version: str | None
+    target_version: str | None
+    reported_versions: tuple[VersionCount, ...] | None
+    activity: Activity
+    conditions: tuple[ConditionReport, ...]
+    machine_sets: tuple[MachineSetReport, ...] = ()
+    machines: tuple[MachineReport, ...]
+
+
+class ControlPlaneReport(SideSummary, frozen=True, kw_only=True):
+    kind: str | None
+    name: str | None
+    # It runs on no Machines of this cluster.
+    managed: bool
+    # The lowest current version.
+    version: str | None
+    spec_version: str | None
+    target_version: str | None
+    reported_versions: tuple[VersionCount, ...] | None
+    activity: Activity
+    conditions: tuple[ConditionReport, ...]
+    machines: tuple[MachineReport, ...]
+
+
+class WorkersReport(SideSummary, frozen=True, kw_only=True):
+    reported_versions: tuple[VersionCount, ...] | None
+    groups: tuple[GroupReport, ...]
+
+
+class Distribution(Report, frozen=True):
+    name: str
+    version: str | None
+    target_version: str | None
+
+
+class Step(Report, frozen=True):
+    part: Side
+    version: str
+    state: StepState
+    machines: int
+    machines_done: int
+
+
+class Wait(Report, frozen=True, kw_only=True):
+    reason: WaitReason
+    object: ObjectRef
+    message: str
+    since: datetime | None
+    kubectl: str
+
+
+class Estimate(Report, frozen=True, kw_only=True):
+    finish_at: datetime
+    seconds_left: int
+    machines_done: int
+    machines_left: int
+    seconds_per_machine: int
+    basis: str
+
+
+class UpgradeStatus(Report, frozen=True, kw_only=True):
+    state: UpgradeState
+    # Always a Kubernetes version; a distribution's target is in `distribution`.
+    target_version: str | None
+    # The ends of the upgrade under way. They are distribution versions where the cluster has one.
+    from_version: str | None = None
+    to_version: str | None = None
+    percent: int | None = None
+    steps: tuple[Step, ...] = ()
+    # The most telling cause comes first.
+    waiting_on: tuple[Wait, ...] = ()
+    started_at: datetime | None = None
+    last_progress_at: datetime | None = None
+    stalls_at: datetime | None = None
+    estimate: Estimate | None = None
+    # OpenShift updates its operators before any Node; this count shows that it is moving.
+    manifests_applied: int | None = None
+
+
+class Missing(Report, frozen=True):
+    """Something that the report had to do without: unreadable, or else absent from what was read."""
+
+    message: str
+    unreadable: bool = False
+
+
+class ClassOffer(Report, frozen=True):
+    """The versions to which a cluster's class can take it. Empty: any, one minor at a time."""
+
+    versions: tuple[str, ...]
+    plans_by_extension: bool
+
+
+class ClusterBase(Report, frozen=True, kw_only=True):
+    source: str = ""
+    namespace: str
+    name: str
+    uid: str | None
+    url: str | None = None
+    observed_at: datetime | None = None
+    stale: bool = False
+    labels: dict[str, str]
+    cluster_class: ClassRef | None
+    # Short names of the infrastructure and control-plane providers, such as AWS and Kubeadm.
+    providers: tuple[str, ...]
+    paused: bool
+    incomplete: bool
+    missing: tuple[Missing, ...]
+    health: Health
+    health_reason: str | None
+    distribution: Distribution | None
+    upgrade: UpgradeStatus
+    findings: tuple[Finding, ...]
+
+
+class ClusterSummary(ClusterBase, frozen=True, kw_only=True):
+    """A cluster in a list."""
+
+    control_plane: SideSummary
+    workers: SideSummary
+
+
+class ClusterReport(ClusterBase, frozen=True, kw_only=True):
+    created_at: datetime | None
+    class_offer: ClassOffer | None
+    control_plane: ControlPlaneReport
+    workers: WorkersReport
+    conditions: tuple[ConditionReport, ...]
+
+    @property
+    def parts(self) -> tuple[ControlPlaneReport | GroupReport, ...]:
+        return (self.control_plane, *self.workers.groups)
+
+    @property
+    def machines(self) -> list[MachineReport]:
+        return [machine for part in self.parts for machine in part.machines]
+
+
+class OutdatedRef(Report, frozen=True):
+    kind: str
+    # The draft message format names no template.
+    name: str | None
+    current: str
+    latest: str
+
+
+class TemplateRefReport(Report, frozen=True, kw_only=True):
+    path: str
+    group: str
+    kind: str
+    name: str
+    current: str
+    latest: str | None
+    outdated: bool | None
+
+
+class ClassUser(Report, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    url: str | None = None
+    # The lowest version that runs anywhere in the cluster.
+    version: str | None
+    state: UpgradeState
+
+
+class ClassReport(Report, frozen=True, kw_only=True):
+    source: str = ""
+    namespace: str
+    name: str
+    uid: str | None
+    url: str | None = None
+    observed_at: datetime | None = None
+    stale: bool = False
+    labels: dict[str, str]
+    state: ClassState
+    kubernetes_versions: tuple[str, ...]
+    refs: tuple[TemplateRefReport, ...]
+    outdated_refs: tuple[OutdatedRef, ...]
+    # Null: nothing could tell, so an empty `outdatedRefs` is not a clean bill.
+    outdated_refs_from: RefsOrigin | None
+    conditions: tuple[ConditionReport, ...]
+    findings: tuple[Finding, ...]
+    clusters: tuple[ClassUser, ...] = ()
+
+
+class ProviderReport(Report, frozen=True, kw_only=True):
+    name: str
+    type: str | None
+    version: str | None
+    deprecated_contract: bool | None
+
+
+class Management(Report, frozen=True, kw_only=True):
+    """What is installed on a management cluster."""
+
+    cluster_api_version: str | None = None
+    api_version: str | None = None
+    providers: tuple[ProviderReport, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class SourceReport(Report, frozen=True, kw_only=True):
+    name: str
+    state: SourceState
+    stale: bool
+    ingested: bool = False
+    # The last complete poll, the last that read anything, and the last that was tried.
+    last_success_at: datetime | None
+    observed_at: datetime | None
+    last_poll_at: datetime | None
+    last_poll_seconds: float | None = None
+    error: str | None
+    warnings: tuple[str, ...] = ()
+    management: Management
+
+
+class FleetReport(Report, frozen=True, kw_only=True):
+    """What `capiscope report -o json` prints."""
+
+    clusters: tuple[ClusterReport, ...]
+    cluster_classes: tuple[ClassReport, ...]
+    sources: tuple[SourceReport, ...]
+
+
+class Period(Report, frozen=True):
+    start: datetime
+    end: datetime
+
+
+class UpgradeRecord(Report, frozen=True, kw_only=True):
+    source: str = ""
+    namespace: str
+    name: str
+    uid: str | None
+    # Names the distribution when `from` and `to` are its versions.
+    distribution: str | None = None
+    from_version: str | None = msgspec.field(name="from")
+    to_version: str | None = msgspec.field(name="to")
+    started_at: datetime
+    # False: the upgrade was under way when first seen, and `startedAt` is the objects' best evidence.
+    start_witnessed: bool
+    control_plane_finished_at: datetime | None = None
+    finished_at: datetime | None = None
+    outcome: Outcome = Outcome.IN_PROGRESS
+    percent: int = 0
+    held_seconds: int = 0
+    stalled_seconds: int = 0
+    missed_polls: tuple[Period, ...] = ()
+
+
+class ChangeKind(StrEnum):
+    SEEN = "Seen"
+    TARGET = "Target"
+    STATE = "State"
+    HEALTH = "Health"
+    CLASS = "Class"
+    CONDITION = "Condition"
+    GONE = "Gone"
+
+
+class Change(Report, frozen=True, kw_only=True):
+    at: datetime
+    kind: ChangeKind
+    # What changed: a condition's type, or the part whose target moved.
+    subject: str | None = None
+    before: str | None = None
+    after: str | None = None
+    message: str | None = None

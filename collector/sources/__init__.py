@@ -1,0 +1,1 @@
+"""Where objects come from: API servers, dumps and the demo fleet."""

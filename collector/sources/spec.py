@@ -1,0 +1,35 @@
+"""How one source is reached and judged. It holds paths and names, never a credential."""
+
+from datetime import date, timedelta
+
+import msgspec
+
+DEFAULT_INTERVAL = timedelta(seconds=30)
+DEFAULT_STALL_AFTER = timedelta(minutes=30)
+INGESTED_STALE_AFTER = timedelta(hours=24)
+STALE_INTERVALS = 3
+
+
+class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    # Files merged as kubectl merges them. Empty for in-cluster, ingested and demo sources.
+    kubeconfig: tuple[str, ...] = ()
+    context: str | None = None
+    in_cluster: bool = False
+    ingested: bool = False
+    demo: bool = False
+    # Empty means all.
+    namespaces: tuple[str, ...] = ()
+    interval: timedelta = DEFAULT_INTERVAL
+    # The deadline of a whole poll.
+    timeout: timedelta = timedelta(minutes=2)
+    stall_after: timedelta = DEFAULT_STALL_AFTER
+    stale_after: timedelta | None = None
+    # A vendor's own support dates, by minor such as "1.30".
+    end_of_life: dict[str, date] = {}
+
+    @property
+    def fresh_for(self) -> timedelta:
+        return self.stale_after or (
+            INGESTED_STALE_AFTER if self.ingested else STALE_INTERVALS * self.interval
+        )

@@ -1,0 +1,1 @@
+"""Writes readings to the database and loads reports from it."""

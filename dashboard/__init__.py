@@ -1,0 +1,1 @@
+"""Pages, JSON and the command line. Reads the database, never a cluster."""
