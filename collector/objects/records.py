@@ -245,7 +245,6 @@ class ConfigPool(Base, frozen=True, kw_only=True):
     selector: tuple[Requirement, ...] = ()
     config: str | None = None
     replicas: int | None = None
-    updated: int | None = None
 
 
 class Infrastructure(Base, frozen=True, kw_only=True):

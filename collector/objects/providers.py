@@ -1,0 +1,132 @@
+"""Control-plane providers: one row each, and the generic contract for any other kind."""
+
+import re
+from typing import NamedTuple
+
+from collector.objects.capi import any_flag
+from collector.objects.common import Item, reported_versions
+from collector.objects.kinds import CAPI, Kind, kind_of
+from collector.objects.records import ControlPlane
+from collector.objects.version import is_distribution
+
+CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
+_INFRASTRUCTURE_GROUP = f"infrastructure.{CAPI}"
+
+
+class ControlPlaneProvider(NamedTuple):
+    """Where a kind keeps its versions. Of several paths, the first that holds a value counts."""
+
+    kind: str
+    group: str = CONTROL_PLANE_GROUP
+    # None: it has Machines if it has a template for them.
+    has_machines: bool | None = None
+    desired: tuple[str, ...] = ("spec.version",)
+    current: tuple[str, ...] = ("status.version",)
+    # Set for providers that upgrade every Machine of the cluster in place.
+    applied: tuple[str, ...] = ()
+    distribution: str | None = None
+    distribution_desired: tuple[str, ...] = ()
+    distribution_current: tuple[str, ...] = ()
+    # A list like ClusterVersion's, whose first Completed entry is the current version.
+    distribution_history: str | None = None
+    implied_suffix: str = ""
+
+    @property
+    def api_kind(self) -> Kind:
+        return kind_of(self.group, self.kind)
+
+
+PROVIDERS = (
+    ControlPlaneProvider("KubeadmControlPlane", has_machines=True),
+    ControlPlaneProvider("RKE2ControlPlane", has_machines=True),
+    ControlPlaneProvider("KThreesControlPlane", has_machines=True),
+    ControlPlaneProvider("TalosControlPlane", has_machines=True),
+    ControlPlaneProvider("K0sControlPlane", has_machines=True, implied_suffix="+k0s.0"),
+    ControlPlaneProvider("K0smotronControlPlane", has_machines=False, implied_suffix="+k0s.0"),
+    ControlPlaneProvider("KamajiControlPlane", has_machines=False),
+    ControlPlaneProvider("AWSManagedControlPlane", has_machines=False),
+    ControlPlaneProvider("ROSAControlPlane", has_machines=False, distribution="OpenShift"),
+    ControlPlaneProvider("AzureManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider("AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider(
+        "GCPManagedControlPlane",
+        _INFRASTRUCTURE_GROUP,
+        has_machines=False,
+        desired=("spec.version", "spec.controlPlaneVersion"),
+        current=("status.version", "status.currentVersion"),
+    ),
+    ControlPlaneProvider(
+        "HostedControlPlane",
+        "hypershift.openshift.io",
+        has_machines=False,
+        desired=(),
+        distribution="OpenShift",
+        distribution_desired=(
+            "status.versionStatus.desired.version",
+            "status.controlPlaneVersion.desired.version",
+        ),
+        distribution_history="status.versionStatus.history",
+    ),
+    ControlPlaneProvider(
+        "OpenshiftAssistedControlPlane",
+        has_machines=True,
+        # Its status.version is the Kubernetes version of the desired release.
+        desired=("status.version",),
+        current=(),
+        distribution="OpenShift",
+        distribution_desired=("spec.distributionVersion",),
+        distribution_current=("status.distributionVersion",),
+    ),
+    ControlPlaneProvider(
+        "RKEControlPlane",
+        "rke.cattle.io",
+        has_machines=True,
+        desired=("spec.kubernetesVersion",),
+        current=(),
+        applied=("status.appliedSpec.kubernetesVersion",),
+    ),
+)
+_BY_KIND = {(provider.group, provider.kind): provider for provider in PROVIDERS}
+
+
+def is_control_plane_kind(group: str, kind: str) -> bool:
+    return (group, kind) in _BY_KIND or (kind.endswith("ControlPlane") and group.endswith(f".{CAPI}"))
+
+
+def short_name(kind: str) -> str:
+    """`AWS` for AWSCluster, `Kubeadm` for KubeadmControlPlane."""
+    return re.sub(r"(?<=.)(ManagedCluster|Cluster|ControlPlane)$", "", kind)
+
+
+def control_plane(item: Item) -> ControlPlane:
+    provider = _BY_KIND.get((item.group, item.kind)) or ControlPlaneProvider(item.kind, item.group)
+    desired, current = item.text(*provider.desired), item.text(*provider.current)
+    distribution_desired = item.text(*provider.distribution_desired)
+    distribution_current = item.text(*provider.distribution_current)
+    # Some providers put their own release where the contract asks for a Kubernetes version.
+    if is_distribution(desired):
+        desired, distribution_desired = None, distribution_desired or desired
+    if is_distribution(current):
+        current, distribution_current = None, distribution_current or current
+    if provider.distribution_history and (history := list(item.parts(provider.distribution_history))):
+        completed = (entry.text("version") for entry in history if entry.text("state") == "Completed")
+        distribution_current = next(completed, None)
+    has_template = bool(item.part("spec.machineTemplate", "spec.infrastructureTemplate"))
+    unnamed = short_name(item.kind) if distribution_desired or distribution_current else None
+    return ControlPlane(
+        **item.base(),
+        version=desired,
+        current_version=current,
+        applied_version=item.text(*provider.applied),
+        distribution=provider.distribution or unnamed,
+        distribution_version=distribution_desired,
+        current_distribution_version=distribution_current,
+        reported_versions=reported_versions(item, "status.versions"),
+        desired=item.count("spec.replicas"),
+        replicas=item.count("status.replicas"),
+        has_machines=has_template if provider.has_machines is None else provider.has_machines,
+        upgrades_in_place=bool(provider.applied),
+        implied_suffix=provider.implied_suffix,
+        initialized=any_flag(item, "status.initialization.controlPlaneInitialized", "status.initialized"),
+        ready=item.flag("status.ready"),
+    )

@@ -1,0 +1,110 @@
+"""Typed access to wire JSON, in which any field may be missing, null or of the wrong type."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Cluster API caps a condition's message at 32 KiB; a page has no use for more than this.
+MAX_TEXT = 4000
+MAX_COUNT = 2**31
+# Go writes an unset time as the year 1, and date arithmetic needs room at both ends.
+_PLAUSIBLE_YEARS = range(1971, 9000)
+_TYPE_NAMES = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
+
+
+class WireError(Exception):
+    """Names the field, and never quotes its value."""
+
+
+def clean(text: str) -> str:
+    # PostgreSQL cannot store NUL.
+    return text[:MAX_TEXT].replace("\x00", "")
+
+
+def moment(text: object) -> datetime | None:
+    try:
+        parsed = datetime.fromisoformat(text)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    if parsed.year not in _PLAUSIBLE_YEARS:
+        return None
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+class Fields:
+    """A JSON object. Getters take dotted paths, and give the first one that holds a value."""
+
+    __slots__ = ("data", "place")
+
+    def __init__(self, data: dict[str, Any], place: str = "") -> None:
+        self.data = data
+        self.place = place
+
+    def __bool__(self) -> bool:
+        return bool(self.data)
+
+    def raw(self, path: str) -> Any:
+        value: Any = self.data
+        for step in path.split("."):
+            if not isinstance(value, dict):
+                raise WireError(f"{self.place}{path} lies in something that is not a mapping")
+            value = value.get(step)
+            # Rancher's support bundles write null as a string.
+            if value is None or value in ("", "null"):
+                return None
+        return value
+
+    def _first(self, expected: type[T], paths: tuple[str, ...]) -> T | None:
+        for path in paths:
+            if (value := self.raw(path)) is None:
+                continue
+            if expected is str and type(value) is int:
+                value = str(value)
+            if type(value) is not expected:
+                raise WireError(f"{self.place}{path} is not {_TYPE_NAMES[expected]}")
+            return value
+        return None
+
+    def text(self, *paths: str) -> str | None:
+        value = self._first(str, paths)
+        return None if value is None else clean(value)
+
+    def flag(self, *paths: str) -> bool | None:
+        return self._first(bool, paths)
+
+    def count(self, *paths: str) -> int | None:
+        value = self._first(int, paths)
+        if value is not None and not 0 <= value <= MAX_COUNT:
+            raise WireError(f"{self.place}{paths[0]} is out of range")
+        return value
+
+    def time(self, *paths: str) -> datetime | None:
+        return moment(self.text(*paths))
+
+    def part(self, *paths: str) -> "Fields":
+        return Fields(self._first(dict, paths) or {}, f"{self.place}{paths[0]}.")
+
+    def items(self, path: str) -> list[Any]:
+        return self._first(list, (path,)) or []
+
+    def parts(self, path: str) -> Iterator["Fields"]:
+        for index, item in enumerate(self.items(path)):
+            if isinstance(item, dict):
+                yield Fields(item, f"{self.place}{path}[{index}].")
+            elif item is not None:
+                raise WireError(f"{self.place}{path}[{index}] is not a mapping")
+
+    def texts(self, path: str) -> tuple[str, ...]:
+        return tuple(_scalar(item) for item in self.items(path))
+
+    def labels(self, path: str) -> dict[str, str]:
+        return dict(sorted((_scalar(key), _scalar(value)) for key, value in self.part(path).data.items()))
+
+
+def _scalar(value: object) -> str:
+    """Hand-written YAML leaves label values such as true and 1 unquoted."""
+    if isinstance(value, str):
+        return clean(value)
+    return str(value).lower() if isinstance(value, int | float) else ""
