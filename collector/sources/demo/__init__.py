@@ -1,0 +1,28 @@
+"""A simulated fleet: Cluster API objects as a function of a plan and the time."""
+
+from datetime import UTC, datetime, timedelta
+
+from collector.objects.parse import reading_of
+from collector.objects.reading import Reading, SourceError
+from collector.sources.demo import story
+from collector.sources.spec import SourceSpec
+
+INTERVAL = timedelta(seconds=5)
+STALE_AFTER = timedelta(minutes=1)
+UNREACHABLE = "{name} did not answer in time (a simulated outage). It comes back in a few minutes."
+
+
+def specs(start: datetime | None = None) -> list[SourceSpec]:
+    """The demo's sources, with their story laid out around `start`, which is by default now."""
+    start = (start or datetime.now(UTC)).replace(microsecond=0)
+    return [
+        SourceSpec(name=name, demo=True, demo_start=start, interval=INTERVAL, stale_after=STALE_AFTER)
+        for name in story.ROWS
+    ]
+
+
+def read(spec: SourceSpec, now: datetime) -> Reading:
+    start = spec.demo_start or now
+    if not story.is_reachable(spec.name, start, now):
+        raise SourceError(UNREACHABLE.format(name=spec.name))
+    return reading_of(story.site(spec.name, start, now).objects(now))

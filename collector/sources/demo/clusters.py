@@ -1,0 +1,185 @@
+"""A simulated Cluster and all that it owns, as Cluster API v1.14 would serve them."""
+
+from datetime import datetime
+
+from collector.sources.demo import groups
+from collector.sources.demo.plans import INFRASTRUCTURE, Plan, Snag, Workers
+from collector.sources.demo.scene import TOPOLOGY, Scene
+from collector.sources.demo.timeline import Part, life_of
+from collector.sources.demo.wire import CORE, PAUSED_MESSAGE, Conditions, Json, ref, stamp, without_empty
+
+CLASS_NAMESPACE = "platform"
+UPGRADE_HOOK = "before-upgrade.hook.cluster.cluster.x-k8s.io/change-freeze"
+HOOK_BLOCKING = "Following hooks are blocking upgrade"
+CLASS_BROKEN = (
+    "ClusterClass is not successfully reconciled: "
+    'status of VariablesReady condition on ClusterClass must be "True"'
+)
+
+
+def cluster_objects(plan: Plan, now: datetime) -> list[Json]:
+    """Nothing before the cluster is created, or once it is gone."""
+    life = life_of(plan)
+    if not plan.created <= now < life.ended:
+        return []
+    scene = Scene(life, now)
+    cluster = _cluster(scene)
+    owned = [each for group in life.groups for each in groups.workers(scene, group, cluster)]
+    return [cluster, *groups.control_plane(scene, cluster), *owned]
+
+
+def _cluster(scene: Scene) -> Json:
+    plan, life, platform = scene.plan, scene.life, scene.platform
+    deleted = plan.deleted if plan.deleted and plan.deleted <= scene.now else None
+    initialized = life.initialized <= scene.now
+    obj = scene.new(
+        CORE,
+        "Cluster",
+        plan.name,
+        plan.created,
+        generation=1 + len(life.upgrades(scene.now)),
+        labels=scene.labels | dict(plan.labels),
+        annotations={UPGRADE_HOOK: ""} if scene.snag is Snag.UPGRADE_HOOK else None,
+        deletionTimestamp=deleted and stamp(deleted),
+    )
+    obj["spec"] = without_empty(
+        {
+            "paused": scene.snag is Snag.PAUSE or None,
+            "controlPlaneRef": ref(
+                platform.control_plane_group, platform.control_plane, life.control_plane.name
+            ),
+            "infrastructureRef": ref(INFRASTRUCTURE, f"{platform.infrastructure}Cluster", plan.name),
+            "topology": _topology(scene) if plan.cluster_class else None,
+        }
+    )
+    conditions = _conditions(scene)
+    if deleted:
+        conditions.set(deleted, "Deleting", "True", "WaitingForWorkersDeletion")
+        conditions.set(deleted, "Available", "False", "NotAvailable", "* Deleting: Cluster is being deleted")
+    obj["status"] = conditions.status(
+        obj,
+        phase="Deleting" if deleted else "Provisioned",
+        initialization={"infrastructureProvisioned": True, "controlPlaneInitialized": initialized},
+        controlPlane=None if platform.hosted else _control_plane_summary(scene),
+        workers=_summary(scene, life.groups, [life.target(scene.now)]),
+    )
+    return obj
+
+
+def _is_deferred(scene: Scene, part: Part) -> bool:
+    life, trouble = scene.life, scene.plan.trouble
+    if not trouble or trouble.snag is not Snag.LAST_GROUP_WAITS or part is not life.groups[-1]:
+        return False
+    return scene.plan.upgrades[-1].at <= scene.now < life.trouble_to
+
+
+def _topology(scene: Scene) -> Json:
+    life = scene.life
+    entries = []
+    for group in life.groups:
+        entry: Json = {"class": "worker", "name": group.entry, "replicas": group.replicas}
+        if _is_deferred(scene, group):
+            entry["metadata"] = {"annotations": {f"{TOPOLOGY}/defer-upgrade": ""}}
+        entries.append(entry)
+    key = "machineDeployments" if scene.platform.workers is Workers.DEPLOYMENTS else "machinePools"
+    return without_empty(
+        {
+            "classRef": {"name": scene.plan.cluster_class, "namespace": CLASS_NAMESPACE},
+            "version": scene.declared(life.target(scene.now)),
+            "controlPlane": None if scene.platform.hosted else {"replicas": life.control_plane.replicas},
+            "workers": {key: entries},
+        }
+    )
+
+
+def _summary(scene: Scene, parts: list[Part], steps: list[str]) -> Json:
+    """The plan holds the steps that some of the parts have not been given yet."""
+    given = [{version for _, version in part.specs(scene.now)} for part in parts]
+    plan = [{"version": scene.declared(step)} for step in steps if any(step not in each for each in given)]
+    return without_empty(
+        {
+            "desiredReplicas": sum(part.replicas for part in parts),
+            "upgradePlan": plan if scene.plan.cluster_class else None,
+            **scene.counters(parts),
+        }
+    )
+
+
+def _control_plane_summary(scene: Scene) -> Json:
+    steps = [step for upgrade in scene.life.upgrades(scene.now) for step in upgrade.path]
+    summary = _summary(scene, [scene.life.control_plane], steps)
+    if scene.platform.control_plane != "KubeadmControlPlane":
+        summary.pop("versions", None)
+    return summary
+
+
+def _conditions(scene: Scene) -> Conditions:
+    life, created = scene.life, scene.plan.created
+    conditions = scene.conditions(created)
+    conditions.rest(created, "InfrastructureReady", "Remediating")
+    if scene.plan.cluster_class:
+        _set_topology_reconciled(scene, conditions)
+    if life.initialized > scene.now:
+        waiting = "Control plane not yet initialized"
+        conditions.set(created, "ControlPlaneInitialized", "False", "NotInitialized", waiting)
+        conditions.set(created, "Available", "False", "NotAvailable", f"* ControlPlaneAvailable: {waiting}")
+        return conditions
+
+    conditions.rest(life.initialized, "Available", "RemoteConnectionProbe", "ControlPlaneInitialized")
+    conditions.rest(life.initialized, "ControlPlaneAvailable", "WorkersAvailable", "WorkerMachinesReady")
+    conditions.rest(max(part.changed(scene.now) for part in life.parts), "RollingOut")
+    for part in life.parts:
+        if (outdated := part.outdated(scene.now)) and (kind := _kind(scene, part)) != "MachinePool":
+            message = f"* {kind} {part.name}:\n  * Rolling out {len(outdated)} not up-to-date replicas"
+            conditions.set(part.changed(scene.now), "RollingOut", "True", "RollingOut", message)
+    since = life.trouble_from
+    if scene.snag is Snag.NODE_DOWN:
+        message = f"* MachineDeployment {life.groups[0].name}: a Node stopped posting its status"
+        conditions.set(since, "WorkerMachinesReady", "False", "NotReady", message)
+    if scene.snag is Snag.CONTROL_PLANE_DOWN:
+        for type_ in ("Available", "ControlPlaneAvailable"):
+            conditions.set(since, type_, "False", "NotAvailable", groups.QUORUM_LOST)
+        conditions.set(
+            since, "RemoteConnectionProbe", "False", "ProbeFailed", "Remote connection probe failed"
+        )
+    return conditions
+
+
+def _kind(scene: Scene, part: Part) -> str:
+    if part is scene.life.control_plane:
+        return scene.platform.control_plane
+    return "MachineDeployment" if scene.platform.workers is Workers.DEPLOYMENTS else "MachinePool"
+
+
+def _set_topology_reconciled(scene: Scene, conditions: Conditions) -> None:
+    life, type_ = scene.life, "TopologyReconciled"
+    begun = life.upgrades(scene.now)
+    settled = life.finished[len(begun) - 1] if begun else scene.plan.created
+    if settled <= scene.now:
+        conditions.rest(settled, type_)
+    elif scene.snag is Snag.BROKEN_CLASS:
+        conditions.set(life.trouble_from, type_, "False", "ReconcileFailed", CLASS_BROKEN)
+    elif scene.snag is Snag.PAUSE:
+        conditions.set(life.trouble_from, type_, "False", "Paused", PAUSED_MESSAGE)
+    else:
+        deferred = scene.snag is Snag.LAST_GROUP_WAITS
+        reason = "MachineDeploymentsUpgradeDeferred" if deferred else "ClusterUpgrading"
+        conditions.set(begun[-1].at, type_, "False", reason, _upgrade_message(scene))
+
+
+def _upgrade_message(scene: Scene) -> str:
+    target = scene.life.target(scene.now)
+    lines = [f"Cluster is upgrading to {scene.declared(target)}"]
+    if scene.snag is Snag.UPGRADE_HOOK:
+        lines.append(f"{HOOK_BLOCKING}: BeforeClusterUpgrade: annotation {UPGRADE_HOOK} is set")
+    for part in scene.life.parts:
+        who = _kind(scene, part) + ("" if part is scene.life.control_plane else f" {part.name}")
+        version = part.version(scene.now)
+        if part.outdated(scene.now):
+            lines.append(f"{who} upgrading to version {scene.declared(version)}")
+        elif _is_deferred(scene, part):
+            how = "deferred using defer-upgrade or hold-upgrade-sequence annotations"
+            lines.append(f"{who} upgrade to version {scene.declared(target)} {how}")
+        elif version != target:
+            lines.append(f"{who} pending upgrade to version {scene.declared(target)}")
+    return "\n  * ".join(lines)

@@ -1,0 +1,92 @@
+"""One cluster at one time, and what its objects' controllers would all agree on."""
+
+from collections import Counter
+from datetime import datetime
+
+from collector.sources.demo.plans import BOOTSTRAP, INFRASTRUCTURE, Snag
+from collector.sources.demo.timeline import Host, Life, Part
+from collector.sources.demo.wire import (
+    CLUSTER_NAME,
+    PAUSED_MESSAGE,
+    Conditions,
+    Json,
+    new_object,
+    ref,
+    without_empty,
+)
+
+TOPOLOGY = "topology.cluster.x-k8s.io"
+
+
+def release_order(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in version.removeprefix("v").split("."))
+
+
+class Scene:
+    def __init__(self, life: Life, now: datetime) -> None:
+        self.life = life
+        self.now = now
+        self.plan = life.plan
+        self.platform = life.plan.platform
+        self.snag = life.snag(now)
+        self.labels = {CLUSTER_NAME: self.plan.name}
+        if self.plan.cluster_class:
+            self.labels[f"{TOPOLOGY}/owned"] = ""
+
+    def new(self, api_version: str, kind: str, name: str, created: datetime, **metadata: object) -> Json:
+        return new_object(api_version, kind, self.plan.namespace, name, created, **metadata)
+
+    def conditions(self, created: datetime) -> Conditions:
+        """Those that every kind has."""
+        conditions = Conditions()
+        conditions.rest(created, "Paused", "Deleting")
+        if self.snag is Snag.PAUSE:
+            conditions.set(self.life.trouble_from, "Paused", "True", "Paused", PAUSED_MESSAGE)
+        return conditions
+
+    def declared(self, version: str) -> str | None:
+        return None if self.platform.distribution else version + self.platform.spec_suffix
+
+    def kubelet(self, host: Host) -> str | None:
+        return host.kubelet + self.platform.kubelet_suffix if host.joined <= self.now else None
+
+    def is_down(self, host: Host) -> bool:
+        if self.snag is Snag.CONTROL_PLANE_DOWN:
+            return host in self.life.control_plane.present(self.now)[1:]
+        return self.snag is Snag.NODE_DOWN and host is self.life.culprit
+
+    def is_ready(self, host: Host) -> bool:
+        return host.joined <= self.now < host.deleting and not self.is_down(host)
+
+    def versions(self, hosts: list[Host]) -> list[Json]:
+        """As `status.versions`, where a Machine without a Node counts at its declared version."""
+        oldest_first = sorted(hosts, key=lambda host: release_order(host.kubelet))
+        counts = Counter(self.kubelet(host) or self.declared(host.version) for host in oldest_first)
+        return [{"version": version, "replicas": count} for version, count in counts.items() if version]
+
+    def counters(self, parts: list[Part], only: list[Host] | None = None) -> Json:
+        """The replica counts of these parts, or of only some of their hosts."""
+        hosts = [host for part in parts for host in part.present(self.now)] if only is None else only
+        outdated = {host.tag for part in parts for host in part.outdated(self.now)}
+        ready = sum(self.is_ready(host) for host in hosts)
+        return without_empty(
+            {
+                "replicas": len(hosts),
+                "readyReplicas": ready,
+                "availableReplicas": ready,
+                "upToDateReplicas": sum(host.tag not in outdated for host in hosts),
+                "versions": self.versions(hosts),
+            }
+        )
+
+    def machine_spec(self, name: str, version: str | None, kind_suffix: str = "") -> Json:
+        """The spec of a Machine or, with the suffix Template, of a group's template."""
+        infrastructure = f"{self.platform.infrastructure}Machine{kind_suffix}"
+        return without_empty(
+            {
+                "clusterName": self.plan.name,
+                "version": version,
+                "bootstrap": {"configRef": ref(BOOTSTRAP, self.platform.bootstrap + kind_suffix, name)},
+                "infrastructureRef": ref(INFRASTRUCTURE, infrastructure, name),
+            }
+        )

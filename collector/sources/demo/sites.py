@@ -1,0 +1,37 @@
+"""A simulated management cluster."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from collector.sources.demo.clusters import cluster_objects
+from collector.sources.demo.management import ClassPlan, Installed, class_object, definitions, inventory
+from collector.sources.demo.plans import Plan
+from collector.sources.demo.v1beta1 import as_v1beta1
+from collector.sources.demo.wire import Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    installed: tuple[Installed, ...]
+    classes: tuple[ClassPlan, ...]
+    plans: tuple[Plan, ...]
+    v1beta1: bool = False
+
+    def objects(self, now: datetime) -> list[Json]:
+        return [*self.shared_objects(now), *self.objects_of(self.plans, now)]
+
+    def shared_objects(self, now: datetime) -> list[Json]:
+        return self._served(
+            [
+                *inventory(self.installed, self.classes[0].created),
+                *definitions(self.classes, self.installed),
+                *(class_object(plan, self.installed, now) for plan in self.classes),
+            ]
+        )
+
+    def objects_of(self, plans: Iterable[Plan], now: datetime) -> list[Json]:
+        return self._served([obj for plan in plans for obj in cluster_objects(plan, now)])
+
+    def _served(self, objects: list[Json]) -> list[Json]:
+        return [as_v1beta1(obj) for obj in objects] if self.v1beta1 else objects
