@@ -231,6 +231,7 @@ class SideSummary(Report, frozen=True, kw_only=True):
 class GroupReport(SideSummary, frozen=True, kw_only=True):
     kind: str
     name: str
+    in_topology: bool = False
     spec_version: str | None
     target_version: str | None
     reported_versions: tuple[VersionCount, ...] | None

@@ -68,7 +68,6 @@ class Migration(migrations.Migration):
                 ("observed_at", models.DateTimeField(null=True)),
                 ("last_success_at", models.DateTimeField(null=True)),
                 ("cursors", models.BinaryField(default=b"")),
-                ("gaps", models.JSONField(default=list)),
                 ("assessed_by", models.TextField(default="")),
                 ("lease", models.BigIntegerField(default=0)),
                 ("leased_until", models.DateTimeField(null=True)),

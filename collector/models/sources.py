@@ -25,8 +25,7 @@ class Source(models.Model):
     last_success_at = models.DateTimeField(null=True)
 
     cursors = models.BinaryField(default=b"")
-    gaps = models.JSONField(default=list)
-    # The release and record format behind the current snapshots; another one reassesses everything.
+    # What the current snapshots depend on besides the objects; see `collector.store.publish`.
     assessed_by = models.TextField(default="")
 
     # Counts claims. A poll may write only while this is still the number that it drew.

@@ -129,12 +129,16 @@ def reading_of(objects: Iterable[dict[str, Any]]) -> Reading:
     records = [record for _, record in newest.values()]
     if not any(record.bundle == OPENSHIFT_BUNDLE and record.kind != "Node" for record in records):
         records = [record for record in records if not isinstance(record, Node)]
-    batches: dict[tuple[str, str], Batch] = {}
+    batches: dict[tuple[str, str, str | None], Batch] = {}
     for record in records:
-        key = record.group, record.kind
-        if key not in batches:
-            batches[key] = Batch(group=record.group, kind=record.kind, version=versions[key])
-        batches[key].records.append(record)
+        group, kind = record.group, record.kind
+        # Loose objects prove a class absent only from a namespace in which they hold other classes.
+        scope = record.namespace if kind == "ClusterClass" else None
+        if (group, kind, scope) not in batches:
+            batches[group, kind, scope] = Batch(
+                group=group, kind=kind, version=versions[group, kind], namespace=scope
+            )
+        batches[group, kind, scope].records.append(record)
     return Reading(batches=list(batches.values()))
 
 

@@ -47,6 +47,10 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     def records(self) -> list[Record]:
         return [record for batch in self.batches for record in batch.records]
 
+    @property
+    def problem(self) -> str | None:
+        return " ".join(dict.fromkeys(gap.message for gap in self.gaps)) or None
+
 
 class SourceError(Exception):
     """Nothing could be read. The message names the cause and the remedy, and holds no credential."""

@@ -1,0 +1,87 @@
+"""Judges one reading on its own, with no database: what `capiscope report` prints."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from collector.objects.reading import Reading
+from collector.objects.records import SHARED_BUNDLE, ClusterVersion, Malformed, Record
+from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
+from collector.rules import versions
+from collector.rules.clock import Viewpoint, as_seen, first_expiry
+from collector.rules.context import context_of
+from collector.rules.dated import end_of_life_dates
+from collector.rules.fleet import assess_classes, assess_clusters, assess_source
+from collector.rules.mix import mix_of
+from collector.rules.tracking import Poll, track
+from collector.sources.spec import SourceSpec
+
+
+def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetReport:
+    records = reading.records
+    context = context_of(reading, (record for record in records if record.bundle == SHARED_BUNDLE))
+    view = Viewpoint(
+        source=spec.name,
+        now=now,
+        observed_at=now,
+        stale=False,
+        end_of_life=end_of_life_dates(spec.end_of_life),
+        context=spec.context,
+    )
+    poll = Poll(now, None, spec.stall_after, spec.fresh_for)
+    clusters = [
+        as_seen(replace(report, upgrade=track(None, None, report, poll).status), first_expiry(report), view)
+        for _, report in assess_clusters(records, context)
+    ]
+    users: dict[ClassRef | None, list[ClassUser]] = {}
+    for cluster in clusters:
+        users.setdefault(cluster.cluster_class, []).append(_user(cluster))
+    classes = (
+        replace(
+            found,
+            source=spec.name,
+            observed_at=now,
+            clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
+        )
+        for found in assess_classes(context)
+    )
+    source = SourceReport(
+        name=spec.name,
+        state=SourceState.PARTIAL if reading.gaps else SourceState.OK,
+        stale=False,
+        ingested=spec.ingested,
+        last_success_at=None if reading.gaps else now,
+        observed_at=now,
+        last_poll_at=now,
+        error=reading.problem,
+        warnings=(
+            *reading.notes,
+            *sorted(record.warning for record in records if isinstance(record, Malformed)),
+        ),
+        management=assess_source(reading, context),
+    )
+    return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
+
+
+def _user(cluster: ClusterReport) -> ClassUser:
+    version = versions.lowest(share.release for share in mix_of(cluster.control_plane, cluster.workers))
+    return ClassUser(
+        namespace=cluster.namespace, name=cluster.name, version=version, state=cluster.upgrade.state
+    )
+
+
+def newest_time(records: Iterable[Record]) -> datetime | None:
+    """The last time at which something happened to these objects. A dump is judged at it."""
+    times: list[datetime | None] = []
+    for record in records:
+        times += (
+            record.created_at,
+            record.deleted_at,
+            *(condition.changed_at for condition in record.conditions),
+        )
+        if isinstance(record, ClusterVersion):
+            times += (
+                time for release in record.history for time in (release.started_at, release.completed_at)
+            )
+    return max(filter(None, times), default=None)

@@ -1,0 +1,189 @@
+"""Whether a ClusterClass is valid, and which of its template refs are outdated."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from collector.objects.records import ClusterClass, Condition, Definition, TemplateRef
+from collector.reports import (
+    ClassReport,
+    ClassState,
+    Finding,
+    ObjectRef,
+    OutdatedRef,
+    RefsOrigin,
+    Severity,
+    TemplateRefReport,
+)
+from collector.rules.catalog import finding, listing, worst_first
+from collector.rules.conditions import explain, is_stale, report_conditions
+
+_REFS_CONDITIONS = ("RefVersionsUpToDate", "ClusterClassValidationSucceeded")
+_VARIABLES_CONDITIONS = ("VariablesReady", "VariablesReconciled")
+_API_VERSION = re.compile(r"v([0-9]{1,6})(?:(alpha|beta)([0-9]{1,6}))?")
+
+# Every format has commas inside an item, so items are matched and never split.
+_QUOTED_ITEM = re.compile(
+    r'Ref "[^"/]*/(?P<current>\w+), Kind=(?P<kind>\w+) [^"/]*/(?P<name>[^"]+)"'
+    r' should be "[^"/]*/(?P<latest>\w+),[^"]*"'
+)
+_LISTED_ITEM = re.compile(
+    r"\* (?P<kind>\w+) (?P<name>\S+): current: (?P<current>\w+), latest: (?P<latest>\w+)"
+)
+_DRAFT_ITEM = re.compile(r"/(?P<current>\w+), Kind=(?P<kind>\w+) should be [^\s/]*/(?P<latest>\w+), Kind=")
+
+
+def assess_class(record: ClusterClass, definitions: Mapping[str, Definition]) -> ClassReport:
+    """`definitions` are by CRD name."""
+    record = msgspec.structs.replace(record, conditions=tuple(map(_in_stable_order, record.conditions)))
+    latest = {ref: _latest_version(ref, definitions, record.newest_contract) for ref in record.refs}
+    outdated, origin = _outdated_refs(record, latest)
+    findings = worst_first(_findings(record, outdated, origin))
+    told = {(ref.kind, ref.name, ref.current): ref.latest for ref in outdated}
+    return ClassReport(
+        namespace=record.namespace,
+        name=record.name,
+        uid=record.uid,
+        labels=record.labels,
+        state=_state(record, findings),
+        kubernetes_versions=record.kubernetes_versions,
+        refs=tuple(
+            _ref_report(ref, latest[ref] or told.get((ref.kind, ref.name, ref.version)), origin)
+            for ref in record.refs
+        ),
+        outdated_refs=outdated,
+        outdated_refs_from=origin,
+        conditions=report_conditions(record),
+        findings=findings,
+    )
+
+
+def _in_stable_order(condition: Condition) -> Condition:
+    """Up to v1.8 the controller lists refs in a new random order each time, which is no change."""
+    if condition.message and condition.message.startswith('Ref "'):
+        items = sorted(found.group() for found in _QUOTED_ITEM.finditer(condition.message))
+        return msgspec.structs.replace(condition, message=", ".join(items) or condition.message)
+    return condition
+
+
+def _api_version_order(version: str) -> tuple[int, int, int]:
+    """GA above beta above alpha, and only then by number."""
+    if not (found := _API_VERSION.fullmatch(version)):
+        return -1, 0, 0
+    return {"alpha": 0, "beta": 1, None: 2}[found[2]], int(found[1]), int(found[3] or 0)
+
+
+def _latest_version(
+    ref: TemplateRef, definitions: Mapping[str, Definition], newest_contract: str
+) -> str | None:
+    if (definition := definitions.get(f"{ref.kind.lower()}s.{ref.group}")) is None:
+        return None
+    offered = definition.contracts.get(newest_contract) or definition.contracts.get("v1beta1")
+    return max(offered, key=_api_version_order) if offered else None
+
+
+def _outdated_refs(
+    record: ClusterClass, latest: Mapping[TemplateRef, str | None]
+) -> tuple[tuple[OutdatedRef, ...], RefsOrigin | None]:
+    """The labels are the controller's own source and cannot be stale, so they win where they are whole."""
+    checked = [ref for ref in record.refs if ref.checked]
+    by_labels = tuple(
+        dict.fromkeys(
+            OutdatedRef(ref.kind, ref.name, ref.version, newest)
+            for ref in checked
+            if (newest := latest[ref]) and newest != ref.version
+        )
+    )
+    if checked and all(latest[ref] for ref in checked):
+        return by_labels, RefsOrigin.CONTRACT_LABELS
+    condition = record.condition(*_REFS_CONDITIONS)
+    if condition is not None and condition.status == "False":
+        return _refs_in_message(condition.message or "", checked), RefsOrigin.CONDITION
+    if by_labels:
+        return by_labels, RefsOrigin.CONTRACT_LABELS
+    vouched = condition is not None and condition.status == "True" and not is_stale(condition, record)
+    return (), RefsOrigin.CONDITION if vouched and not record.paused else None
+
+
+def _refs_in_message(message: str, refs: list[TemplateRef]) -> tuple[OutdatedRef, ...]:
+    named = [
+        OutdatedRef(**found.groupdict())
+        for pattern in (_QUOTED_ITEM, _LISTED_ITEM)
+        for found in pattern.finditer(message)
+    ]
+    for found in _DRAFT_ITEM.finditer(message):
+        names: list[str | None] = [
+            ref.name for ref in refs if (ref.kind, ref.version) == (found["kind"], found["current"])
+        ]
+        named += [
+            OutdatedRef(found["kind"], name, found["current"], found["latest"]) for name in names or [None]
+        ]
+    place = {(ref.kind, ref.name): index for index, ref in reversed(list(enumerate(refs)))}
+    return tuple(
+        sorted(dict.fromkeys(named), key=lambda ref: place.get((ref.kind, ref.name or ""), len(refs)))
+    )
+
+
+def _ref_report(ref: TemplateRef, latest: str | None, origin: RefsOrigin | None) -> TemplateRefReport:
+    if latest is None and ref.checked and origin is RefsOrigin.CONDITION:
+        latest = ref.version
+    return TemplateRefReport(
+        path=ref.path,
+        group=ref.group,
+        kind=ref.kind,
+        name=ref.name,
+        current=ref.version,
+        latest=latest,
+        outdated=latest != ref.version if latest and ref.checked else None,
+    )
+
+
+def blocking_findings(record: ClusterClass) -> Iterator[Finding]:
+    """What stops the class's clusters from being reconciled, and so shows on each of them."""
+    subject = ObjectRef(record.kind, record.name)
+    if (variables := record.condition(*_VARIABLES_CONDITIONS)) and variables.status == "False":
+        message = f"The variables of ClusterClass {record.name} are not ready: {explain(variables)}"
+        yield finding("ClassVariablesNotReady", subject, message)
+    if (refs := record.condition("RefVersionsUpToDate")) and refs.status == "Unknown":
+        message = (
+            f"The controller cannot resolve the templates of ClusterClass {record.name}: {explain(refs)}"
+        )
+        yield finding("ClassRefsUnresolved", subject, message)
+
+
+def _findings(
+    record: ClusterClass, outdated: tuple[OutdatedRef, ...], origin: RefsOrigin | None
+) -> Iterator[Finding]:
+    subject = ObjectRef(record.kind, record.name)
+    yield from blocking_findings(record)
+    condition = record.condition(*_REFS_CONDITIONS)
+    if outdated:
+        refs = [
+            " ".join(filter(None, (ref.kind, ref.name, f"({ref.current}, latest {ref.latest})")))
+            for ref in outdated
+        ]
+        yield finding(
+            "OutdatedRefs", subject, f"ClusterClass {record.name} refers to outdated {listing(refs)}."
+        )
+    elif origin is RefsOrigin.CONDITION and condition is not None and condition.status == "False":
+        yield finding(
+            "OutdatedRefs", subject, f"ClusterClass {record.name} has outdated refs: {explain(condition)}"
+        )
+    if record.paused or record.says("Paused", "True"):
+        yield finding("ClassPaused", subject, f"ClusterClass {record.name} is paused.")
+
+
+def _state(record: ClusterClass, findings: tuple[Finding, ...]) -> ClassState:
+    codes = {found.code for found in findings}
+    if any(found.severity is Severity.ERROR for found in findings):
+        return ClassState.BROKEN
+    if "ClassPaused" in codes:
+        return ClassState.PAUSED
+    if "OutdatedRefs" in codes:
+        return ClassState.OUTDATED
+    checks = [
+        found for types in (_REFS_CONDITIONS, _VARIABLES_CONDITIONS) if (found := record.condition(*types))
+    ]
+    validated = checks and all(found.status != "Unknown" and not is_stale(found, record) for found in checks)
+    return ClassState.VALID if validated else ClassState.UNKNOWN

@@ -1,0 +1,42 @@
+"""What a cluster's report depends on besides the cluster's own objects."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from collector.objects.reading import Gap, Reading
+from collector.objects.records import Base, ClusterClass, Definition, Provider, Record
+
+# What a cluster or class is known by. While these are unreadable, their last records stand in.
+_IDENTITY_KINDS = ("Cluster", "ClusterClass", "ClusterVersion", "Infrastructure")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    gaps: tuple[Gap, ...]
+    # The namespaces whose classes were all read; None stands for every namespace.
+    class_scopes: tuple[str | None, ...]
+    # By namespace and name. None: it exists, but is malformed.
+    classes: dict[tuple[str, str], ClusterClass | None]
+    definitions: dict[str, Definition]
+    inventory: list[Provider]
+
+    def hides(self, record: Base) -> bool:
+        """Whether a stored record is too old to judge by, because its kind can no longer be read."""
+        return record.kind not in _IDENTITY_KINDS and any(gap.covers(record) for gap in self.gaps)
+
+
+def context_of(reading: Reading, shared: Iterable[Record]) -> Context:
+    """`shared` are all the current records of the shared bundle."""
+    shared = list(shared)
+    scopes = {batch.namespace for batch in reading.batches if batch.kind == "ClusterClass"}
+    return Context(
+        gaps=tuple(reading.gaps),
+        class_scopes=tuple(sorted(scopes, key=str)),
+        classes={
+            (record.namespace, record.name): record if isinstance(record, ClusterClass) else None
+            for record in shared
+            if record.kind == "ClusterClass"
+        },
+        definitions={record.name: record for record in shared if isinstance(record, Definition)},
+        inventory=[record for record in shared if isinstance(record, Provider)],
+    )

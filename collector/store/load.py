@@ -1,0 +1,157 @@
+"""Reports from stored rows, as seen at one time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from django.db.models import OuterRef, QuerySet, Subquery
+from msgspec.structs import replace
+
+from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, Upgrade
+from collector.reports import (
+    Change,
+    ClassReport,
+    ClusterReport,
+    ClusterSummary,
+    Management,
+    SourceReport,
+    SourceState,
+    UpgradeRecord,
+)
+from collector.rules.clock import Viewpoint, as_seen
+from collector.rules.dated import end_of_life_dates
+from collector.rules.tracking import Tracker, record_at
+from collector.sources.spec import SourceSpec
+from collector.store.columns import StoredSummary, check_format, unpack
+
+
+@dataclass(frozen=True, slots=True)
+class SourceView:
+    id: int
+    spec: SourceSpec
+    report: SourceReport
+    viewpoint: Viewpoint
+
+
+def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False) -> dict[int, SourceView]:
+    """By id, in order of name, with one query. With `past`, the sources as they were at `now`."""
+    sources = sources.defer("cursors").order_by("name")
+    if not past:
+        return {source.pk: _view(source, _report(source, now), now) for source in sources}
+    runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
+    with_runs = sources.annotate(
+        read_until=Subquery(runs.values("last_at")[:1]),
+        whole_until=Subquery(runs.filter(complete=True).values("last_at")[:1]),
+    )
+    return {s.pk: _view(s, _past_report(s, s.read_until, s.whole_until, now), now) for s in with_runs}
+
+
+def _is_stale(source: Source, last_success_at: datetime | None, now: datetime) -> bool:
+    return last_success_at is None or now - last_success_at > source.spec.fresh_for
+
+
+def _report(source: Source, now: datetime) -> SourceReport:
+    return SourceReport(
+        name=source.name,
+        state=SourceState.RETIRED if source.retired_at else SourceState(source.state),
+        stale=_is_stale(source, source.last_success_at, now),
+        ingested=source.spec.ingested,
+        last_success_at=source.last_success_at,
+        observed_at=source.observed_at,
+        last_poll_at=source.last_poll_at,
+        last_poll_seconds=source.last_poll_seconds,
+        error=source.error or None,
+        warnings=tuple(source.warnings),
+        management=msgspec.convert(source.management, Management),
+    )
+
+
+def _past_report(
+    source: Source, read_until: datetime | None, whole_until: datetime | None, now: datetime
+) -> SourceReport:
+    """Only when a source was read is kept, not why it was not, nor what was installed on it."""
+    observed_at = min(read_until, now) if read_until else None
+    last_success_at = min(whole_until, now) if whole_until else None
+    stale = _is_stale(source, last_success_at, now)
+    if source.retired_at is not None and source.retired_at <= now:
+        state = SourceState.RETIRED
+    elif observed_at is None:
+        state = SourceState.WAITING
+    elif observed_at != last_success_at:
+        state = SourceState.PARTIAL
+    else:
+        state = SourceState.FAILED if stale and not source.spec.ingested else SourceState.OK
+    return SourceReport(
+        name=source.name,
+        state=state,
+        stale=stale,
+        ingested=source.spec.ingested,
+        last_success_at=last_success_at,
+        observed_at=observed_at,
+        last_poll_at=observed_at,
+        error=None,
+        management=Management(),
+    )
+
+
+def _view(source: Source, report: SourceReport, now: datetime) -> SourceView:
+    viewpoint = Viewpoint(
+        source=source.name,
+        now=now,
+        observed_at=report.observed_at,
+        stale=report.stale,
+        end_of_life=end_of_life_dates(source.spec.end_of_life),
+        context=source.spec.context,
+    )
+    return SourceView(source.pk, source.spec, report, viewpoint)
+
+
+def stored_summary(row: ClusterSnapshot) -> StoredSummary:
+    check_format(row.document.format)
+    return unpack(row.document.summary, StoredSummary)
+
+
+def pure_report(row: ClusterSnapshot) -> ClusterReport:
+    check_format(row.document.format)
+    return unpack(row.document.report, ClusterReport)
+
+
+def pure_class_report(row: ClassSnapshot) -> ClassReport:
+    check_format(row.format)
+    return unpack(row.report, ClassReport)
+
+
+def tracker(row: Upgrade) -> Tracker:
+    check_format(row.format)
+    return msgspec.json.decode(row.tracker, type=Tracker)
+
+
+def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
+    stored = stored_summary(row)
+    return as_seen(stored.summary, stored.certificates, view.viewpoint)
+
+
+def cluster_report(row: ClusterSnapshot, view: SourceView) -> ClusterReport:
+    stored = stored_summary(row)
+    return as_seen(
+        replace(pure_report(row), upgrade=stored.summary.upgrade), stored.certificates, view.viewpoint
+    )
+
+
+def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:
+    """Without `clusters`: who uses a class depends on what the reader may see."""
+    source = view.report
+    return replace(
+        pure_class_report(row), source=source.name, observed_at=source.observed_at, stale=source.stale
+    )
+
+
+def upgrade_record(row: Upgrade, view: SourceView) -> UpgradeRecord:
+    """An open record's time held or stalled is counted up to the last reading of its source."""
+    record = record_at(tracker(row), view.report.observed_at or row.started_at, view.spec.stall_after)
+    return replace(record, source=view.report.name)
+
+
+def changes(stored: object) -> list[Change]:
+    """From the `changes` column of a snapshot."""
+    return msgspec.convert(stored, list[Change])

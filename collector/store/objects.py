@@ -1,0 +1,103 @@
+"""Applies a reading to the stored records, and finds which of them must be judged again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+import msgspec
+
+from collector.models import Source, StoredObject
+from collector.objects.reading import Batch, Gap, Reading
+from collector.objects.records import Malformed, Record, object_key
+from collector.store.columns import digest
+
+T = TypeVar("T")
+
+# Well under the number of parameters that either database takes in one statement.
+CHUNK = 500
+_DECODER = msgspec.msgpack.Decoder(Record)
+
+
+def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def decode(blob: bytes | memoryview) -> Record:
+    record: Record = _DECODER.decode(blob)
+    return record
+
+
+@dataclass(slots=True)
+class Delta:
+    """How a reading differs from what is stored. Nothing is written until `save`."""
+
+    source: Source
+    written: dict[str, tuple[Record, bytes]] = field(default_factory=dict)
+    # The rows of the objects that changed or went, by key.
+    replaced: dict[str, int] = field(default_factory=dict)
+    # The bundles that those objects were in before, or are in now.
+    touched: set[str] = field(default_factory=set)
+
+    def records(self, bundles: set[str]) -> list[Record]:
+        """The records of those bundles as they will stand."""
+        rows = StoredObject.objects.filter(source=self.source)
+        kept = [
+            decode(blob)
+            for chunk in chunks(bundles)
+            for key, blob in rows.filter(bundle__in=chunk).values_list("key", "record")
+            if key not in self.replaced
+        ]
+        return kept + [record for record, _ in self.written.values() if record.bundle in bundles]
+
+    def save(self) -> None:
+        for ids in chunks(self.replaced.values()):
+            StoredObject.objects.filter(pk__in=ids).delete()
+        for chunk in chunks(self.written.items()):
+            StoredObject.objects.bulk_create(
+                StoredObject(
+                    source_id=self.source.pk,
+                    key=key,
+                    bundle=record.bundle,
+                    digest=digest(blob),
+                    malformed=isinstance(record, Malformed),
+                    record=blob,
+                )
+                for key, (record, blob) in chunk
+            )
+
+
+def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
+    """With `same_scope`, the reading covers the kinds and namespaces that the previous one did."""
+    fresh = {record.key: record for record in reading.records}
+    deleted = {key for batch in reading.batches for key in batch.deleted}
+    # Stored objects under these prefixes stay unless the reading names them.
+    spared = (
+        *map(_prefix, reading.gaps),
+        *(_prefix(batch) for batch in reading.batches if batch.changes_only),
+    )
+    rows = StoredObject.objects.filter(source=source).values_list("key", "pk", "bundle", "digest")
+    if same_scope and all(batch.changes_only for batch in reading.batches):
+        stored = [row for keys in chunks(fresh.keys() | deleted) for row in rows.filter(key__in=keys)]
+    else:
+        stored = list(rows)
+
+    delta = Delta(source)
+    digests = {key: stored_digest for key, _, _, stored_digest in stored}
+    for key, record in fresh.items():
+        blob = msgspec.msgpack.encode(record)
+        if digests.get(key) != digest(blob):
+            delta.written[key] = record, blob
+            delta.touched.add(record.bundle)
+    for key, pk, bundle, _ in stored:
+        if key in delta.written or (key not in fresh and (key in deleted or not key.startswith(spared))):
+            delta.replaced[key] = pk
+            delta.touched.add(bundle)
+    return delta
+
+
+def _prefix(scope: Batch | Gap) -> str:
+    start = object_key(scope.group, scope.kind, scope.namespace or "", "")
+    return start.removesuffix("/") if scope.namespace is None else start

@@ -1,0 +1,170 @@
+"""Stores the outcome of a poll: everything is worked out first, and written in one short transaction."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from importlib.metadata import version
+from typing import NamedTuple
+
+import msgspec
+from django.db import transaction
+
+from collector.models import ClusterSnapshot, Coverage, Source, StoredObject
+from collector.objects.reading import Reading
+from collector.objects.records import RECORD_FORMAT, SHARED_BUNDLE, Malformed, Record
+from collector.reports import Period, SourceState
+from collector.rules.context import Context, context_of
+from collector.rules.fleet import assess_classes, assess_clusters, assess_source
+from collector.rules.tracking import Poll
+from collector.store import leases
+from collector.store.columns import digest
+from collector.store.objects import Delta, decode, delta_of
+from collector.store.snapshots import History
+
+_RELEASE = version("capiscope")
+_BUNDLES_AT_ONCE = 200
+_MAX_WARNINGS = 50
+
+
+class Published(NamedTuple):
+    state: SourceState
+    clusters_assessed: int
+    snapshots_written: int
+
+
+def publish(source: Source, reading: Reading, now: datetime, *, seconds: float | None = None) -> Published:
+    """`source` is as `leases.claim` gave it. Raises LeaseLost, and writes nothing, if it was taken over."""
+    # Workers' clocks differ a little, and history must not run backwards.
+    now = max(now, source.observed_at or now)
+    spec = source.spec
+    basis = _basis(source, reading)
+    same_basis = basis == source.assessed_by
+    delta = delta_of(source, reading, same_scope=same_basis)
+    history = History(
+        source,
+        Poll(now, source.observed_at, spec.stall_after, spec.fresh_for),
+        new_deadlines=basis.partition("/")[0] != source.assessed_by.partition("/")[0],
+    )
+    unbroken = source.last_success_at is not None and now - source.last_success_at <= spec.fresh_for
+    if source.last_success_at is not None and not unbroken and not reading.gaps:
+        history.miss_polls(Period(source.last_success_at, now))
+
+    state = SourceState.PARTIAL if reading.gaps else SourceState.OK
+    fields: dict[str, object] = {}
+    assessed = 0
+    if delta.touched or not same_basis:
+        context = context_of(reading, delta.records({SHARED_BUNDLE}))
+        assessed = _assess(history, delta, context, everything=not same_basis)
+        fields["management"] = msgspec.to_builtins(assess_source(reading, context))
+    if not reading.gaps:
+        fields["last_success_at"] = now
+
+    with transaction.atomic():
+        leases.release(
+            source,
+            state=state,
+            error=reading.problem or "",
+            warnings=_warnings(reading, delta),
+            cursors=reading.cursors,
+            assessed_by=basis,
+            observed_at=now,
+            last_poll_at=now,
+            last_poll_seconds=seconds,
+            failures=0,
+            **fields,
+        )
+        delta.save()
+        history.save()
+        _extend_coverage(source, now, complete=not reading.gaps)
+    return Published(state, assessed, len(history.clusters) + len(history.classes))
+
+
+def record_failure(source: Source, message: str, now: datetime, *, seconds: float | None = None) -> None:
+    """A failed poll is data: the last good reports stay, and grow old."""
+    leases.release(
+        source,
+        state=SourceState.FAILED,
+        error=message.replace("\x00", ""),
+        last_poll_at=now,
+        last_poll_seconds=seconds,
+        failures=source.failures + 1,
+    )
+
+
+def _basis(source: Source, reading: Reading) -> str:
+    """Names what every report depends on besides the objects. When it changes, all are judged again."""
+    scopes = sorted(
+        (batch.group, batch.kind, batch.version, batch.namespace or "") for batch in reading.batches
+    )
+    gaps = sorted(msgspec.json.encode(gap) for gap in reading.gaps)
+    coverage = digest(msgspec.json.encode((scopes, gaps)))
+    return f"{source.spec.stall_after.total_seconds()}/{_RELEASE}/{RECORD_FORMAT}/{coverage}"
+
+
+def _assess(history: History, delta: Delta, context: Context, *, everything: bool) -> int:
+    if everything or SHARED_BUNDLE in delta.touched:
+        history.add_classes(assess_classes(context), context.classes)
+    assessed = 0
+    for bundles in _bundles_to_assess(delta, everything):
+        reports = list(assess_clusters(delta.records(bundles), context))
+        history.add_clusters(bundles, reports)
+        assessed += len(reports)
+    return assessed
+
+
+def _bundles_to_assess(delta: Delta, everything: bool) -> Iterator[set[str]]:
+    """In batches, to bound memory. A namespace with objects that name no cluster stays in one batch."""
+    current = ClusterSnapshot.objects.filter(source=delta.source, valid_to=None)
+    classes = dict(current.values_list("bundle", "cluster_class"))
+    stored = StoredObject.objects.filter(source=delta.source).values_list("bundle", flat=True).distinct()
+    known = (set(stored) | classes.keys() | delta.touched) - {SHARED_BUNDLE}
+    changed_classes = {
+        key.split("/", 2)[2] for key in (*delta.written, *delta.replaced) if "/ClusterClass/" in key
+    }
+    wanted = known if everything else delta.touched - {SHARED_BUNDLE}
+    wanted |= {bundle for bundle, used in classes.items() if used in changed_classes}
+
+    together: dict[str, set[str]] = defaultdict(set)
+    for bundle in wanted:
+        together[_unclaimed(bundle) if _unclaimed(bundle) in known else bundle].add(bundle)
+    for bundle in known:
+        if _unclaimed(bundle) in together:
+            together[_unclaimed(bundle)].add(bundle)
+    batch: set[str] = set()
+    for _, bundles in sorted(together.items()):
+        batch |= bundles
+        if len(batch) >= _BUNDLES_AT_ONCE:
+            yield batch
+            batch = set()
+    if batch:
+        yield batch
+
+
+def _unclaimed(bundle: str) -> str:
+    """The bundle of the objects in the same namespace that name no cluster."""
+    return bundle.partition("/")[0] + "/"
+
+
+def _warnings(reading: Reading, delta: Delta) -> list[str]:
+    stored = StoredObject.objects.filter(source=delta.source, malformed=True).values_list("key", "record")
+    records: list[Record] = [decode(blob) for key, blob in stored if key not in delta.replaced]
+    records += [record for record, _ in delta.written.values()]
+    warnings = sorted(record.warning for record in records if isinstance(record, Malformed))
+    if len(warnings) > _MAX_WARNINGS:
+        warnings[_MAX_WARNINGS:] = [f"{len(warnings) - _MAX_WARNINGS} more objects could not be read."]
+    return [*reading.notes, *warnings]
+
+
+def _extend_coverage(source: Source, now: datetime, *, complete: bool) -> None:
+    run = Coverage.objects.filter(source=source).order_by("first_at", "pk").last()
+    spec = source.spec
+    # Dumps come far apart, and each is a reading of its own moment only.
+    if (
+        run is not None
+        and not spec.ingested
+        and run.complete == complete
+        and now - run.last_at <= spec.fresh_for
+    ):
+        Coverage.objects.filter(pk=run.pk).update(last_at=now)
+    else:
+        Coverage.objects.create(source=source, first_at=now, last_at=now, complete=complete)
