@@ -1,0 +1,170 @@
+"""Reports as CSV. Column names follow the JSON keys, and an empty cell means unknown."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+
+from collector.reports import (
+    ClassReport,
+    ClusterReport,
+    ClusterSummary,
+    Finding,
+    SideSummary,
+    UpgradeRecord,
+)
+
+Row = TypeVar("Row")
+Cell = str | int | datetime | None
+Columns = Mapping[str, Callable[[Row], Cell]]
+
+# What a spreadsheet would run as a formula (full-width signs too), or round, as it does 1.30 to 1.3.
+_NOT_TAKEN_AS_TEXT = re.compile(r"[\t\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\d+\.\d*0\Z")
+# CSV is also printed on terminals, which obey these.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class FindingRow(NamedTuple):
+    """A finding with the cluster or class that has it. A source's own has no namespace and no name."""
+
+    source: str
+    namespace: str | None
+    name: str | None
+    finding: Finding
+
+
+def _cell(value: Cell) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case datetime():
+            return f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        case int():
+            return str(value)
+    text = _CONTROL.sub(" ", value)
+    return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
+
+
+def write_csv(columns: Columns[Row], rows: Iterable[Row]) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(columns)
+    writer.writerows([_cell(value_of(row)) for value_of in columns.values()] for row in rows)
+    return output.getvalue()
+
+
+def _running(side: SideSummary) -> str:
+    """A managed control plane has a version and no `versions`; its bar has it."""
+    counts = [(entry.version, entry.replicas) for entry in side.versions] or [
+        (segment.version, segment.replicas) for segment in side.segments if segment.version
+    ]
+    return ", ".join(version if count is None else f"{version} ({count})" for version, count in counts)
+
+
+def _codes(findings: Iterable[Finding]) -> str:
+    return ", ".join(finding.code for finding in findings)
+
+
+def _labels(labels: dict[str, str]) -> str:
+    return ",".join(f"{key}={value}" for key, value in labels.items())
+
+
+_CLUSTERS: Columns[ClusterSummary | ClusterReport] = {
+    "source": lambda row: row.source,
+    "namespace": lambda row: row.namespace,
+    "name": lambda row: row.name,
+    "state": lambda row: row.upgrade.state,
+    "health": lambda row: row.health,
+    "targetVersion": lambda row: row.upgrade.target_version,
+    "percent": lambda row: row.upgrade.percent,
+    "controlPlaneVersions": lambda row: _running(row.control_plane),
+    "workerVersions": lambda row: _running(row.workers),
+    "atTarget": lambda row: row.control_plane.progress.at_target + row.workers.progress.at_target,
+    "offTarget": lambda row: row.control_plane.progress.off_target + row.workers.progress.off_target,
+    "joining": lambda row: row.control_plane.progress.joining + row.workers.progress.joining,
+    "unknown": lambda row: row.control_plane.progress.unknown + row.workers.progress.unknown,
+    "distribution": lambda row: row.distribution.name if row.distribution else None,
+    "distributionVersion": lambda row: row.distribution.version if row.distribution else None,
+    "distributionTargetVersion": lambda row: row.distribution.target_version if row.distribution else None,
+    "waitingOn": lambda row: next((wait.reason for wait in row.upgrade.waiting_on), None),
+    "waitingOnMessage": lambda row: next((wait.message for wait in row.upgrade.waiting_on), None),
+    "lastProgressAt": lambda row: row.upgrade.last_progress_at,
+    "findings": lambda row: _codes(row.findings),
+    "clusterClass": lambda row: (
+        f"{row.cluster_class.namespace}/{row.cluster_class.name}" if row.cluster_class else None
+    ),
+    "providers": lambda row: ", ".join(row.providers),
+    "labels": lambda row: _labels(row.labels),
+    "incomplete": lambda row: row.incomplete,
+    "stale": lambda row: row.stale,
+    "observedAt": lambda row: row.observed_at,
+}
+
+_CLASSES: Columns[ClassReport] = {
+    "source": lambda row: row.source,
+    "namespace": lambda row: row.namespace,
+    "name": lambda row: row.name,
+    "state": lambda row: row.state,
+    "clusters": lambda row: len(row.clusters),
+    "kubernetesVersions": lambda row: ", ".join(row.kubernetes_versions),
+    "outdatedRefs": lambda row: ", ".join(
+        f"{'/'.join(filter(None, (ref.kind, ref.name)))} ({ref.current} to {ref.latest})"
+        for ref in row.outdated_refs
+    ),
+    "outdatedRefsFrom": lambda row: row.outdated_refs_from,
+    "findings": lambda row: _codes(row.findings),
+    "labels": lambda row: _labels(row.labels),
+    "stale": lambda row: row.stale,
+    "observedAt": lambda row: row.observed_at,
+}
+
+_FINDINGS: Columns[FindingRow] = {
+    "source": lambda row: row.source,
+    "namespace": lambda row: row.namespace,
+    "name": lambda row: row.name,
+    "code": lambda row: row.finding.code,
+    "severity": lambda row: row.finding.severity,
+    "objectKind": lambda row: row.finding.object.kind,
+    "objectName": lambda row: row.finding.object.name,
+    "message": lambda row: row.finding.message,
+    "why": lambda row: row.finding.why,
+    "action": lambda row: row.finding.action,
+}
+
+_UPGRADES: Columns[UpgradeRecord] = {
+    "source": lambda row: row.source,
+    "namespace": lambda row: row.namespace,
+    "name": lambda row: row.name,
+    "distribution": lambda row: row.distribution,
+    "from": lambda row: row.from_version,
+    "to": lambda row: row.to_version,
+    "outcome": lambda row: row.outcome,
+    "percent": lambda row: row.percent,
+    "startedAt": lambda row: row.started_at,
+    "startWitnessed": lambda row: row.start_witnessed,
+    "controlPlaneFinishedAt": lambda row: row.control_plane_finished_at,
+    "finishedAt": lambda row: row.finished_at,
+    "heldSeconds": lambda row: row.held_seconds,
+    "stalledSeconds": lambda row: row.stalled_seconds,
+    "missedPolls": lambda row: ", ".join(f"{_cell(gap.start)}/{_cell(gap.end)}" for gap in row.missed_polls),
+}
+
+
+def clusters_csv(clusters: Iterable[ClusterSummary | ClusterReport]) -> str:
+    return write_csv(_CLUSTERS, clusters)
+
+
+def classes_csv(classes: Iterable[ClassReport]) -> str:
+    return write_csv(_CLASSES, classes)
+
+
+def findings_csv(findings: Iterable[FindingRow]) -> str:
+    return write_csv(_FINDINGS, findings)
+
+
+def upgrades_csv(upgrades: Iterable[UpgradeRecord]) -> str:
+    return write_csv(_UPGRADES, upgrades)
