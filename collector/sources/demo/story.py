@@ -43,7 +43,7 @@ class Row(NamedTuple):
 
 # The past waves: a minor, in two rounds, and a patch.
 EARLY, LATE, PATCH = {-31 * DAY: V36_OLD}, {-24 * DAY: V36}, {-12 * DAY: V36}
-OUTAGE = (-24 * DAY + 15 * MINUTE, -24 * DAY + 4 * HOUR)
+OUTAGE = (-24 * DAY + 5 * MINUTE, -24 * DAY + 50 * MINUTE)
 FAST = timedelta(seconds=40)
 
 # fmt: off

@@ -1,0 +1,57 @@
+"""Gives the demo fleet its past, through the same store as real polls."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+
+from collector.models import Coverage, Source
+from collector.objects.reading import Reading
+from collector.sources import demo
+from collector.sources.demo import story
+from collector.sources.demo.replay import replay
+from collector.store import leases
+from collector.store.publish import publish
+from collector.store.sources import configure
+
+# The past is polled sparsely, so that the demo starts in seconds. Both steps are short of a stall.
+RECENT, RECENT_STEP, OLDER_STEP = timedelta(hours=1), timedelta(minutes=2), timedelta(minutes=10)
+
+
+def seed(now: datetime) -> None:
+    """Makes the demo's sources the polled ones, and stores their history up to now. Needs a new database."""
+    start = now.replace(microsecond=0)
+    with transaction.atomic():
+        for source in configure(demo.specs(start), now):
+            site = story.site(source.name, start, start)
+            next_poll = partial(_next_poll, source.name, start)
+            for at, reading in replay(site, start - story.HISTORY, start, next_poll):
+                store_poll(source.pk, reading, at, quiet_until=_previous_poll(source.name, start, at))
+            # The last change may be long past, and the source is fresh only from its last poll.
+            store_poll(source.pk, demo.read(source.spec, now), now, quiet_until=start)
+
+
+def store_poll(source_id: int, reading: Reading, at: datetime, *, quiet_until: datetime) -> None:
+    """Stores a reading as if polls had run since the last one until `quiet_until`, and found nothing new."""
+    earlier = Source.objects.filter(pk=source_id, observed_at__lt=quiet_until)
+    if earlier.update(observed_at=quiet_until, last_success_at=quiet_until):
+        run = Coverage.objects.filter(source=source_id).latest("first_at")
+        Coverage.objects.filter(pk=run.pk).update(last_at=quiet_until)
+    source = leases.claim(source_id, at)
+    assert source is not None, "nothing else polls a source while its history is written"
+    publish(source, reading, at)
+
+
+def _next_poll(source: str, start: datetime, at: datetime) -> datetime:
+    step = RECENT_STEP if start - at < RECENT else OLDER_STEP
+    poll = at + (start - at) % step
+    while not story.is_reachable(source, start, poll):
+        poll += step
+    return poll
+
+
+def _previous_poll(source: str, start: datetime, at: datetime) -> datetime:
+    poll = at - demo.INTERVAL
+    while not story.is_reachable(source, start, poll):
+        poll -= demo.INTERVAL
+    return poll

@@ -1,0 +1,156 @@
+"""The simulated fleet, judged by the real rules."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import pytest
+
+from collector.assessment import assess_reading
+from collector.objects.parse import reading_of
+from collector.objects.reading import SourceError
+from collector.reports import ClassState, Health, UpgradeState, WaitReason
+from collector.sources import demo
+from collector.sources.demo import story
+from collector.sources.demo.story import DAY, HOUR, MINUTE
+from collector.sources.demo.v1beta1 import as_v1beta1
+
+START = datetime(2026, 12, 25, 12, tzinfo=UTC)
+SPECS = {spec.name: spec for spec in demo.specs(START)}
+
+
+@cache
+def report(source, elapsed=timedelta()):
+    now = START + elapsed
+    return assess_reading(SPECS[source], demo.read(SPECS[source], now), now)
+
+
+def clusters(elapsed=timedelta(), sources=tuple(SPECS)):
+    return {cluster.name: cluster for source in sources for cluster in report(source, elapsed).clusters}
+
+
+def judge(objects):
+    return assess_reading(SPECS[story.CLOUD], reading_of(objects), START).clusters
+
+
+def test_about_sixty_clusters_are_wholly_readable_and_mostly_fine():
+    fleet = clusters().values()
+
+    assert 55 <= len(fleet) <= 65
+    assert [cluster.name for cluster in fleet if cluster.missing] == []
+    assert [report(source).sources[0].warnings for source in SPECS] == [(), (), ()]
+    assert sum(cluster.health is Health.HEALTHY and not cluster.findings for cluster in fleet) > 40
+    assert {cluster.health for cluster in fleet} == set(Health)
+
+
+@pytest.mark.parametrize("elapsed", [*(n * 2.5 * MINUTE for n in range(4)), 5 * HOUR, 90 * DAY], ids=str)
+def test_every_state_is_on_show_even_while_the_edge_is_unreachable(elapsed):
+    fleet = clusters(elapsed, (story.CLOUD, story.DATACENTER))
+
+    assert {cluster.upgrade.state for cluster in fleet.values()} == set(UpgradeState)
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "reason"),
+    [
+        ("ledger-prod-euw1", UpgradeState.STALLED, WaitReason.DRAIN_BLOCKED),
+        ("training-prod-use1", UpgradeState.STALLED, WaitReason.NODE_NOT_JOINED),
+        ("inference-prod-weu", UpgradeState.STALLED, WaitReason.TOPOLOGY_ERROR),
+        ("orders-prod-fra", UpgradeState.STALLED, WaitReason.MACHINE_HOOK),
+        ("depot-prod-gdansk", UpgradeState.STALLED, WaitReason.VOLUME_DETACH),
+        ("checkout-prod-euw1", UpgradeState.HELD, WaitReason.UPGRADE_HOOK),
+        ("streams-prod-euw1", UpgradeState.HELD, WaitReason.DEFERRED),
+        ("login-prod-weu", UpgradeState.HELD, WaitReason.PAUSED),
+        ("hpc-prod-ams", UpgradeState.HELD, WaitReason.WORKERS_NOT_ASKED),
+    ],
+)
+def test_each_waiting_upgrade_shows_its_own_cause(name, state, reason):
+    upgrade = clusters()[name].upgrade
+
+    assert (upgrade.state, upgrade.waiting_on[0].reason) == (state, reason)
+
+
+def test_an_upgrade_advances_while_one_watches_and_then_finishes():
+    times = (0 * MINUTE, 2.5 * MINUTE, 5 * MINUTE, 5 * HOUR)
+    *moving, done = (clusters(elapsed, [story.CLOUD])["web-prod-euw1"].upgrade for elapsed in times)
+
+    assert moving[0].percent < moving[1].percent < moving[2].percent
+    assert done.state is UpgradeState.UP_TO_DATE
+
+
+def test_a_chained_upgrade_takes_the_control_plane_through_each_minor():
+    steps = clusters()["etl-dev-use1"].upgrade.steps
+
+    assert [(step.part, step.version, step.state) for step in steps] == [
+        ("ControlPlane", "v1.35.9", "Done"),
+        ("ControlPlane", "v1.36.5", "Running"),
+        ("ControlPlane", "v1.37.1", "Waiting"),
+        ("Workers", "v1.37.1", "Waiting"),
+    ]
+
+
+def test_classes_are_healthy_outdated_paused_and_broken():
+    states = {found.state for source in SPECS for found in report(source).cluster_classes}
+
+    assert states == set(ClassState) - {ClassState.UNKNOWN}
+
+
+def test_each_management_cluster_says_what_is_installed():
+    installed = [report(source).sources[0].management for source in SPECS]
+
+    assert [(each.cluster_api_version, each.api_version) for each in installed] == [
+        ("v1.14.0", "v1beta2"),
+        ("v1.10.10", "v1beta1"),
+        ("v1.14.0", "v1beta2"),
+    ]
+
+
+def test_the_edge_is_unreachable_now_and_then():
+    edge = SPECS[story.EDGE]
+
+    with pytest.raises(SourceError, match="simulated outage"):
+        demo.read(edge, START + 8 * MINUTE)
+    assert demo.read(edge, START + 11 * MINUTE).records
+
+
+def test_reported_versions_agree_with_the_machines():
+    parts = [part for cluster in report(story.CLOUD).clusters for part in cluster.parts]
+    reporting = [part for part in parts if part.reported_versions]
+
+    assert len(reporting) > 50
+    assert [part.name for part in reporting if part.versions != part.reported_versions] == []
+
+
+def test_nothing_in_an_object_lies_in_its_future():
+    objects = [obj for source in SPECS for obj in story.site(source, START, START).objects(START)]
+    records = reading_of(objects).records
+    times = [condition.changed_at for record in records for condition in record.conditions]
+    times += [record.created_at for record in records]
+
+    assert max(filter(None, times)) <= START
+
+
+def test_a_cluster_at_rest_does_not_change_with_time():
+    site = story.site(story.EDGE, START, START)
+
+    assert site.objects(START) == site.objects(START + DAY)
+
+
+def test_both_api_versions_give_the_same_verdicts():
+    objects = story.sized_site(20, 8, START).objects(START)
+    new, old = (
+        [(cluster.name, cluster.upgrade.state, cluster.workers.progress) for cluster in judge(each)]
+        for each in (objects, map(as_v1beta1, objects))
+    )
+
+    assert old == new
+
+
+@pytest.mark.parametrize(("count", "machines"), [(1, 2), (1, 300), (70, 10)])
+def test_a_fleet_of_any_size_can_be_built(count, machines):
+    objects = story.sized_site(count, machines, START).objects(START + 60 * DAY)
+    sizes = Counter(len(cluster.machines) for cluster in judge(objects))
+
+    assert sizes.total() == count
+    # A stuck upgrade keeps one Machine more than it wants.
+    assert sizes.keys() <= {machines, machines + 1}
