@@ -1,0 +1,13 @@
+"""Replies to requests that never reach a view."""
+
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+
+def refusal(request: HttpRequest, status: HTTPStatus, detail: str) -> HttpResponse:
+    """A problem document under /api/, and one line of text elsewhere."""
+    if request.path_info.startswith("/api/"):
+        problem = {"type": "about:blank", "title": status.phrase, "status": status.value, "detail": detail}
+        return JsonResponse(problem, status=status, content_type="application/problem+json")
+    return HttpResponse(f"{detail}\n", status=status, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,1 @@
+"""What operators use: probes, metrics and logs."""
