@@ -75,6 +75,8 @@ SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W008", "security.W021"]
 
 # Logs
 
+LOG_FORMAT: str = env.choice("CAPISCOPE_LOG_FORMAT", ("text", "json"), "text")
+_level = env.choice("CAPISCOPE_LOG_LEVEL", ("info", "warning", "error"), "info").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -82,19 +84,12 @@ LOGGING = {
         "text": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%Y-%m-%d %H:%M:%S"},
         "json": {"()": "dashboard.operations.logs.JsonFormatter"},
     },
-    "handlers": {
-        "stderr": {
-            "class": "logging.StreamHandler",
-            "formatter": env.choice("CAPISCOPE_LOG_FORMAT", ("text", "json"), "text"),
-        }
-    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     # The level applies to our own loggers only: at lower levels, libraries log whole requests and replies.
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        **{
-            name: {"level": env.choice("CAPISCOPE_LOG_LEVEL", ("info", "warning", "error"), "info").upper()}
-            for name in ("collector", "dashboard")
-        },
+        "collector": {"level": _level},
+        "dashboard": {"level": _level},
         "django": {"handlers": [], "level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
     },
