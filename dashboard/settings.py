@@ -7,6 +7,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
 
+from dashboard.access.grants import parse_groups
 from dashboard.environment import Environment, as_host
 
 env = Environment()
@@ -52,7 +53,7 @@ ACCESS: str = env.choice("CAPISCOPE_ACCESS", ("local", "proxy", "token", "anonym
 PROXY_SECRET: str | None = env.shared_secret("CAPISCOPE_PROXY_SECRET")
 PROXY_USER_HEADER: str = env.header("CAPISCOPE_PROXY_USER_HEADER", "X-Forwarded-User")
 PROXY_GROUPS_HEADER: str = env.header("CAPISCOPE_PROXY_GROUPS_HEADER", "X-Forwarded-Groups")
-GROUPS = env.text_or_file("CAPISCOPE_GROUPS")
+GROUPS = parse_groups("CAPISCOPE_GROUPS", env.text_or_file("CAPISCOPE_GROUPS"))
 
 if ACCESS == "local" and set(_named_hosts) - {"localhost", "127.0.0.1", "[::1]"}:
     raise ImproperlyConfigured(
@@ -112,6 +113,7 @@ MIDDLEWARE = [
     "dashboard.access.middleware.reads_only",
     "dashboard.access.middleware.known_hosts_only",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "dashboard.access.sign_in.sign_in",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
 ]
