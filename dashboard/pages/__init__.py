@@ -1,0 +1,1 @@
+"""The HTML pages: views, and what turns reports into words and pictures."""
