@@ -43,15 +43,18 @@ class Etcd(Server):
             return False
 
     def write(self, values):
-        """Puts each value at its key, or deletes the key where the value is None."""
+        """Puts each value at its key, or deletes the key where the value is None. Gives their revisions."""
         operations = [
             {"requestDeleteRange": {"key": _encode(key)}}
             if value is None
             else {"requestPut": {"key": _encode(key), "value": _encode(value)}}
             for key, value in values.items()
         ]
+        revisions = []
         for start in range(0, len(operations), OPERATIONS_AT_ONCE):
-            self._call("txn", {"success": operations[start : start + OPERATIONS_AT_ONCE]})
+            together = operations[start : start + OPERATIONS_AT_ONCE]
+            revisions += [self._call("txn", {"success": together})["header"]["revision"]] * len(together)
+        return dict(zip(values, revisions, strict=True))
 
     def delete_folder(self, path):
         # "0" is the character after "/".

@@ -82,7 +82,8 @@ class ApiServer(Server):
         self.ca_file = self.folder / "server.crt"
         self.reader_certificate = self_signed("reader")
         self._versions = {}
-        self._keys = set()
+        # The Kind of each object, by its key in etcd.
+        self._keys = {}
         self._grants = []
         self._audit_start = 0
 
@@ -166,9 +167,8 @@ class ApiServer(Server):
             self._define(kind, version, None)
         if new:
             self._wait_for_definitions()
-        values = {_etcd_key(obj): _as_stored(obj) for obj in objects}
-        self._keys |= values.keys()
-        self.etcd.write(values)
+        self._keys |= {_etcd_key(obj): kind_and_version(obj)[0] for obj in objects}
+        self._write({_etcd_key(obj): _as_stored(obj) for obj in objects})
 
     def delete(self, objects):
         self._delete_keys({_etcd_key(obj) for obj in objects})
@@ -177,7 +177,7 @@ class ApiServer(Server):
         """Leaves these objects and no others."""
         objects = list(objects)
         self.put(objects)
-        self._delete_keys(self._keys - {_etcd_key(obj) for obj in objects})
+        self._delete_keys(self._keys.keys() - {_etcd_key(obj) for obj in objects})
 
     def grant(self, rules, namespace=None):
         """Gives `limited` these RBAC rules, in one namespace or in all."""
@@ -210,7 +210,7 @@ class ApiServer(Server):
         self.etcd.start()
         self.start()
         self.revoke()
-        self._delete_keys(self._keys)
+        self._delete_keys(self._keys.keys())
         self.etcd.delete_folder("/registry/apiextensions.k8s.io/customresourcedefinitions")
         gone, self._versions = self._versions, {}
         groups = {kind.group for kind in gone}
@@ -218,8 +218,16 @@ class ApiServer(Server):
         self.clear_audit()
 
     def _delete_keys(self, keys):
-        self.etcd.write(dict.fromkeys(keys))
-        self._keys = self._keys - keys
+        self._write(dict.fromkeys(keys & self._keys.keys()))
+        self._keys = {key: kind for key, kind in self._keys.items() if key not in keys}
+
+    def _write(self, values):
+        """Returns once the server's caches have seen the changes, however busy the machine is."""
+        newest = {self._keys[key]: revision for key, revision in self.etcd.write(values).items()}
+        for kind, revision in newest.items() if self.process else ():
+            root = f"/apis/{kind.group}/{self._served(kind)}" if kind.group else "/api/v1"
+            query = f"resourceVersion={revision}&resourceVersionMatch=NotOlderThan&labelSelector=none"
+            self.request("GET", f"{root}/{kind.plural}?{query}")
 
     def _served(self, kind):
         return self._versions.get(kind, [None])[-1]

@@ -1,0 +1,206 @@
+"""GET requests with real deadlines. The only module that uses the Kubernetes client."""
+
+import math
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from itertools import islice
+from typing import Any, Self
+from urllib.parse import unquote, urlencode, urlsplit
+
+import urllib3
+
+from collector.objects.reading import SourceError
+from collector.sources.live import failures
+from collector.sources.live.credentials import Endpoint
+from collector.sources.live.failures import RequestError
+
+CONNECT_SECONDS = 10
+REQUEST_SECONDS = 20
+# No request may use up a poll, so that a kind which hangs leaves time for the others.
+SHARE_OF_TIME_LEFT = 2 / 3
+ATTEMPTS_WHEN_BUSY = 4
+CHUNK_BYTES = 256 * 1024
+USER_AGENT = f"capiscope/{version('capiscope')}"
+
+
+class Client:
+    """One poll's access to an API server. Leaving it cuts off whatever is still being asked."""
+
+    def __init__(self, endpoint: Endpoint, deadline: float) -> None:
+        self.endpoint = endpoint
+        self._deadline = deadline
+        self._connections: list[Connection] = []
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    def connect(self) -> "Connection":
+        connection = Connection(self)
+        self._connections.append(connection)
+        return connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._deadline = -math.inf
+        for connection in self._connections:
+            connection.close()
+
+
+class Connection:
+    """Requests made one after another on one socket, so that they reach the same API server replica."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._endpoint = client.endpoint
+        self._api = _api_client(client.endpoint, self._track)
+        self._socket: socket.socket | None = None
+        self._expired = False
+
+    @contextmanager
+    def get(
+        self,
+        path: str,
+        query: dict[str, str | int] | None = None,
+        *,
+        accept: str = "application/json",
+        seconds: float = REQUEST_SECONDS,
+    ) -> Iterator[Iterator[bytes]]:
+        """The body of a successful reply, as it arrives. Raises RequestError, or Unauthorized."""
+        url = self._endpoint.url + path + (f"?{urlencode(query)}" if query else "")
+        for attempt in range(1, ATTEMPTS_WHEN_BUSY + 1):
+            with self._exchange(url, accept, seconds) as (response, body):
+                if response.status == 200:
+                    yield body
+                    return
+                failure = failures.of_reply(self._endpoint, response.status, b"".join(islice(body, 16)))
+                pause = _retry_after(response)
+            if attempt == ATTEMPTS_WHEN_BUSY or pause > self._client.seconds_left * SHARE_OF_TIME_LEFT:
+                raise failure
+            time.sleep(pause)
+
+    def end_when_quiet(self, seconds: float) -> None:
+        """Makes the reply that is being read fail once nothing has arrived for this long."""
+        if self._socket is not None:
+            with suppress(OSError):
+                self._socket.settimeout(seconds)
+
+    def close(self) -> None:
+        """A later request connects again."""
+        self._cut_off()
+        self._api.close()
+
+    @contextmanager
+    def _exchange(
+        self, url: str, accept: str, seconds: float
+    ) -> Iterator[tuple[urllib3.HTTPResponse, Iterator[bytes]]]:
+        seconds = min(seconds, self._client.seconds_left * SHARE_OF_TIME_LEFT)
+        if not seconds:
+            raise RequestError("the poll ran out of time. Raise the source's timeout.")
+        # Groups to impersonate need a header each, which a dict cannot hold.
+        headers = urllib3.HTTPHeaderDict(
+            [*self._endpoint.headers, ("Accept", accept), ("User-Agent", USER_AGENT)]
+        )
+        self._expired = False
+        # Socket timeouts bound each read, not a reply that trickles.
+        alarm = threading.Timer(seconds, self._cut_off)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            timeout = (min(CONNECT_SECONDS, seconds), seconds + 1)
+            response = self._api.call_api("GET", url, headers, _request_timeout=timeout).response
+            with response:
+                yield response, iter(lambda: response.read1(CHUNK_BYTES, decode_content=True), b"")
+        except urllib3.exceptions.HTTPError as error:
+            connected = not isinstance(error, urllib3.exceptions.ConnectTimeoutError)
+            if isinstance(error, urllib3.exceptions.ReadTimeoutError) or (self._expired and connected):
+                raise failures.timed_out(self._endpoint) from None
+            raise failures.of_network(self._endpoint, error) from None
+        except RequestError:
+            if self._expired:
+                raise failures.timed_out(self._endpoint) from None
+            raise
+        finally:
+            alarm.cancel()
+
+    def _track(self, in_use: socket.socket) -> None:
+        self._socket = in_use
+        if self._expired:
+            self._cut_off()
+
+    def _cut_off(self) -> None:
+        self._expired = True
+        if self._socket is not None:
+            # Through a copy, which leaves the TLS state to the thread that is reading.
+            with (
+                suppress(OSError),
+                socket.fromfd(self._socket.fileno(), socket.AF_INET, socket.SOCK_STREAM) as copy,
+            ):
+                copy.shutdown(socket.SHUT_RDWR)
+
+
+def _retry_after(response: urllib3.HTTPResponse) -> float:
+    if response.status not in (429, 503):
+        return math.inf
+    header = response.headers.get("Retry-After", "")
+    return float(header) if header.isdecimal() else math.inf
+
+
+def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> Any:
+    # A second and 50 MB, which a process that never polls should not pay.
+    from kubernetes.client import ApiClient, Configuration
+
+    configuration = Configuration(
+        host=endpoint.url,
+        proxy=endpoint.proxy,
+        # NO_PROXY applies to the proxy variables, and not to the kubeconfig's own choice.
+        no_proxy="" if endpoint.proxy else None,
+        # Also stops urllib3 from following redirects.
+        retries=False,
+        verify_ssl=endpoint.tls.verify_mode != ssl.CERT_NONE,
+        tls_server_name=endpoint.tls_server_name,
+    )
+    try:
+        if configuration.proxy:
+            configuration.proxy, configuration.proxy_headers = _proxy(configuration.proxy)
+        api = ApiClient(configuration)
+    except ValueError:
+        raise SourceError(
+            "The proxy is not an http, https or socks5 URL. Check `proxy-url` and HTTPS_PROXY."
+        ) from None
+
+    # The client has no setting for a key that is not in a file, nor a way to reach a request's socket.
+    pools = api.rest_client.pool_manager
+    pools.connection_pool_kw["ssl_context"] = endpoint.tls
+    pools.pool_classes_by_scheme = {
+        scheme: _tracking(pool, track) for scheme, pool in pools.pool_classes_by_scheme.items()
+    }
+    return api
+
+
+def _tracking(pool: Any, track: Callable[[socket.socket], None]) -> type:
+    class Tracked(pool.ConnectionCls):  # type: ignore[misc]
+        def getresponse(self) -> Any:
+            track(self.sock)
+            return super().getresponse()
+
+    return type(pool.__name__, (pool,), {"ConnectionCls": Tracked})
+
+
+def _proxy(url: str) -> tuple[str, dict[str, str] | None]:
+    """A proxy URL as kubectl understands it, in urllib3's terms."""
+    parts = urlsplit(url if "://" in url else f"http://{url}")
+    if parts.scheme.startswith("socks5"):
+        # The proxy looks the name up.
+        return parts._replace(scheme="socks5h").geturl(), None
+    if parts.username is None:
+        return parts.geturl(), None
+    login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+    return parts.geturl(), urllib3.make_headers(proxy_basic_auth=login)

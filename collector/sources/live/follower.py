@@ -1,0 +1,275 @@
+"""Brings one kind up to date: by a short watch from its last position, or else by a list.
+
+A watch never says that it has caught up, and one that ends proves nothing. So the server is first asked
+which revision it has reached, the goal, and a watch counts only once it has delivered an event or a
+bookmark from that revision or later.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from collector.objects.parse import parse
+from collector.objects.reading import Batch
+from collector.objects.records import Record, object_key
+from collector.sources.live import replies
+from collector.sources.live.client import Connection
+from collector.sources.live.cursors import Position, Witness
+from collector.sources.live.failures import RequestError
+from collector.sources.live.replies import Event
+from collector.sources.live.target import METADATA_LIST
+
+# The safety net, for whatever a watch may have missed.
+RELIST_SECONDS = 3600
+# The server sends a bookmark two seconds before a watch ends, so this is the shortest that gets one.
+WATCH_SECONDS = 3
+WATCH_DEADLINE_SECONDS = 10
+FRUITLESS_WATCHES = 2
+# Objects written in one etcd transaction share a revision, so more may follow the first event at the goal.
+SAME_REVISION_SECONDS = 0.3
+CACHE_SETTLE_SECONDS = 0.05
+PAGE_SIZE = 500
+PAGED_ATTEMPTS = 3
+
+_NOBODY = Witness("default", "capiscope-probe", 0)
+
+
+class HistoryRewritten(Exception):
+    """The cluster was restored or replaced, so no position in it can be trusted."""
+
+
+class _Goal(NamedTuple):
+    # 0 if the server does not tell.
+    revision: int
+    witness_changed: bool = False
+
+
+class Follower:
+    def __init__(self, connection: Connection, start: Position) -> None:
+        self.target = start.target
+        self.start = start
+        self.position = start
+        self.failure: RequestError | None = None
+        self.note: str | None = None
+        # When the state that is held was fixed, by the monotonic clock.
+        self.fixed_at = -math.inf
+        self._connection = connection
+        self._goal: _Goal | None = None
+        self._listed = False
+        # None stands for an object that is gone, or no longer of interest.
+        self._records: dict[str, Record | None] = {}
+
+    def set_goal(self) -> None:
+        """Fixes the moment that `catch_up` will read the kind as of. If a list is due, that is the list."""
+        try:
+            self._goal = goal = self._probe()
+            self.fixed_at = time.monotonic()
+            if not (goal.revision and self._can_resume()):
+                self._list(goal.revision)
+                self._goal = _Goal(0)
+        except RequestError as failure:
+            self.failure = failure
+
+    def catch_up(self) -> None:
+        if self._goal is None and self.failure is None:
+            self.set_goal()
+        goal, self._goal = self._goal, None
+        try:
+            if goal and goal.revision and self.failure is None and not self._resume(goal):
+                self._list(goal.revision)
+        except RequestError as failure:
+            self.failure = failure
+        finally:
+            self._connection.close()
+
+    def batch(self) -> Batch:
+        """After a failure, one that changes nothing."""
+        records = {} if self.failure else self._records
+        return Batch(
+            group=self.target.kind.group,
+            kind=self.target.kind.kind,
+            version=self.target.version,
+            namespace=self.target.namespace,
+            records=[record for record in records.values() if record is not None],
+            deleted=[key for key, record in records.items() if record is None],
+            changes_only=self.failure is not None or not self._listed,
+        )
+
+    def _can_resume(self) -> bool:
+        # A kind with no witness is empty, and costs less to list than to watch.
+        position = self.position
+        return bool(position.revision and position.witness) and (
+            abs(time.time() - position.listed_at) < RELIST_SECONDS
+        )
+
+    def _probe(self) -> _Goal:
+        witness = self.position.witness or _NOBODY
+        try:
+            stored, witnessed = self._look_up(witness)
+            cached = self._cache_revision(witness, stored)
+        except RequestError as failure:
+            if failure.status not in (403, 404):
+                raise
+            # The list will tell whether this holds for the whole scope.
+            return _Goal(0)
+        if 0 < stored < self.position.revision:
+            raise HistoryRewritten
+        return _Goal(cached and max(cached, witnessed), witnessed != witness.revision)
+
+    def _cache_revision(self, witness: Witness, stored: int) -> int:
+        """etcd's revision counts writes to every kind, so a cache can be below it and lack nothing.
+
+        From Kubernetes 1.31, with a recent etcd, the look-up in storage has brought the cache level with it.
+        Elsewhere a cache that stands still is taken to be up to date.
+        """
+        previous = None
+        while previous != (cached := self._look_up(witness, resourceVersion="0")[0]) and cached < stored:
+            previous = cached
+            time.sleep(CACHE_SETTLE_SECONDS)
+        return cached
+
+    def _look_up(self, witness: Witness, **query: str) -> tuple[int, int]:
+        """The server's revision, and the witness's. A list of one name costs the server one key."""
+        path = self.target.path_in(self.target.namespace or witness.namespace)
+        selector = {"fieldSelector": f"metadata.name={witness.name}"}
+        found: list[Witness] = []
+        with self._connection.get(path, {**selector, **query}, accept=METADATA_LIST) as body:
+            metadata = replies.read_list(body, lambda item: found.append(_witness(item)))
+        witnessed = next((item.revision for item in found if item.name == witness.name), 0)
+        return _number(metadata.resource_version), witnessed
+
+    def _resume(self, goal: _Goal) -> bool:
+        """Whether watching has brought the kind to the goal."""
+        start, witness = self.position, self.position.witness
+        changed: set[tuple[str, str]] = set()
+        try:
+            for event in self._events(start.revision, goal.revision):
+                witness = _witness(event.object)
+                changed.add((witness.namespace, witness.name))
+                key = object_key(
+                    self.target.kind.group, self.target.kind.kind, witness.namespace, witness.name
+                )
+                if event.type == "DELETED":
+                    self._records[key] = None
+                    witness = Witness(witness.namespace, witness.name, 0)
+                else:
+                    self._records[key] = parse(event.object, self.target.kind)
+        except RequestError as failure:
+            if failure.status == 429:
+                raise
+            if failure.forbidden:
+                self.note = (
+                    f"Without the right to watch {self.target}, polls list it in full. Grant watch on it."
+                )
+            elif failure.status != 410:
+                self.note = f"Listed {self.target} in full, as watching it failed: {failure}"
+            return False
+        if (
+            goal.witness_changed
+            and start.witness
+            and (start.witness.namespace, start.witness.name) not in changed
+        ):
+            raise HistoryRewritten
+        self.position = Position(self.target, max(start.revision, goal.revision), start.listed_at, witness)
+        return True
+
+    def _events(self, after: int, goal: int) -> Iterator[Event]:
+        """Every change up to the goal, or else a RequestError."""
+        fruitless = 0
+        while fruitless < FRUITLESS_WATCHES:
+            query: dict[str, str | int] = {
+                "watch": "true",
+                "resourceVersion": after,
+                "allowWatchBookmarks": "true",
+                "timeoutSeconds": WATCH_SECONDS,
+            }
+            reached, at_goal = after, False
+            try:
+                with self._connection.get(
+                    self.target.path, query, accept=self.target.watch_format, seconds=WATCH_DEADLINE_SECONDS
+                ) as body:
+                    # With nothing to fetch, the request has still shown whether watching is allowed.
+                    for event in replies.events(body) if after < goal else ():
+                        revision = _event_revision(event)
+                        if revision > goal or (revision == goal and event.type == "BOOKMARK"):
+                            return
+                        if event.type != "BOOKMARK":
+                            yield event
+                            # The stream may end between two events of one revision.
+                            reached = max(reached, revision - 1)
+                        if at_goal := revision == goal:
+                            self._connection.end_when_quiet(SAME_REVISION_SECONDS)
+            except RequestError:
+                if not at_goal:
+                    raise
+            if at_goal or after >= goal:
+                return
+            fruitless += reached == after
+            after = reached
+        raise RequestError("it never caught up. Check that no proxy holds back streamed replies.")
+
+    def _list(self, goal: int) -> None:
+        # From the server's cache, which costs it a fifth of paging, but never older than what is stored.
+        if oldest := max(goal, self.position.revision):
+            try:
+                return self._list_pages({"resourceVersion": oldest, "resourceVersionMatch": "NotOlderThan"})
+            except RequestError as failure:
+                # 504 is how a cache says that it is behind, and 400 or 422 that it knows no such request.
+                if failure.status not in (400, 410, 422, 504):
+                    raise
+        for _ in range(PAGED_ATTEMPTS - 1):
+            try:
+                return self._list_pages({"limit": PAGE_SIZE})
+            except RequestError as failure:
+                # The snapshot behind the pages was compacted away.
+                if failure.status != 410:
+                    raise
+        return self._list_pages({"limit": PAGE_SIZE})
+
+    def _list_pages(self, query: dict[str, str | int]) -> None:
+        records: dict[str, Record | None] = {}
+        newest: Witness | None = None
+
+        def take(item: dict[str, Any]) -> None:
+            nonlocal newest
+            witness = _witness(item)
+            if newest is None or witness.revision > newest.revision:
+                newest = witness
+            if (record := parse(item, self.target.kind)) is not None:
+                records[record.key] = record
+
+        while True:
+            with self._connection.get(
+                self.target.path, query, accept=self.target.list_format, seconds=math.inf
+            ) as body:
+                metadata = replies.read_list(body, take)
+            if not metadata.continue_token:
+                break
+            query = {"limit": PAGE_SIZE, "continue": metadata.continue_token}
+        self._records, self._listed, self.fixed_at = records, True, time.monotonic()
+        self.position = Position(self.target, _number(metadata.resource_version), time.time(), newest)
+
+
+def _number(resource_version: object) -> int:
+    """0 for one that is not a number of 64 bits, which leaves listing as the only way to read."""
+    text = str(resource_version)
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
+
+
+def _witness(item: dict[str, Any]) -> Witness:
+    with suppress(KeyError, TypeError, AttributeError):
+        metadata = item["metadata"]
+        revision = _number(metadata.get("resourceVersion"))
+        return Witness(str(metadata.get("namespace", "")), str(metadata.get("name", "")), revision)
+    return Witness("", "", 0)
+
+
+def _event_revision(event: Event) -> int:
+    if event.type == "ERROR":
+        code = _number(event.object.get("code"))
+        raise RequestError(f"the API server ended it with status {code}. Check its health.", code)
+    if not (revision := _witness(event.object).revision):
+        raise RequestError("an event has no resourceVersion. Check any proxy in front of the API server.")
+    return revision

@@ -1,0 +1,129 @@
+"""One poll of a live source."""
+
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from collector.objects.kinds import OPTIONAL_KINDS
+from collector.objects.reading import Batch, Gap, Reading, SourceError
+from collector.sources.live import plugins
+from collector.sources.live.client import Client
+from collector.sources.live.credentials import endpoint
+from collector.sources.live.cursors import Cursors, Need
+from collector.sources.live.failures import RequestError, Unauthorized
+from collector.sources.live.follower import Follower, HistoryRewritten
+from collector.sources.live.plan import Plan, namespace_of, needs_after, no_cluster_api
+from collector.sources.live.target import Target
+from collector.sources.spec import SourceSpec
+
+# Watches spend their time waiting, so they run side by side.
+PARALLEL_REQUESTS = 48
+# Specs are read as of a later moment than these, so that a new target is never missed beside old Machines.
+READ_FIRST = ("Machine", "Node")
+
+
+def read(spec: SourceSpec, cursors: bytes = b"") -> Reading:
+    """What changed since the reading that gave these cursors; without any, everything."""
+    deadline = time.monotonic() + spec.timeout.total_seconds()
+    may_be_revoked = plugins.remembers(spec.name)
+    try:
+        return _read(spec, cursors, deadline)
+    except Unauthorized:
+        plugins.forget(spec.name)
+        if not may_be_revoked:
+            raise
+    return _read(spec, cursors, deadline)
+
+
+def _read(spec: SourceSpec, data: bytes, deadline: float) -> Reading:
+    server = endpoint(spec)
+    cursors = Cursors.decode(data, server.identity)
+    try:
+        with Client(server, deadline) as client:
+            return _Poll(client, spec, cursors).run()
+    except HistoryRewritten:
+        cursors = cursors.rewound(server.identity)
+    try:
+        with Client(server, deadline) as client:
+            return _Poll(client, spec, cursors).run()
+    except HistoryRewritten:
+        raise SourceError(
+            f"The answers of {server.address} contradict each other. Check that it is one cluster's address."
+        ) from None
+
+
+class _Poll:
+    def __init__(self, client: Client, spec: SourceSpec, cursors: Cursors) -> None:
+        self._client = client
+        self._cursors = cursors
+        self._plan = Plan(client, spec.namespaces, cursors)
+        self._followers: dict[Target, Follower] = {}
+
+    def run(self) -> Reading:
+        plan = self._plan
+        needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
+        followers = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
+        machines = [follower for follower in followers if follower.target.kind.kind in READ_FIRST]
+        _each(Follower.set_goal, machines)
+        machines_fixed = time.monotonic()
+        _each(Follower.catch_up, followers)
+        if any(follower.fixed_at > machines_fixed for follower in machines):
+            # A watch gave way to a list, which is newer than the specs.
+            _each(Follower.catch_up, [follower for follower in followers if follower not in machines])
+
+        needs = needs_after((follower.batch() for follower in followers), needs)
+        referred, gaps = plan.referred_to(needs)
+        _each(Follower.catch_up, self._follow(target for target in referred if target not in self._followers))
+        return self._reading(referred, gaps, needs)
+
+    def _follow(self, targets: Iterable[Target]) -> list[Follower]:
+        new = {target: Follower(self._client.connect(), self._cursors.position(target)) for target in targets}
+        self._followers |= new
+        return list(new.values())
+
+    def _reading(self, referred: list[Target], gaps: list[Gap], needs: dict[str, list[Need]]) -> Reading:
+        batches: list[Batch] = []
+        cursors = Cursors(server=self._cursors.server, needs=needs)
+        notes = list(self._plan.notes)
+        failed: list[tuple[Target, RequestError]] = []
+        for target, failure in self._plan.undiscovered:
+            failed.append((target, failure))
+            cursors.positions += [
+                known for known in self._cursors.positions if known.target.kind == target.kind
+            ]
+        read_any = False
+        for target in (*self._plan.targets, *referred):
+            follower = self._followers[target]
+            if (error := follower.failure) is None:
+                batches.append(follower.batch())
+                cursors.positions.append(follower.position)
+                notes += [follower.note] if follower.note else []
+                read_any |= target.kind not in OPTIONAL_KINDS
+            elif not self._is_gone(target, error) or target in referred:
+                failed.append((target, error))
+                if follower.start in self._cursors.positions and not self._is_gone(target, error):
+                    cursors.positions.append(follower.start)
+
+        required = [target.gap(failure) for target, failure in failed if target.kind not in OPTIONAL_KINDS]
+        if not read_any:
+            raise SourceError(required[0].message) if required else no_cluster_api()
+        batches += [
+            Batch(group=target.kind.group, kind=target.kind.kind, version=target.version, changes_only=True)
+            for target, _ in failed
+            if target.kind in OPTIONAL_KINDS
+        ]
+        return Reading(batches=batches, gaps=required + gaps, notes=notes, cursors=cursors.encode())
+
+    def _is_gone(self, target: Target, failure: RequestError) -> bool:
+        if target.kind in OPTIONAL_KINDS and failure.forbidden:
+            return True
+        return failure.status == 404 and target.kind in self._plan.doubtful
+
+
+def _each(step: Callable[[Follower], None], followers: list[Follower]) -> None:
+    pool = ThreadPoolExecutor(PARALLEL_REQUESTS, "capiscope-read")
+    try:
+        list(pool.map(step, followers))
+    finally:
+        # After an error, leaving the client is what ends the requests in flight.
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,139 @@
+"""Decodes replies as they arrive, so that memory does not grow with the size of a list."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from collector.sources.live.failures import RequestError, cut_short, not_kubernetes
+
+T = TypeVar("T")
+
+# etcd holds no object above 1.5 MB unless it is told to.
+MAX_VALUE_BYTES = 32 * 1024 * 1024
+READ_AHEAD = 512 * 1024
+_TOKEN = re.compile(r"\S")
+_DECODER = json.JSONDecoder()
+
+
+class ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    continue_token: str = msgspec.field(default="", name="continue")
+
+
+class Event(msgspec.Struct):
+    type: str
+    object: dict[str, Any]
+
+
+def document(body: Iterator[bytes], type_: type[T]) -> T:
+    data = bytearray()
+    for chunk in body:
+        data += chunk
+        _check_size(len(data))
+    return _decode(data, type_)
+
+
+def events(body: Iterator[bytes]) -> Iterator[Event]:
+    rest = b""
+    for chunk in body:
+        *lines, rest = (rest + chunk).split(b"\n")
+        _check_size(len(rest))
+        yield from (_decode(line, Event) for line in lines if line.strip())
+    if rest.strip():
+        raise cut_short()
+
+
+def read_list(body: Iterator[bytes], take: Callable[[dict[str, Any]], object]) -> ListMetadata:
+    """Hands over each item. The list is whole only if this returns."""
+    text = _Text(body)
+    fields = {}
+    for _ in text.members("{", "}"):
+        name = str(text.value())
+        text.expect(":")
+        if name == "items" and text.peek() == "[":
+            fields[name] = None
+            for _ in text.members("[", "]"):
+                if not isinstance(item := text.value(), dict):
+                    raise not_kubernetes()
+                take(item)
+        else:
+            fields[name] = text.value()
+    if fields.get("items", "missing") is not None:
+        raise not_kubernetes()
+    try:
+        return msgspec.convert(fields.get("metadata", {}), ListMetadata)
+    except msgspec.ValidationError:
+        raise not_kubernetes() from None
+
+
+def _decode(data: bytes | bytearray, type_: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=type_)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise not_kubernetes() from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_VALUE_BYTES:
+        raise RequestError(
+            f"the reply holds a value of more than {MAX_VALUE_BYTES >> 20} MB. Check the server's URL."
+        )
+
+
+class _Text:
+    """A window on a JSON text."""
+
+    def __init__(self, body: Iterator[bytes]) -> None:
+        self._pieces = codecs.iterdecode(body, "utf-8", "replace")
+        self._text = ""
+        self._at = 0
+
+    def peek(self) -> str:
+        while not (token := _TOKEN.search(self._text, self._at)):
+            self._at = len(self._text)
+            self._read_ahead()
+        self._at = token.start()
+        return token[0]
+
+    def expect(self, character: str) -> None:
+        if self.peek() != character:
+            raise not_kubernetes()
+        self._at += 1
+
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Stops before each member of an object or array, for the caller to read it."""
+        self.expect(opening)
+        while self.peek() != closing:
+            yield
+            if self.peek() != closing:
+                self.expect(",")
+        self.expect(closing)
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, self._at = _DECODER.raw_decode(self._text, self._at)
+            except ValueError:
+                self._read_ahead()
+            except RecursionError:
+                raise RequestError("an object is nested too deeply to read. Find and correct it.") from None
+            else:
+                return value
+
+    def _read_ahead(self) -> None:
+        pieces = [self._text[self._at :]]
+        _check_size(len(pieces[0]))
+        wanted = max(READ_AHEAD, len(pieces[0]))
+        for piece in self._pieces:
+            pieces.append(piece)
+            wanted -= len(piece)
+            if wanted <= 0:
+                break
+        if len(pieces) == 1:
+            raise cut_short()
+        self._text, self._at = "".join(pieces), 0
