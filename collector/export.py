@@ -12,6 +12,7 @@ from collector.reports import (
     ClusterReport,
     ClusterSummary,
     Finding,
+    FleetReport,
     SideSummary,
     UpgradeRecord,
 )
@@ -33,6 +34,18 @@ class FindingRow(NamedTuple):
     namespace: str | None
     name: str | None
     finding: Finding
+
+
+def findings_of(report: FleetReport) -> list[FindingRow]:
+    owners: tuple[ClusterReport | ClassReport, ...] = (*report.clusters, *report.cluster_classes)
+    return [
+        *(FindingRow(of.source, of.namespace, of.name, found) for of in owners for found in of.findings),
+        *(
+            FindingRow(of.name, None, None, found)
+            for of in report.sources
+            for found in of.management.findings
+        ),
+    ]
 
 
 def _cell(value: Cell) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.records import Condition, Owner, ReportedVersion, Requirement
-from collector.objects.wire import Fields, WireError, clean, moment
+from collector.objects.wire import Fields, WireError, clean, moment, whole_number
 
 # A Kubernetes name has at most 253 characters, and a database index has room for little more.
 MAX_NAME = 253
@@ -102,7 +102,7 @@ def _text(value: object) -> str | None:
 
 def _condition(type_: str, entry: dict[str, Any], old_style: bool) -> Condition:
     """Probe and heartbeat times are left out: they change with no news, and would make snapshots."""
-    generation = entry.get("observedGeneration")
+    generation = whole_number(entry.get("observedGeneration"))
     severity = _text(entry.get("severity"))
     return Condition(
         type_,
@@ -111,7 +111,7 @@ def _condition(type_: str, entry: dict[str, Any], old_style: bool) -> Condition:
         _text(entry.get("message")),
         severity,
         moment(entry.get("lastTransitionTime")),
-        generation if type(generation) is int and 0 < generation < 2**63 else None,
+        generation if generation and 0 < generation < 2**63 else None,
         old_style or severity is not None,
     )
 

@@ -1,5 +1,6 @@
 """Typed access to wire JSON, in which any field may be missing, null or of the wrong type."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -11,6 +12,9 @@ MAX_TEXT = 4000
 MAX_COUNT = 2**31
 # Go writes an unset time as the year 1, and date arithmetic needs room at both ends.
 _PLAUSIBLE_YEARS = range(1971, 9000)
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,30}")
+# As kubectl reads them.
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_NAMES = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
 
 
@@ -19,8 +23,16 @@ class WireError(Exception):
 
 
 def clean(text: str) -> str:
-    # PostgreSQL cannot store NUL.
-    return text[:MAX_TEXT].replace("\x00", "")
+    """PostgreSQL cannot store NUL, and nothing can store the half of a surrogate pair that JSON allows."""
+    text = text[:MAX_TEXT].replace("\x00", "")
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def whole_number(value: object) -> int | None:
+    """YAML is read as text."""
+    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
+        return int(value)
+    return value if type(value) is int else None
 
 
 def moment(text: object) -> datetime | None:
@@ -60,8 +72,8 @@ class Fields:
         for path in paths:
             if (value := self.raw(path)) is None:
                 continue
-            if expected is str and type(value) is int:
-                value = str(value)
+            if type(value) is not expected:
+                value = _as(expected, value)
             if type(value) is not expected:
                 raise WireError(f"{self.place}{path} is not {_TYPE_NAMES[expected]}")
             return value
@@ -103,8 +115,16 @@ class Fields:
         return dict(sorted((_scalar(key), _scalar(value)) for key, value in self.part(path).data.items()))
 
 
+def _as(expected: type, value: object) -> object:
+    if expected is int:
+        return whole_number(value)
+    if expected is bool and isinstance(value, str):
+        return _FLAGS.get(value.lower())
+    return str(value) if expected is str and type(value) is int else None
+
+
 def _scalar(value: object) -> str:
-    """Hand-written YAML leaves label values such as true and 1 unquoted."""
+    """Hand-written JSON leaves label values such as true and 1 unquoted."""
     if isinstance(value, str):
         return clean(value)
     return str(value).lower() if isinstance(value, int | float) else ""

@@ -1,0 +1,159 @@
+"""`capiscope report`: one look at dumps or live sources, with no database."""
+
+import sys
+from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from django.core.management import CommandError
+
+from collector import export, terminal
+from collector.assessment import assess_reading, newest_time
+from collector.config import ConfigError
+from collector.management.base import USAGE_ERROR, ProductCommand
+from collector.management.options import (
+    Options,
+    add_source_options,
+    names_sources,
+    source_specs,
+    time_argument,
+)
+from collector.messages import one_line
+from collector.objects.reading import SourceError
+from collector.reports import FleetReport, Management, Severity, SourceReport, SourceState
+from collector.sources.dumps import read_dump
+from collector.sources.spec import SourceSpec
+
+# As for `gate`.
+FOUND, CANNOT_TELL = 1, 3
+DUMP = SourceSpec(name="dump", ingested=True)
+_FAILING = {"warning": (Severity.ERROR, Severity.WARNING), "error": (Severity.ERROR,)}
+_SOURCES_AT_ONCE = 16
+
+
+class Command(ProductCommand):
+    help = (
+        "Show what dumps, or else live sources, really run. Nothing is stored. "
+        "Exits 1 if --fail-on is met, and 3 if something could not be read."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="*", metavar="PATH", help="a file, a folder, or - for stdin")
+        parser.add_argument(
+            "-o", "--output", choices=("table", "json", "csv"), default="table", help="default: table"
+        )
+        parser.add_argument(
+            "--at",
+            type=time_argument,
+            metavar="TIME",
+            help="judge a dump at this time (default: the newest at which something in it happened)",
+        )
+        parser.add_argument("--fail-on", choices=_FAILING, help="exit 1 on a finding this severe, or worse")
+        add_source_options(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            report = _of_dump(options) if options["paths"] else _of_live_sources(options)
+        except (ConfigError, SourceError) as error:
+            raise CommandError(str(error), returncode=CANNOT_TELL) from error
+        if any(source.observed_at for source in report.sources):
+            _print(report, options["output"])
+        failures = []
+        for source in report.sources:
+            problems = [*filter(None, [source.error]), *source.warnings]
+            if source.state is SourceState.FAILED:
+                failures.append(f"{source.name}: {problems.pop(0)}")
+            for problem in problems:
+                where = "" if source.ingested else f"{source.name}: "
+                self.stderr.write(one_line(f"warning: {where}{problem}"), str)
+        if failures:
+            raise CommandError(" ".join(failures), returncode=CANNOT_TELL)
+        if options["fail_on"]:
+            _check(report, options["fail_on"])
+
+
+def _of_dump(options: Options) -> FleetReport:
+    if names_sources(options):
+        raise CommandError(
+            "A dump is read whole and in place of live sources. Leave out either the paths or the "
+            "options that choose sources.",
+            returncode=USAGE_ERROR,
+        )
+    reading = read_dump(options["paths"])
+    return assess_reading(DUMP, reading, options["at"] or newest_time(reading.records) or _now())
+
+
+def _of_live_sources(options: Options) -> FleetReport:
+    if options["at"]:
+        raise CommandError(
+            "--at is for dumps: a live source can only be read as it is now. Give a path, or leave it out.",
+            returncode=USAGE_ERROR,
+        )
+    specs = source_specs(options)
+    # Imported on first use: the Kubernetes client takes a second, which a dump can spare.
+    from collector.sources import live
+
+    def assess(spec: SourceSpec) -> FleetReport:
+        try:
+            return assess_reading(spec, live.read(spec, b""), _now())
+        except SourceError as error:
+            return FleetReport(clusters=(), cluster_classes=(), sources=(_failed(spec, error),))
+
+    pool = ThreadPoolExecutor(_SOURCES_AT_ONCE)
+    try:
+        reports = list(pool.map(assess, specs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        live.stop_plugins()
+    return FleetReport(
+        clusters=tuple(cluster for report in reports for cluster in report.clusters),
+        cluster_classes=tuple(found for report in reports for found in report.cluster_classes),
+        sources=tuple(source for report in reports for source in report.sources),
+    )
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def _failed(spec: SourceSpec, error: SourceError) -> SourceReport:
+    return SourceReport(
+        name=spec.name,
+        state=SourceState.FAILED,
+        stale=True,
+        last_success_at=None,
+        observed_at=None,
+        last_poll_at=_now(),
+        error=str(error),
+        management=Management(),
+    )
+
+
+def _print(report: FleetReport, output: str) -> None:
+    """Files are UTF-8 whatever the locale. In a table, what the locale lacks is spelled out."""
+    if output == "json":
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    elif output == "csv":
+        sys.stdout.buffer.write(export.clusters_csv(report.clusters).encode())
+    else:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        terminal.print_report(report, sys.stdout)
+    sys.stdout.flush()
+
+
+def _check(report: FleetReport, level: str) -> None:
+    """What could not be read may hold findings too, so it never passes."""
+    codes = [
+        row.finding.code for row in export.findings_of(report) if row.finding.severity in _FAILING[level]
+    ]
+    if codes:
+        raise CommandError(f"--fail-on {level} is met by {', '.join(sorted(set(codes)))}.", returncode=FOUND)
+    # A live source's warnings include advice that costs no data.
+    partial = any(source.error or (source.ingested and source.warnings) for source in report.sources)
+    if partial or any(missing.unreadable for cluster in report.clusters for missing in cluster.missing):
+        raise CommandError(
+            f"--fail-on {level} cannot be checked, because part of the input could not be read.",
+            returncode=CANNOT_TELL,
+        )

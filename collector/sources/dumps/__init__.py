@@ -1,0 +1,78 @@
+"""Objects that somebody saved: files, folders and standard input, in JSON or YAML."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from collector.objects.parse import reading_of
+from collector.objects.reading import Reading, SourceError
+from collector.objects.records import Definition, Provider
+from collector.sources.dumps import files
+from collector.sources.dumps.formats import FormatError, values_in
+from collector.sources.yaml_text import YamlError
+
+_NAMES_SHOWN = 3
+
+
+class NothingRelevant(SourceError):
+    """The input was read whole, and holds no cluster and no class."""
+
+
+def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
+    """One reading of everything in `paths`, where `-` is standard input. Raises SourceError."""
+    notes: list[str] = []
+    blank: list[str] = []
+    reading = reading_of(_objects(paths, notes, blank))
+    if all(isinstance(record, Definition | Provider) for record in reading.records):
+        # A command that failed leaves such a file, whereas one that found nothing leaves an empty List.
+        if blank:
+            raise SourceError(f"{blank[0]} is empty. Check that the command which made it succeeded.")
+        if not allow_empty:
+            raise NothingRelevant(
+                f"{_listing([files.name_of(path) for path in paths])}: no Cluster API or OpenShift objects "
+                "found. Give the output of `kubectl get -o json` or `-o yaml`, or a folder of such files."
+            )
+    if blank:
+        notes.append(f"Passed over as empty: {_listing(blank)}.")
+    return replace(reading, notes=list(dict.fromkeys(notes)))
+
+
+def _objects(paths: Sequence[str], notes: list[str], blank: list[str]) -> Iterator[dict[str, Any]]:
+    for path in files.find(paths):
+        name, text = files.name_of(path), files.text_of(path)
+        if not text or text.isspace():
+            blank.append(name)
+            continue
+        try:
+            for value in values_in(text):
+                yield from _unpack(value, name, notes)
+        except (FormatError, YamlError) as error:
+            raise SourceError(f"Cannot read {name}: {error}. Correct it, or save it again.") from None
+
+
+def _unpack(value: Any, name: str, notes: list[str]) -> Iterator[dict[str, Any]]:
+    """The objects in an object, a List, a typed list or a bare array."""
+    if isinstance(value, list):
+        for element in value:
+            yield from _unpack(element, name, notes)
+    elif isinstance(value, dict) and isinstance(items := value.get("items"), list):
+        kind = value.get("kind")
+        is_list = isinstance(kind, str) and kind.endswith("List")
+        # The items of a typed list may leave out what the list says for them.
+        typed = is_list and kind != "List"
+        said = (
+            {"apiVersion": value.get("apiVersion"), "kind": str(kind).removesuffix("List")} if typed else {}
+        )
+        for item in items:
+            if isinstance(item, dict):
+                yield from _unpack(item | {key: item.get(key) or said[key] for key in said}, name, notes)
+            elif is_list:
+                notes.append(f"An item of a List in {name} could not be read: it is not a mapping.")
+    elif isinstance(value, dict):
+        yield value
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -1,0 +1,136 @@
+"""The values in a text of JSON or YAML.
+
+The items of a List that name their own kind are given one by one, ahead of what is left of the List, so that
+a large fleet is never held whole.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from collector.sources.yaml_text import MAX_DEPTH, TOO_DEEP, YamlReader
+
+# YAML could read JSON too, but forty times slower, and not several values in a row.
+_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
+_SPACE = re.compile(r"[ \t\r\n]*")
+# What files leave between their values when they are joined.
+_JOINT = re.compile(r"(?:[\s\ufeff]+|---)*+")
+# As in YAML, 1.30 is not 1.3.
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
+
+
+class FormatError(Exception):
+    """Gives the cause. It quotes nothing, since any line may hold a credential."""
+
+
+def values_in(text: str) -> Iterator[Any]:
+    return _JsonReader(text).values() if _JSON_START.match(text) else _yaml_values(text)
+
+
+def _sift(items: Iterator[Any], rest: list[Any]) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, dict) and item.get("kind") and item.get("apiVersion"):
+            yield item
+        else:
+            rest.append(item)
+
+
+def _yaml_values(text: str) -> Iterator[Any]:
+    with YamlReader.of(text) as reader:
+        for _ in reader.documents():
+            yield from _yaml_mappings(reader) if reader.at_mapping() else [reader.value()]
+
+
+def _yaml_mappings(reader: YamlReader) -> Iterator[Any]:
+    """Output appended with `>>` has no `---` before it, and shows only by its first key coming again."""
+    mapping: dict[str, Any] = {}
+    for key in reader.keys():  # noqa: SIM118
+        if key in mapping:
+            if key != next(iter(mapping)):
+                raise reader.error("a key is given a second time")
+            yield _whole(reader, mapping)
+            mapping = {}
+        if key == "items" and reader.at_sequence():
+            mapping[key] = []
+            yield from _sift((reader.value(2) for _ in reader.elements()), mapping[key])
+        else:
+            mapping[key] = reader.value(1)
+    yield _whole(reader, mapping)
+
+
+def _whole(reader: YamlReader, mapping: dict[str, Any]) -> dict[str, Any]:
+    # YAML that stops half-way is still valid, but kubectl writes a List's kind after its items.
+    if mapping.keys() == {"apiVersion", "items"}:
+        raise reader.error("it seems cut short: a List has no `kind: List` after its items, which end")
+    return reader.merged(mapping)
+
+
+class _JsonReader:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._at = 0
+
+    def values(self) -> Iterator[Any]:
+        try:
+            while self._skip(_JOINT):
+                yield from self._object() if self._skip() == "{" else [self._value(0)]
+        except json.JSONDecodeError as error:
+            if error.pos == len(self._text) or error.msg.startswith("Unterminated string"):
+                raise FormatError(f"it is cut short at line {error.lineno}") from None
+            place = f"line {error.lineno}, column {error.colno}"
+            raise FormatError(f"it is not valid JSON at {place} ({error.msg.removesuffix(' at')})") from None
+        except RecursionError:
+            raise FormatError(TOO_DEEP) from None
+        except ValueError:
+            raise FormatError("it holds a number of thousands of digits") from None
+
+    def _object(self) -> Iterator[Any]:
+        fields: dict[str, Any] = {}
+        for _ in self._members("}"):
+            self._expect('"', step=0)
+            key = self._value(1)
+            self._expect(":")
+            if key == "items" and self._skip() == "[":
+                rest = fields[key] = []
+                yield from _sift((self._value(2) for _ in self._members("]")), rest)
+            else:
+                fields[key] = self._value(1)
+        yield fields
+
+    def _members(self, closing: str) -> Iterator[None]:
+        """Stops before each member of an object or array, for the caller to read it."""
+        self._at += 1
+        while self._skip() != closing:
+            yield
+            if self._skip() != closing:
+                self._expect(",")
+        self._at += 1
+
+    def _value(self, depth: int) -> Any:
+        self._skip()
+        start = self._at
+        value, self._at = _DECODER.raw_decode(self._text, start)
+        brackets = sum(self._text.count(bracket, start, self._at) for bracket in "{[")
+        if depth + brackets > MAX_DEPTH and depth + _depth_of(value) > MAX_DEPTH:
+            raise FormatError(TOO_DEEP)
+        return value
+
+    def _skip(self, pattern: re.Pattern[str] = _SPACE) -> str:
+        """The next character that matters, or none at the end."""
+        if skipped := pattern.match(self._text, self._at):
+            self._at = skipped.end()
+        return self._text[self._at : self._at + 1]
+
+    def _expect(self, character: str, step: int = 1) -> None:
+        if self._skip() != character:
+            raise json.JSONDecodeError(f"Expecting {character!r}", self._text, self._at)
+        self._at += step
+
+
+def _depth_of(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [found for found in level if isinstance(found, dict | list)]:
+        depth += 1
+        level = [child for found in level for child in (found.values() if isinstance(found, dict) else found)]
+    return depth

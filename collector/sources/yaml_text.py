@@ -1,0 +1,135 @@
+"""YAML in which every scalar but null stays text, so that `1.30`, `no` and `0755` are what they look like.
+
+Values are built straight from libyaml's events. PyYAML's own loaders hold a whole document as nodes first,
+let the last of two equal keys win, and put no bound on what aliases stand for.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+
+# The deepest CustomResourceDefinition of Cluster API has about 40 levels.
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 1_000_000
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+
+
+class YamlError(Exception):
+    """Gives the cause and the line. It quotes nothing, since any line may hold a credential."""
+
+
+def load(text: str | bytes) -> Any:
+    """The value of a file of one document, or None if it has none."""
+    with YamlReader.of(text) as reader:
+        values = [value for _ in reader.documents() if (value := reader.value()) is not None]
+    if len(values) > 1:
+        raise YamlError("it holds more than one document")
+    return values[0] if values else None
+
+
+class YamlReader:
+    """Reads a value whole, or steps through its members so that a long list is never held at once."""
+
+    def __init__(self, text: str | bytes) -> None:
+        self._parser: Any = yaml.CBaseLoader(text)
+        self._event: Any = None
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._aliased = 0
+
+    @classmethod
+    @contextmanager
+    def of(cls, text: str | bytes) -> Iterator["YamlReader"]:
+        try:
+            yield cls(text)
+        except yaml.MarkedYAMLError as error:
+            place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise YamlError(f"it is not valid YAML{place} ({error.problem})") from None
+        except yaml.reader.ReaderError as error:
+            raise YamlError(f"it is not plain text ({error.reason})") from None
+
+    def documents(self) -> Iterator[None]:
+        """Stops before each document, for the caller to read its value."""
+        while (event := self._parser.get_event()) is not None:
+            if isinstance(event, yaml.DocumentStartEvent):
+                yield
+
+    def at_mapping(self) -> bool:
+        return self._at(yaml.MappingStartEvent)
+
+    def at_sequence(self) -> bool:
+        return self._at(yaml.SequenceStartEvent)
+
+    def keys(self) -> Iterator[str]:
+        """Stops after each key of a mapping, for the caller to read its value."""
+        self._parser.get_event()
+        while type(event := self._parser.get_event()) is not yaml.MappingEndEvent:
+            self._event = event
+            if type(event) is not yaml.ScalarEvent:
+                raise self.error("a key is not text")
+            yield event.value
+
+    def elements(self) -> Iterator[None]:
+        """Stops before each element of a sequence, for the caller to read it."""
+        self._parser.get_event()
+        while type(self._parser.peek_event()) is not yaml.SequenceEndEvent:
+            yield
+        self._parser.get_event()
+
+    def value(self, depth: int = 0) -> Any:
+        event = self._event = self._parser.peek_event()
+        type_, before = type(event), self._values
+        self._values += 1
+        value: Any
+        if type_ is yaml.ScalarEvent:
+            self._parser.get_event()
+            value = None if event.value in _NULLS and event.implicit[0] else event.value
+        elif type_ is yaml.AliasEvent:
+            return self._aliased_value(self._parser.get_event().anchor)
+        elif depth >= MAX_DEPTH:
+            raise self.error(TOO_DEEP)
+        elif type_ is yaml.SequenceStartEvent:
+            value = [self.value(depth + 1) for _ in self.elements()]
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def error(self, cause: str) -> YamlError:
+        return YamlError(f"{cause} at line {self._event.start_mark.line + 1}")
+
+    def _at(self, type_: type[yaml.Event]) -> bool:
+        """An anchored value has to be read whole, for its aliases."""
+        event = self._parser.peek_event()
+        return type(event) is type_ and event.anchor is None
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key in self.keys():
+            if key in mapping:
+                raise self.error("a key is given a second time")
+            mapping[key] = self.value(depth)
+        return self.merged(mapping)
+
+    def merged(self, mapping: dict[str, Any]) -> dict[str, Any]:
+        """With the entries that a `<<` key brings in."""
+        if (bases := mapping.pop("<<", None)) is not None:
+            for base in bases if isinstance(bases, list) else [bases]:
+                if not isinstance(base, dict):
+                    raise self.error("<< merges something that is not a mapping")
+                mapping = base | mapping
+        return mapping
+
+    def _aliased_value(self, anchor: str) -> Any:
+        if anchor not in self._anchors:
+            raise self.error("an alias has no complete anchor before it")
+        value, size = self._anchors[anchor]
+        self._values += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise self.error(f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values")
+        return value

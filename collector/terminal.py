@@ -1,0 +1,175 @@
+"""A report as tables: coloured and fitted to a terminal, and one plain line to a row anywhere else."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from collector.export import findings_of
+from collector.messages import one_line
+from collector.reports import (
+    ClassReport,
+    ClassState,
+    ClusterReport,
+    Evidence,
+    FleetReport,
+    Health,
+    Severity,
+    SideSummary,
+    UpgradeState,
+)
+
+Row = Sequence[Text]
+
+# In the order of the table: what needs a person comes first.
+_STATES = {
+    UpgradeState.STALLED: "bold red",
+    UpgradeState.DRIFTED: "yellow",
+    UpgradeState.HELD: "yellow",
+    UpgradeState.UPGRADING: "cyan",
+    UpgradeState.PENDING: "cyan",
+    UpgradeState.UNKNOWN: "magenta",
+    UpgradeState.PROVISIONING: "",
+    UpgradeState.DELETING: "",
+    UpgradeState.UP_TO_DATE: "green",
+}
+_HEALTH = {Health.UNAVAILABLE: "bold red", Health.DEGRADED: "yellow", Health.UNKNOWN: "dim"}
+_CLASS_STATES = {ClassState.BROKEN: "bold red", ClassState.VALID: "green"}
+_SEVERITIES = {Severity.ERROR: "bold red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
+_EVIDENCE = {Evidence.RUNNING: "", Evidence.JOINING: " joining", Evidence.UNCONFIRMED: " unconfirmed"}
+_NEVER_WRAPS = 1_000_000
+
+
+def print_report(report: FleetReport, file: IO[str]) -> None:
+    console = Console(file=file, highlight=False)
+    if not console.is_terminal:
+        console.width = _NEVER_WRAPS
+    printer = _Printer(console, several_sources=len(report.sources) > 1)
+    clusters = sorted(report.clusters, key=lambda cluster: list(_STATES).index(cluster.upgrade.state))
+    printer.table(
+        ("CLUSTER", "STATE", "HEALTH", "TARGET", "CONTROL PLANE", "WORKERS"),
+        [printer.cluster_row(cluster) for cluster in clusters],
+    )
+    printer.table(
+        ("CLUSTERCLASS", "STATE", "CLUSTERS", "OUTDATED REFS"),
+        [printer.class_row(found) for found in report.cluster_classes],
+    )
+    printer.table(
+        ("CLUSTER", "CAUSE", "DETAIL"), [row for cluster in clusters for row in printer.cause_rows(cluster)]
+    )
+    printer.table(("FOUND IN", "FINDING", "DETAIL"), list(printer.finding_rows(report)))
+    console.print(_summary(report))
+
+
+def _text(text: str | None, style: str = "") -> Text:
+    """Never markup, whatever a cluster holds."""
+    return Text(one_line(text or "") or "-", style)
+
+
+class _Printer:
+    def __init__(self, console: Console, *, several_sources: bool) -> None:
+        self._console = console
+        self._several_sources = several_sources
+
+    def table(self, headers: Sequence[str], rows: list[Row]) -> None:
+        if not rows:
+            return
+        columns = (Column(header, overflow="fold") for header in headers)
+        table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+        for row in rows:
+            table.add_row(*row)
+        with self._console.capture() as captured:
+            self._console.print(table)
+        self._console.file.writelines(f"{line.rstrip()}\n" for line in (*captured.get().splitlines(), ""))
+
+    def cluster_row(self, cluster: ClusterReport) -> Row:
+        upgrade, distribution = cluster.upgrade, cluster.distribution
+        state = [_text(upgrade.state, _STATES[upgrade.state])]
+        if upgrade.percent is not None:
+            state[0].append(f" {upgrade.percent}%")
+        if cluster.incomplete:
+            state.append(_text("incomplete", "dim"))
+        targets = [_text(upgrade.target_version)] if upgrade.target_version else []
+        control_plane = _bar(cluster.control_plane)
+        if distribution and distribution.target_version:
+            targets.append(_text(f"{distribution.name} {distribution.target_version}"))
+        if distribution and distribution.version:
+            control_plane.append(_text(f"{distribution.name} {distribution.version}"))
+        return (
+            self._name(cluster.source, cluster.namespace, cluster.name),
+            self._cell(state),
+            _text(cluster.health, _HEALTH.get(cluster.health, "")),
+            self._cell(targets),
+            self._cell(control_plane or [_text("unknown", "dim")]),
+            self._cell(_bar(cluster.workers)),
+        )
+
+    def class_row(self, found: ClassReport) -> Row:
+        outdated = [
+            _text(f"{ref.kind} {ref.name or ''} ({ref.current} to {ref.latest})")
+            for ref in found.outdated_refs
+        ]
+        return (
+            self._name(found.source, found.namespace, found.name),
+            _text(found.state, _CLASS_STATES.get(found.state, "yellow")),
+            _text(str(len(found.clusters))),
+            self._cell(outdated or ([] if found.outdated_refs_from else [_text("unknown", "dim")])),
+        )
+
+    def cause_rows(self, cluster: ClusterReport) -> Iterator[Row]:
+        name = self._name(cluster.source, cluster.namespace, cluster.name)
+        for wait in cluster.upgrade.waiting_on[:1]:
+            since = f" (since {wait.since:%Y-%m-%dT%H:%M:%SZ})" if wait.since else ""
+            detail = _text(f"{wait.object.kind} {wait.object.name}: {wait.message}{since}")
+            lines = [detail, _text(wait.kubectl, "dim")]
+            yield name, _text(wait.reason, _STATES[cluster.upgrade.state]), self._cell(lines, "; see ")
+        if cluster.health in (Health.DEGRADED, Health.UNAVAILABLE):
+            yield name, _text(cluster.health, _HEALTH[cluster.health]), _text(cluster.health_reason)
+        if cluster.missing:
+            lines = [_text(missing.message) for missing in cluster.missing]
+            yield name, _text("Incomplete", "magenta"), self._cell(lines, " ")
+
+    def finding_rows(self, report: FleetReport) -> Iterator[Row]:
+        for row in sorted(findings_of(report), key=lambda row: list(Severity).index(row.finding.severity)):
+            found = row.finding
+            kind = [_text(found.code), _text(found.severity, _SEVERITIES[found.severity])]
+            yield (
+                self._name(row.source, row.namespace, row.name),
+                self._cell(kind, " "),
+                self._cell([_text(found.message), _text(found.action, "dim")], " "),
+            )
+
+    def _name(self, source: str, namespace: str | None, name: str | None) -> Text:
+        parts = (source if self._several_sources or name is None else None, namespace, name)
+        return _text("/".join(filter(None, parts)))
+
+    def _cell(self, parts: list[Text], joint: str = ", ") -> Text:
+        """A terminal has more room downwards, whereas grep and awk want a row on one line."""
+        return Text("\n" if self._console.is_terminal else joint).join(parts) if parts else _text(None, "dim")
+
+
+def _bar(side: SideSummary) -> list[Text]:
+    entries = []
+    for segment in side.segments:
+        entry = _text(segment.version or "unknown", "" if segment.evidence is Evidence.RUNNING else "dim")
+        shown = segment.version or segment.evidence is Evidence.JOINING
+        if count := f"{segment.replicas or ''}{_EVIDENCE[segment.evidence] if shown else ''}".strip():
+            entry.append(f" ({count})", "dim")
+        entries.append(entry)
+    return entries
+
+
+def _summary(report: FleetReport) -> Text:
+    states = Counter(cluster.upgrade.state for cluster in report.clusters)
+    total = len(report.clusters)
+    summary = Text(f"{total} cluster{'' if total == 1 else 's'}")
+    if read_at := max(filter(None, (source.observed_at for source in report.sources)), default=None):
+        summary.append(f" at {read_at:%Y-%m-%dT%H:%M:%SZ}")
+    counts = [Text(f"{states[state]} {state}", style) for state, style in _STATES.items() if states[state]]
+    summary += Text(": " if counts else "") + Text(", ").join(counts) + "."
+    if failed := [source.name for source in report.sources if source.observed_at is None]:
+        summary.append(f" Not read: {one_line(', '.join(failed))}.", "bold red")
+    return summary
