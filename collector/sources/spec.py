@@ -1,6 +1,6 @@
 """How one source is reached and judged. It holds paths and names, never a credential."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import msgspec
 
@@ -17,7 +17,8 @@ class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
     context: str | None = None
     in_cluster: bool = False
     ingested: bool = False
-    demo: bool = False
+    # Set on a simulated source: the time around which its story is laid out.
+    demo_start: datetime | None = None
     # Empty means all.
     namespaces: tuple[str, ...] = ()
     interval: timedelta = DEFAULT_INTERVAL
@@ -27,6 +28,10 @@ class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
     stale_after: timedelta | None = None
     # A vendor's own support dates, by minor such as "1.30".
     end_of_life: dict[str, date] = {}
+
+    @property
+    def demo(self) -> bool:
+        return self.demo_start is not None
 
     @property
     def fresh_for(self) -> timedelta:

@@ -16,16 +16,14 @@ def specs(start: datetime | None = None) -> list[SourceSpec]:
     """The demo's sources, with their story laid out around `start`, which is by default now."""
     start = (start or datetime.now(UTC)).replace(microsecond=0)
     return [
-        SourceSpec(
-            name=name, demo=True, kubeconfig=(start.isoformat(),), interval=INTERVAL, stale_after=STALE_AFTER
-        )
+        SourceSpec(name=name, demo_start=start, interval=INTERVAL, stale_after=STALE_AFTER)
         for name in story.ROWS
     ]
 
 
 def read(spec: SourceSpec, now: datetime) -> Reading:
-    # A simulated source has no kubeconfig, so that field carries the start of its story.
-    start = datetime.fromisoformat(spec.kubeconfig[0])
+    start = spec.demo_start
+    assert start is not None, "only simulated sources are read here"
     if not story.is_reachable(spec.name, start, now):
         raise SourceError(UNREACHABLE.format(name=spec.name))
     return reading_of(story.site(spec.name, start, now).objects(now))

@@ -1,0 +1,44 @@
+import signal
+import time
+from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.core.management import CommandError
+
+from collector import polling, services
+from collector.management.base import ProductCommand, prepare_database
+from collector.management.options import add_interval_option, add_source_options, source_specs
+from collector.models import Source
+from collector.reports import SourceState
+from collector.store.sources import register
+
+
+class Command(ProductCommand):
+    help = "Poll the sources once into the database. Exits with 1 unless every one was read in full."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add_source_options(parser)
+        add_interval_option(parser)
+
+    def handle(self, **options: Any) -> None:
+        specs = source_specs(options)
+        with services.stoppable(128 + signal.SIGINT):
+            prepare_database()
+            sources = [register(spec) for spec in specs]
+            pool = ThreadPoolExecutor(services.DEFAULT_CONCURRENCY)
+            troubled = 0
+            for polled in pool.map(self._poll, sources):
+                self.stdout.write(str(polled))
+                troubled += polled.state is not SourceState.OK
+        if troubled:
+            raise CommandError(f"{troubled} of {len(sources)} sources could not be read in full.")
+
+    def _poll(self, source: Source) -> polling.Polled:
+        if (polled := polling.poll(source.pk)) is None:
+            self.stderr.write(f"{source.name}: waiting for another poll of it to end.", str)
+        while polled is None:
+            time.sleep(0.5)
+            # A beat that does not list this source may have retired it meanwhile.
+            polled = polling.poll(register(source.spec).pk)
+        return polled

@@ -1,0 +1,30 @@
+import logging
+from argparse import ArgumentParser
+from functools import partial
+from typing import Any
+
+from collector import services
+from collector.celery import use_broker
+from collector.management.base import ProductCommand
+from collector.management.options import number_argument
+
+logger = logging.getLogger(__name__)
+
+
+class Command(ProductCommand):
+    help = "Run the polls that beat schedules. Start as many workers as you like."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--concurrency",
+            type=number_argument(1, 4096),
+            default=services.DEFAULT_CONCURRENCY,
+            metavar="N",
+            help="how many polls may run at once (default: %(default)s)",
+        )
+
+    def handle(self, **options: Any) -> None:
+        use_broker(services.shared_broker())
+        with services.stoppable():
+            logger.info("Waiting for polls.")
+            services.run_together(worker=partial(services.run_worker, options["concurrency"]))

@@ -1,0 +1,135 @@
+"""One poll: claim the source, read it outside any transaction, and store the outcome."""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from collector.messages import one_line
+from collector.models import Source
+from collector.objects.reading import Reading, SourceError
+from collector.reports import SourceState
+from collector.sources import demo
+from collector.store import leases
+from collector.store.columns import FormatError
+from collector.store.publish import publish, record_failure
+
+logger = logging.getLogger(__name__)
+
+MAX_BACKOFF = timedelta(minutes=5)
+MAX_DOUBLINGS = 3
+# Any number of polls may wait for their clusters at once, but only so many use the database.
+DATABASE_CONNECTIONS = 8
+
+_turns = threading.BoundedSemaphore(DATABASE_CONNECTIONS)
+# The id and lease of each source that this process is polling.
+_held: set[tuple[int, int]] = set()
+_leaving = threading.Event()
+
+
+class Polled(NamedTuple):
+    # As it stood before the poll.
+    source: Source
+    state: SourceState
+    problem: str | None
+    seconds: float
+
+    def __str__(self) -> str:
+        detail = f": {self.problem}" if self.problem else ""
+        return one_line(f"{self.source.name}: {self.state.value} in {self.seconds:.1f} s{detail}")
+
+
+def poll(source_id: int, after_lease: int | None = None) -> Polled | None:
+    """None if another poll has the source, has taken it over, or has begun since `after_lease` was read."""
+    with _database():
+        source = None if _leaving.is_set() else _claim(source_id, after_lease)
+    if source is None:
+        return None
+    _held.add((source.pk, source.lease))
+    try:
+        return _read_and_store(source)
+    except leases.LeaseLost:
+        logger.warning("A poll of %s outlived its lease, and was dropped.", source.name)
+        return None
+    finally:
+        _held.discard((source.pk, source.lease))
+
+
+def backoff(interval: timedelta, failures: int) -> timedelta:
+    """The wait after so many failures in a row."""
+    doubled = interval * (1 << min(failures - 1, MAX_DOUBLINGS))
+    return max(interval, min(doubled, MAX_BACKOFF))
+
+
+def abandon() -> None:
+    """For a process that is about to exit: others need not wait for the leases of its polls to expire."""
+    _leaving.set()
+    for source_id, lease in list(_held):
+        Source.objects.filter(pk=source_id, lease=lease).update(
+            lease=F("lease") + 1, leased_until=None, next_poll_at=None
+        )
+
+
+@contextmanager
+def _database() -> Iterator[None]:
+    """Each use connects anew, so a poll holds no connection while it waits and survives a restart."""
+    with _turns:
+        try:
+            yield
+        finally:
+            connection.close()
+
+
+def _claim(source_id: int, after_lease: int | None) -> Source | None:
+    with transaction.atomic():
+        source = leases.claim(source_id, timezone.now())
+        if source and (
+            source.retired_at or source.spec.ingested or after_lease not in (None, source.lease - 1)
+        ):
+            transaction.set_rollback(True)
+            return None
+    return source
+
+
+def _read_and_store(source: Source) -> Polled:
+    started = time.monotonic()
+    try:
+        reading = _read(source)
+        now, seconds = timezone.now(), time.monotonic() - started
+        with _database():
+            published = publish(source, reading, now, seconds=seconds)
+        return Polled(source, published.state, reading.problem, seconds)
+    except (SourceError, FormatError) as error:
+        problem = str(error)
+    except (leases.LeaseLost, DatabaseError):
+        raise
+    except Exception as error:  # noqa: BLE001
+        # A fault of ours must cost one poll of one source, and show. Its text may quote what was read.
+        problem = (
+            f"capiscope failed with {type(error).__name__}. Please report it, with the log."
+        )
+        logger.error("%s: %s\n%s", source.name, problem, "".join(traceback.format_tb(error.__traceback__)))
+    now, seconds = timezone.now(), time.monotonic() - started
+    with _database(), transaction.atomic():
+        record_failure(source, problem, now, seconds=seconds)
+        wait = backoff(source.spec.interval, source.failures + 1)
+        Source.objects.filter(pk=source.pk).update(next_poll_at=now + wait)
+    return Polled(source, SourceState.FAILED, problem, seconds)
+
+
+def _read(source: Source) -> Reading:
+    if source.spec.demo:
+        return demo.read(source.spec, timezone.now())
+    # Imported on first use: the Kubernetes client takes a second and 50 MB, which beat can spare.
+    from collector.sources import live
+
+    return live.read(source.spec, bytes(source.cursors))

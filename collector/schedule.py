@@ -1,0 +1,100 @@
+"""What beat does each second. The schedule is in the database, so any number of beats send each poll once."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.models import Q
+from django.utils import timezone
+from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
+
+from collector.celery import QUEUE, app
+from collector.config import ConfigError
+from collector.messages import database_trouble, one_line
+from collector.models import Source
+from collector.objects.reading import SourceError
+from collector.sources.spec import SourceSpec
+from collector.store.sources import Refused, configure, register
+from collector.tasks import poll_source, prune_history
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+RELOAD_EVERY = timedelta(seconds=3)
+PRUNE_EVERY = timedelta(days=1)
+
+
+class Schedule:
+    def __init__(self, specs: list[SourceSpec], reload: Callable[[], list[SourceSpec]] | None = None) -> None:
+        """Makes these the polled sources, all due at once. `reload` gives the list as it stands later."""
+        self._reload = reload
+        self._troubles: dict[str, str] = {}
+        self._reload_at = self._prune_at = timezone.now()
+        self._adopt(specs, timezone.now())
+        Source.objects.filter(pk__in=self._source_ids).update(next_poll_at=None)
+
+    def tick(self, now: datetime) -> None:
+        if self._reload and now >= self._reload_at:
+            self._reload_at = now + RELOAD_EVERY
+            with self._riding_out("The source list is kept as it was", "The source list is readable again"):
+                if (specs := self._reload()) != self._specs:
+                    self._adopt(specs, now)
+                    logger.info("The source list changed, and has %d to poll.", len(self._source_ids))
+        with self._riding_out("Polls are suspended", "Polls resume"):
+            self._send_due(now)
+
+    def _adopt(self, specs: list[SourceSpec], now: datetime) -> None:
+        sources = configure([spec for spec in specs if not spec.ingested], now)
+        self._source_ids = [source.pk for source in sources]
+        # Settings alone neither create an ingested source nor revive one: only a dump does.
+        ingested = {spec.name: spec for spec in specs if spec.ingested}
+        for source in Source.objects.filter(name__in=ingested, retired_at=None):
+            register(ingested[source.name])
+        self._specs = specs
+
+    def _send_due(self, now: datetime) -> None:
+        due = Source.objects.filter(
+            Q(next_poll_at=None) | Q(next_poll_at__lte=now),
+            Q(leased_until=None) | Q(leased_until__lte=now),
+            pk__in=self._source_ids,
+            retired_at=None,
+        )
+        sources = list(due.only("settings", "lease").order_by("next_poll_at"))
+        if not sources and now < self._prune_at:
+            return
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+            waiting = app.amqp.queues[QUEUE](broker.default_channel).queue_declare().message_count
+            # While no worker takes them, the queue holds one round of tasks and no more.
+            room = max(0, len(self._source_ids) + 1 - waiting)
+            if room and now >= self._prune_at:
+                prune_history.apply_async(connection=broker)
+                self._prune_at = now + PRUNE_EVERY
+                room -= 1
+            for source in sources[:room]:
+                if due.filter(pk=source.pk).update(next_poll_at=now + source.spec.interval):
+                    poll_source.apply_async((source.pk, source.lease), connection=broker)
+
+    @contextmanager
+    def _riding_out(self, consequence: str, recovery: str) -> Iterator[None]:
+        """Logs a trouble when it begins and when it ends. A later tick tries again."""
+        trouble = ""
+        try:
+            yield
+        except (ConfigError, Refused, SourceError) as error:
+            trouble = str(error)
+        except DatabaseError as error:
+            connection.close()
+            trouble = database_trouble(error)
+        except (BrokerError, RedisError, OSError) as error:
+            trouble = f"Cannot use Redis: {error} Check that it is running, and CAPISCOPE_BROKER_URL."
+        if trouble != self._troubles.get(consequence, ""):
+            self._troubles[consequence] = trouble
+            if trouble:
+                logger.warning("%s. %s", consequence, one_line(trouble))
+            else:
+                logger.info("%s.", recovery)

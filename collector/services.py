@@ -1,0 +1,126 @@
+"""Runs a worker, beat and whatever else as threads of one process, which stops at once when told to."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Thread
+from typing import Any, NoReturn
+
+from celery import beat
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from collector import polling
+from collector.celery import app
+from collector.messages import one_line
+from collector.rules.catalog import listing
+from collector.schedule import TICK_SECONDS, Schedule
+from collector.sources.spec import SourceSpec
+
+logger = logging.getLogger(__name__)
+
+# Threads start only as they are needed. A source that hangs holds one, so there are more than sources.
+DEFAULT_CONCURRENCY = 256
+HANDOVER_SECONDS = 1.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def shared_broker() -> str:
+    if settings.BROKER_URL is None:
+        raise ImproperlyConfigured(
+            "Separate workers and beat need Redis. Set CAPISCOPE_BROKER_URL, or run `capiscope serve`, "
+            "which needs none."
+        )
+    return str(settings.BROKER_URL)
+
+
+def polled_names(specs: list[SourceSpec]) -> str:
+    return one_line(listing([spec.name for spec in specs if not spec.ingested]) or "no source")
+
+
+def run_worker(concurrency: int = DEFAULT_CONCURRENCY) -> None:
+    logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
+    app.WorkController(
+        pool_cls="threads",
+        concurrency=concurrency,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
+
+
+def run_beat(schedule: Schedule) -> None:
+    class Scheduler(beat.Scheduler):
+        def tick(self, *args: Any, **kwargs: Any) -> float:
+            schedule.tick(timezone.now())
+            return TICK_SECONDS
+
+    beat.Service(app, scheduler_cls=Scheduler).start()
+
+
+def run_together(**services: Callable[[], object]) -> NoReturn:
+    """Until a signal comes, or one of them ends: half a server must not look like a whole one."""
+    threads = [Thread(target=service, name=name, daemon=True) for name, service in services.items()]
+    for thread in threads:
+        thread.start()
+    while not (ended := [thread.name for thread in threads if not thread.is_alive()]):
+        time.sleep(0.2)
+    logger.error("The %s thread ended, so capiscope stops. The lines above say why.", ended[0])
+    raise _Stop(1)
+
+
+@contextmanager
+def stoppable(status: int = 0) -> Iterator[ExitStack]:
+    """On Ctrl-C or SIGTERM, gives up the polls in flight, unwinds the stack and exits with that status."""
+
+    def stop(*_: object) -> NoReturn:
+        _on_stop_signals(signal.SIG_IGN)
+        raise _Stop(status)
+
+    _on_stop_signals(stop)
+    with ExitStack() as stack:
+        try:
+            yield stack
+        except _Stop as stopped:
+            _hand_over()
+            stack.close()
+            with suppress(OSError):
+                sys.stdout.flush()
+            # A normal exit would wait for the threads that are reading.
+            os._exit(stopped.args[0])
+
+
+class _Stop(KeyboardInterrupt):
+    """As a KeyboardInterrupt, it passes through libraries, and makes psycopg cancel its query."""
+
+
+def _on_stop_signals(handler: Any) -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, handler)
+
+
+def _hand_over() -> None:
+    def abandon() -> None:
+        with suppress(DatabaseError):
+            polling.abandon()
+
+    # The database may be busy or gone, and then the leases expire by themselves.
+    thread = Thread(target=abandon, daemon=True)
+    thread.start()
+    thread.join(HANDOVER_SECONDS)
+    # A process that has not loaded the reader has started no credential plugins.
+    if stop_plugins := getattr(sys.modules.get("collector.sources.live"), "stop_plugins", None):
+        stop_plugins()
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Losing Redis is expected, and Celery reconnects."""
+    if record.levelno <= logging.WARNING:
+        record.exc_info = None
+    return True

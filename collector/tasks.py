@@ -1,0 +1,45 @@
+"""What workers run. Each task is harmless to lose, and harmless to run twice."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.utils import timezone
+
+from collector import polling
+from collector.celery import app
+from collector.messages import database_trouble
+from collector.store.prune import prune
+
+logger = logging.getLogger(__name__)
+
+
+@app.task(name="capiscope.poll")
+def poll_source(source_id: int, after_lease: int) -> None:
+    with _database_may_fail():
+        polled = polling.poll(source_id, after_lease)
+        # Only changes are logged.
+        if polled and (polled.state, polled.problem or "") != (polled.source.state, polled.source.error):
+            level = logging.WARNING if polled.problem else logging.INFO
+            logger.log(level, "%s", polled, extra={"source": polled.source.name, "state": polled.state.value})
+
+
+@app.task(name="capiscope.prune")
+def prune_history() -> None:
+    with _database_may_fail():
+        if deleted := prune(timezone.now() - timedelta(days=settings.RETENTION_DAYS)):
+            logger.info("Pruned %d snapshots older than %d days.", deleted, settings.RETENTION_DAYS)
+
+
+@contextmanager
+def _database_may_fail() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        logger.warning("%s", database_trouble(error))
+    finally:
+        connection.close()

@@ -1,0 +1,174 @@
+"""Web server, worker and beat in one process."""
+
+import errno
+import logging
+import socket
+import tempfile
+from argparse import ArgumentParser
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import waitress
+from django.conf import settings
+from django.core.management import CommandError
+from django.core.wsgi import get_wsgi_application
+from django.db import connection, connections
+from django.utils import timezone
+from filelock import FileLock, Timeout
+
+from collector import services
+from collector.celery import use_broker
+from collector.demo import seed
+from collector.management.base import USAGE_ERROR, ProductCommand, prepare_database
+from collector.management.options import (
+    Options,
+    add_interval_option,
+    add_source_options,
+    configured_specs,
+    names_sources,
+    number_argument,
+    reloader,
+)
+from collector.models import Source
+from collector.schedule import Schedule
+from collector.sources import kubeconfig
+from collector.sources.spec import SourceSpec
+from dashboard.access.startup import check_exposure
+from dashboard.environment import as_host
+
+logger = logging.getLogger(__name__)
+
+WEB_THREADS = 8
+
+
+class Command(ProductCommand):
+    help = "Poll the sources and serve the dashboard, in one process and without Redis."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--demo", action="store_true", help="show a simulated fleet, and keep nothing")
+        add_source_options(parser)
+        add_interval_option(parser)
+        parser.add_argument("--host", default="127.0.0.1", help="where to listen (default: %(default)s)")
+        parser.add_argument(
+            "--port", type=number_argument(0, 65535), default=8000, help="default: 8000; 0 takes a free one"
+        )
+
+    def handle(self, **options: Any) -> None:
+        check_exposure(options["host"])
+        use_broker(None)
+        with services.stoppable() as stack:
+            specs = self._specs(options)
+            listener = stack.enter_context(_listen(options["host"], options["port"]))
+            if specs is None:
+                self._say("Simulating a fleet, in a database that is thrown away afterwards.")
+                specs = _start_demo(stack)
+                schedule = Schedule(specs)
+            else:
+                prepare_database()
+                _take_data_folder(stack)
+                schedule = Schedule(specs, reloader(options))
+            web = waitress.create_server(
+                get_wsgi_application(), sockets=[listener], threads=WEB_THREADS, ident="capiscope"
+            )
+            connection.close()
+            self._say(f"Polling {services.polled_names(specs)}.")
+            self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
+            services.run_together(
+                web=web.run, worker=services.run_worker, beat=partial(services.run_beat, schedule)
+            )
+
+    def _specs(self, options: Options) -> list[SourceSpec] | None:
+        """None for the demo."""
+        if options["demo"] or settings.DEMO:
+            if names_sources(options):
+                raise CommandError(
+                    "The demo reads no real source. Leave out either the sources or --demo (CAPISCOPE_DEMO).",
+                    returncode=USAGE_ERROR,
+                )
+            return None
+        if names_sources(options) or settings.CONFIG_FILE or kubeconfig.default_paths():
+            return configured_specs(options)
+        if _holds_dumps():
+            self._say("There is no kubeconfig, so only ingested dumps are shown.")
+            return []
+        self._say(
+            "There is no kubeconfig at $KUBECONFIG or ~/.kube/config, so this is the demo. "
+            "Name one with --kubeconfig to see a real fleet."
+        )
+        return None
+
+    def _say(self, text: str) -> None:
+        if settings.LOG_FORMAT == "json":
+            logger.info("%s", text)
+        else:
+            self.stdout.write(text)
+            self.stdout.flush()
+
+
+def _holds_dumps() -> bool:
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+        return False
+    prepare_database()
+    return any(source.spec.ingested for source in Source.objects.filter(retired_at=None))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host.strip("[]"), port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CommandError(
+                f"Port {port} on {host} is in use, perhaps by another `capiscope serve`. "
+                "Stop that, or choose another with --port."
+            ) from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise CommandError(
+            f"Cannot listen on {host}, port {port}: {cause}. Check --host and --port."
+        ) from None
+
+
+def _url(host: str, listener: socket.socket) -> str:
+    if settings.PUBLIC_URL:
+        return f"{settings.PUBLIC_URL.geturl()}/"
+    return f"http://{as_host(host)}:{listener.getsockname()[1]}/"
+
+
+def _take_data_folder(stack: ExitStack) -> None:
+    """Two of them on one database would retire each other's sources."""
+    if connection.vendor != "sqlite":
+        return
+    file = Path(connection.settings_dict["NAME"])
+    try:
+        stack.enter_context(FileLock(f"{file}.serve.lock", timeout=0))
+    except Timeout:
+        raise CommandError(
+            f"Another `capiscope serve` is using the data folder {file.parent}. "
+            "Stop that, or choose another with CAPISCOPE_DATA_DIR."
+        ) from None
+    # Left by a predecessor that was killed. Should one belong to a running `poll`, that starts over.
+    Source.objects.update(leased_until=None)
+
+
+def _start_demo(stack: ExitStack) -> list[SourceSpec]:
+    folder = stack.enter_context(
+        tempfile.TemporaryDirectory(prefix="capiscope-demo-", ignore_cleanup_errors=True)
+    )
+    connection.close()
+    del connections["default"]
+    settings.DEMO = True
+    settings.DATABASES["default"] = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": str(Path(folder, "demo.sqlite3")),
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+        },
+    }
+    connections.settings = connections.configure_settings(settings.DATABASES)
+    prepare_database()
+    seed(timezone.now())
+    return [source.spec for source in Source.objects.order_by("name")]
