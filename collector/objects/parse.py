@@ -1,16 +1,17 @@
 """Turns any API object into its record."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from collector.objects import capi, classes, openshift, providers
-from collector.objects.common import MAX_NAME, Item
+from collector.objects.common import MAX_NAME, Item, group_of
 from collector.objects.kinds import ALL_KINDS, CAPI, DEFINITIONS, INVENTORY, LEGACY, MACHINE_API, Kind
 from collector.objects.reading import Batch, Reading
-from collector.objects.records import OPENSHIFT_BUNDLE, Cluster, Malformed, Node, Record
-from collector.objects.wire import Fields, WireError, clean
+from collector.objects.records import OPENSHIFT_BUNDLE, Cluster, Malformed, Record
+from collector.objects.wire import Fields, WireError, clean, whole_number
 
 _PARSERS: dict[tuple[str, str], Callable[[Item], Record | None]] = {
     **{(group, "Cluster"): capi.cluster for group in (CAPI, LEGACY)},
@@ -46,7 +47,7 @@ def parse(obj: dict[str, Any], kind: Kind | None = None) -> Record | None:
     parser = _PARSERS.get((group, kind_name))
     if parser is None:
         if kind is None and not providers.is_control_plane_kind(group, kind_name):
-            return None
+            return _misnamed(obj)
         parser = providers.control_plane
     try:
         return parser(Item(obj, group, version, kind_name))
@@ -64,6 +65,24 @@ def _identity(obj: dict[str, Any]) -> tuple[str, str, str]:
         return "", "", ""
     group, _, version = clean(api_version)[:MAX_NAME].rpartition("/")
     return group, version, clean(kind)[:MAX_NAME]
+
+
+def _misnamed(obj: dict[str, Any]) -> Malformed | None:
+    """An object that was plainly meant as a kind that is read, but does not say so properly."""
+    api_version, kind = (_salvage(Fields(obj), key).strip() for key in ("apiVersion", "kind"))
+    group = group_of(api_version).lower()
+    if not isinstance(obj.get("metadata"), dict) or "items" in obj:
+        return None
+    for known_group, known_kind in _PARSERS:
+        if kind.lower() == known_kind.lower() and (
+            group == known_group if api_version else known_group == CAPI
+        ):
+            return _malformed(
+                Fields(obj), known_group, known_kind, "its apiVersion or kind is missing or misspelled"
+            )
+    if group in (CAPI, LEGACY, providers.CONTROL_PLANE_GROUP) and not (kind.isalnum() and kind.isascii()):
+        return _malformed(Fields(obj), group, "Object", "its kind is missing or misspelled")
+    return None
 
 
 def _salvage(fields: Fields, path: str) -> str:
@@ -94,54 +113,76 @@ def _malformed(fields: Fields, group: str, kind: str, problem: str) -> Malformed
 
 def reading_of(objects: Iterable[dict[str, Any]]) -> Reading:
     """A complete reading of loose objects, in any order. Of one seen twice, the newest copy counts."""
-    newest: dict[str, tuple[tuple[bool, int, int], Record]] = {}
-    versions: dict[tuple[str, str], str] = {}
-    unknown: list[dict[str, Any]] = []
-
-    def keep(obj: dict[str, Any], record: Record) -> None:
-        revision = _salvage(Fields(obj), "metadata.resourceVersion")
-        rank = (
-            not isinstance(record, Malformed),
-            int(revision) if revision.isdecimal() else 0,
-            record.generation or 0,
-        )
-        if record.key not in newest or newest[record.key][0] <= rank:
-            newest[record.key] = rank, record
-        versions[record.group, record.kind] = _identity(obj)[1]
-
+    newest: dict[str, _Copy] = {}
+    notes = set()
     for obj in objects:
-        if (record := parse(obj)) is not None:
-            keep(obj, record)
-        elif _could_be_control_plane(obj):
-            unknown.append(obj)
+        if (copy := _copy_of(obj)) is None:
+            continue
+        record = copy.record
+        rival = newest.setdefault(record.key, copy)
+        if rival.rank <= copy.rank:
+            newest[record.key] = copy
+        if record.kind in ("Cluster", "ClusterVersion") and len({record.uid, rival.record.uid} - {None}) > 1:
+            notes.add(
+                f"Two different objects are both {record.kind} {record.place}, and only one is shown. "
+                "Read the dumps of different sources or days one at a time."
+            )
 
     # Only a Cluster's reference can tell that a kind of any other name is a control plane.
     referred = {
-        (record.control_plane.group, record.control_plane.kind)
-        for _, record in newest.values()
-        if isinstance(record, Cluster) and record.control_plane
+        (copy.record.control_plane.group, copy.record.control_plane.kind)
+        for copy in newest.values()
+        if isinstance(copy.record, Cluster) and copy.record.control_plane
     }
-    for obj in unknown:
-        group, _, kind = _identity(obj)
-        if (group, kind) in referred and (record := parse(obj, Kind(group, kind, ""))):
-            keep(obj, record)
+    copies = [
+        copy for copy in newest.values() if copy.certain or (copy.record.group, copy.record.kind) in referred
+    ]
+    if not any(copy.record.bundle == OPENSHIFT_BUNDLE and copy.record.kind != "Node" for copy in copies):
+        copies = [copy for copy in copies if copy.record.kind != "Node"]
+    return Reading(batches=_batches(copies), notes=sorted(notes))
 
-    records = [record for _, record in newest.values()]
-    if not any(record.bundle == OPENSHIFT_BUNDLE and record.kind != "Node" for record in records):
-        records = [record for record in records if not isinstance(record, Node)]
-    batches: dict[tuple[str, str, str | None], Batch] = {}
-    for record in records:
-        group, kind = record.group, record.kind
+
+class _Copy(NamedTuple):
+    record: Record
+    version: str
+    rank: tuple[bool, int, int, str]
+    # False: it is of an unknown kind, and was read as a control plane in case it proves to be one.
+    certain: bool
+
+
+def _copy_of(obj: dict[str, Any]) -> _Copy | None:
+    group, version, kind = _identity(obj)
+    certain = (record := parse(obj)) is not None
+    if not certain and _could_be_control_plane(group, kind) and "spec" in obj:
+        record = parse(obj, Kind(group, kind, ""))
+    if record is None:
+        return None
+    revision = whole_number(_salvage(Fields(obj), "metadata.resourceVersion")) or 0
+    rank = not isinstance(record, Malformed), revision, record.generation or 0, version
+    return _Copy(record, version, rank, certain)
+
+
+def _could_be_control_plane(group: str, kind: str) -> bool:
+    """Leaves out what a dump may hold by the thousand."""
+    is_other = (group, kind) in _PARSERS or kind.endswith(("Machine", "Template"))
+    return "." in group and not group.startswith("bootstrap.") and not is_other
+
+
+def _batches(copies: list[_Copy]) -> list[Batch]:
+    by_scope: dict[tuple[str, str, str | None], list[_Copy]] = defaultdict(list)
+    for copy in copies:
+        record = copy.record
         # Loose objects prove a class absent only from a namespace in which they hold other classes.
-        scope = record.namespace if kind == "ClusterClass" else None
-        if (group, kind, scope) not in batches:
-            batches[group, kind, scope] = Batch(
-                group=group, kind=kind, version=versions[group, kind], namespace=scope
-            )
-        batches[group, kind, scope].records.append(record)
-    return Reading(batches=list(batches.values()))
-
-
-def _could_be_control_plane(obj: dict[str, Any]) -> bool:
-    group = _identity(obj)[0]
-    return "." in group and not group.startswith("bootstrap.") and "spec" in obj
+        by_scope[
+            record.group, record.kind, record.namespace if record.kind == "ClusterClass" else None
+        ].append(copy)
+    return [
+        Batch(
+            group=group,
+            kind=kind,
+            version=max(copy.version for copy in members),
+            namespace=scope,
+            records=[copy.record for copy in members],
+        )
+        for (group, kind, scope), members in by_scope.items()
+    ]

@@ -81,6 +81,10 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
         return object_key(self.group, self.kind, self.namespace, self.name)
 
     @property
+    def place(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
     def bundle(self) -> str:
         """`namespace/cluster`. The cluster is empty for an object that does not say whose it is."""
         if self.kind in ("ClusterClass", "CustomResourceDefinition", "Provider"):
@@ -258,8 +262,7 @@ class Malformed(Base, frozen=True, kw_only=True):
 
     @property
     def warning(self) -> str:
-        place = f"{self.namespace}/{self.name}" if self.namespace else self.name
-        return f"{self.kind} {place} could not be read: {self.problem}."
+        return f"{self.kind} {self.place} could not be read: {self.problem}."
 
 
 Record = (

@@ -60,7 +60,8 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
     infrastructure = next(iter(oldest_first(records, Infrastructure)), None)
     history = cluster_version.history if cluster_version else ()
     hosts = _hosts(oldest_first(records, Node), oldest_first(records, Machine))
-    parts = _parts(hosts, oldest_first(records, ConfigPool), oldest_first(records, Group), history)
+    pools = oldest_first(records, ConfigPool)
+    parts = _parts(hosts, pools, oldest_first(records, Group), history)
     control_plane, *groups = parts
 
     installed = [release for release in history if release.completed]
@@ -74,6 +75,8 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
     missing += [Missing(record.warning, unreadable=True) for record in oldest_first(records, Malformed)]
     if not missing and not history:
         missing.append(Missing("The ClusterVersion is not among the objects read."))
+    if not missing and not provisioning:
+        missing += map(Missing, _absences(pools, hosts, history))
 
     if provisioning or any(gap.kind in ("Node", "ClusterVersion") for gap in gaps):
         state = UpgradeState.PROVISIONING if provisioning else UpgradeState.UNKNOWN
@@ -81,7 +84,8 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
     elif cluster_version is not None and any(part.work for part in parts):
         upgrade = _working_status(cluster_version, parts, hosts)
     else:
-        confirmed = not missing and bool(control_plane.members)
+        arrived = distribution.version == distribution.target_version
+        confirmed = arrived and not missing and bool(control_plane.members)
         upgrade = UpgradeStatus(state=settled_state(parts, confirmed=confirmed), target_version=None)
 
     owners = [part.record for part in parts if part.record]
@@ -191,19 +195,20 @@ def _parts(
                 MachineSet(machine_sets[set_name], [m for m in part.machines if set_of(m) == set_name])
             )
         parts.append(part)
-    # A pool whose Nodes are not among the objects still has them.
-    parts += [
-        Part(
-            side=Side.WORKERS,
-            kind=pool.kind,
-            name=pool.name,
-            record=pool,
-            desired=pool.replicas,
-            unseen=pool.replicas,
-        )
-        for pool in sorted(pools, key=lambda pool: pool.name)
-        if pool.replicas and pool is not master and (pool.kind, pool.name) not in workers and not workers
-    ]
+    # A pool whose Nodes are not among the objects still has them. Machines, if any, stand for them.
+    if not any(host.node is None and host.machine.node_name for host in hosts):
+        parts += [
+            Part(
+                side=Side.WORKERS,
+                kind=pool.kind,
+                name=pool.name,
+                record=pool,
+                desired=pool.replicas,
+                unseen=pool.replicas,
+            )
+            for pool in sorted(pools, key=lambda pool: pool.name)
+            if pool.replicas and pool is not master and (pool.kind, pool.name) not in workers
+        ]
     return parts
 
 
@@ -212,50 +217,73 @@ def _judge(
 ) -> None:
     """`kubelet` is the control plane's, which every Node runs once an upgrade is over."""
     upgrading = len(history) > 1 and not history[0].completed
-    reached = pool is not None and upgrading and _release_has_reached(pool, history[0], hosts)
-    lagging = pool is not None and not upgrading and _fell_behind_in_upgrade(pool, history)
+    # Whether the config that the pool hands out is that of the newest release, and part of its upgrade.
+    handed = pool is not None and len(history) > 1 and _rolls_out(pool, history[0], hosts)
+    passed_by = pool is not None and len(history) > 1 and _slept_through(pool, history[0])
     for host in hosts:
-        node, running = host.node, host.machine.kubelet_version
-        configured = pool is not None and node is not None and node.current_config == pool.config
-        configured &= node is not None and node.config_state in ("Done", None)
-        if host.machine.node_name is None or (
-            node is not None and pool is not None and node.current_config is None
-        ):
-            part.members.append(
-                Member(host.machine, Bucket.UNKNOWN if host.machine.node_name else Bucket.JOINING)
-            )
+        if host.machine.node_name is None:
+            part.members.append(Member(host.machine, Bucket.JOINING))
             continue
+        running = host.machine.kubelet_version
         older = versions.is_older(running, kubelet)
-        work = (
-            not (reached and configured)
-            if upgrading
-            else not configured and (lagging or (older and pool is not None))
-        )
-        confirmed = Bucket.AT_TARGET if versions.kubernetes(running) and history else Bucket.UNKNOWN
-        part.members.append(Member(host.machine, Bucket.OFF_TARGET if work or older else confirmed, work))
+        configured = _has_config(host.node, pool) and not passed_by
+        if upgrading:
+            work = not (handed and configured)
+        else:
+            work = pool is not None and len(history) > 1 and not configured and (handed or older)
+        if pool is not None and host.node is not None and host.node.current_config is None and work:
+            bucket = Bucket.OFF_TARGET if older else Bucket.UNKNOWN
+        elif work or older:
+            bucket = Bucket.OFF_TARGET
+        else:
+            bucket = (
+                Bucket.AT_TARGET if handed or (history and versions.kubernetes(running)) else Bucket.UNKNOWN
+            )
+        part.members.append(Member(host.machine, bucket, work))
     part.desired = len(hosts) or None
     part.work = any(member.work for member in part.members)
-    part.rolling = part.work and (reached or not upgrading)
+    part.rolling = part.work and (handed or not upgrading)
     part.hold = WaitReason.PAUSED if part.work and pool is not None and pool.paused else None
 
 
-def _release_has_reached(pool: ConfigPool, release: Release, hosts: list[Host]) -> bool:
-    """Until the new release renders its config, a pool says that every Node is updated."""
-    updated = pool.condition("Updated")
-    if updated is None or updated.changed_at is None or release.started_at is None:
+def _has_config(node: Node | None, pool: ConfigPool | None) -> bool:
+    if node is None or pool is None or pool.config is None:
         return False
-    # That a pool has finished is believed only of Nodes that report what they run.
+    return node.current_config == pool.config and node.config_state in ("Done", None)
+
+
+def _rolls_out(pool: ConfigPool, release: Release, hosts: list[Host]) -> bool:
+    """Any change of config rolls a pool, so only its time tells whether it belongs to a release."""
+    updated = pool.condition("Updated")
+    edge = release.completed_at if release.completed else release.started_at
+    if updated is None or updated.changed_at is None or edge is None:
+        # In doubt, a Node that is behind its pool is behind the release.
+        configs = {host.node.current_config for host in hosts if host.node}
+        return pool.config is not None and bool(configs - {pool.config, None})
+    # ClusterVersion says Completed while workers lag.
+    if release.completed:
+        return (updated.status == "False" or pool.paused) and updated.changed_at <= edge
+    # Until the new release renders its config, a pool says that every Node is updated. That it has
+    # finished is believed only of Nodes that report what they run.
     believable = updated.status == "False" or all(host.machine.kubelet_version for host in hosts)
-    return believable and updated.changed_at >= release.started_at
+    return believable and updated.changed_at >= edge
 
 
-def _fell_behind_in_upgrade(pool: ConfigPool, history: tuple[Release, ...]) -> bool:
-    """ClusterVersion says Completed while workers lag. Any config change rolls a pool too, but later."""
+def _slept_through(pool: ConfigPool, release: Release) -> bool:
+    """Every release brings a new config, so a paused pool that last changed before it has not had it."""
     updated = pool.condition("Updated")
-    if len(history) < 2 or updated is None or updated.changed_at is None or history[0].completed_at is None:
-        return False
-    unfinished = updated.status == "False" or pool.paused
-    return unfinished and updated.changed_at <= history[0].completed_at
+    changed_at = updated.changed_at if updated and pool.paused else None
+    return changed_at is not None and release.started_at is not None and changed_at < release.started_at
+
+
+def _absences(pools: list[ConfigPool], hosts: list[Host], history: tuple[Release, ...]) -> Iterator[str]:
+    counted = sum(pool.replicas or 0 for pool in pools)
+    expected = max(counted, sum(host.machine.node_name is not None for host in hosts))
+    if (absent := expected - sum(host.node is not None for host in hosts)) > 0:
+        yield f"{absent} of the cluster's Nodes are not among the objects read."
+    # After an upgrade, only the pools can tell whether the Nodes have followed.
+    if not pools and len(history) > 1:
+        yield "The MachineConfigPools are not among the objects read."
 
 
 def _working_status(cluster_version: ClusterVersion, parts: list[Part], hosts: list[Host]) -> UpgradeStatus:

@@ -35,7 +35,7 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
             )
     if blank:
         notes.append(f"Passed over as empty: {_listing(blank)}.")
-    return replace(reading, notes=list(dict.fromkeys(notes)))
+    return replace(reading, notes=[*dict.fromkeys(notes), *reading.notes])
 
 
 def _objects(paths: Sequence[str], notes: list[str], blank: list[str]) -> Iterator[dict[str, Any]]:
