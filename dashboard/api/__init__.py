@@ -1,0 +1,1 @@
+"""The JSON and CSV routes under /api/v1/."""

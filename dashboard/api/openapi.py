@@ -1,0 +1,111 @@
+"""The OpenAPI document, made from the routes, their parameters and their result types."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from django.conf import settings
+
+from dashboard.api.problems import MEDIA_TYPE, Problem
+from dashboard.api.routes import ADDRESS, ROUTES, Route
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import MAX_REPEATS, Parameter, Parameters
+
+Schema = dict[str, Any]
+
+_ERRORS = {
+    "400": "A parameter is wrong, and `invalidParams` names it",
+    "401": "The token or sign-in is missing or has expired",
+    "403": "The reader has been granted nothing",
+    "404": "There is no such object in the reader's scope",
+    "503": "The database cannot be reached",
+}
+
+
+def document() -> Schema:
+    return {**_description(), "servers": [{"url": f"{settings.FORCE_SCRIPT_NAME or ''}/api/v1"}]}
+
+
+@cache
+def _description() -> Schema:
+    (problem, *results), components = msgspec.json.schema_components(
+        [Problem, *(route.result for route in ROUTES)], ref_template="#/components/schemas/{name}"
+    )
+    for name, component in components.items():
+        _tidy(component, every_key=name != Problem.__name__)
+    paths = {}
+    for route, result in zip(ROUTES, results, strict=True):
+        paths[f"/{route.path}"] = _path(
+            route, route.name, route.parameters, "application/json", result, problem
+        )
+        if route.csv:
+            text = {"type": "string"}
+            paths[f"/{route.path}.csv"] = _path(
+                route, f"{route.name}-csv", route.filters, "text/csv", text, problem
+            )
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "capiscope",
+            "version": version("capiscope"),
+            "description": "What a Cluster API fleet really runs. Null means unknown; enums may grow.",
+        },
+        "paths": paths,
+        "security": [{"token": []}, {}],
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _tidy(component: Schema, *, every_key: bool) -> None:
+    """msgspec describes what it would accept, but a reply always has every key."""
+    for member in component.get("properties", {}).values():
+        member.pop("default", None)
+    if every_key and "properties" in component:
+        component["required"] = list(component["properties"])
+
+
+def _path(
+    route: Route, name: str, query: Parameters, media_type: str, result: Schema, problem: Schema
+) -> Schema:
+    in_path = [
+        {
+            "name": part,
+            "in": "path",
+            "required": True,
+            "description": "Percent-encoded, with `~` for `%`. Each list item's `url` has it ready.",
+            "schema": {"type": "string", "minLength": 1},
+        }
+        for part in (Address._fields if ADDRESS in route.path else ())
+    ]
+    responses = {"200": {"description": route.summary, "content": {media_type: {"schema": result}}}}
+    responses |= {
+        status: {"description": text, "content": {MEDIA_TYPE: {"schema": problem}}}
+        for status, text in _ERRORS.items()
+        if in_path or status != "404"
+    }
+    parameters = [*in_path, *(_parameter(*entry) for entry in query.items())]
+    return {
+        "get": {
+            "operationId": name,
+            "summary": route.summary,
+            "parameters": parameters,
+            "responses": responses,
+        }
+    }
+
+
+def _parameter(name: str, parameter: Parameter) -> Schema:
+    schema = {"type": "string", "enum": parameter.choices} if parameter.choices else parameter.schema
+    return {
+        "name": name,
+        "in": "query",
+        "required": parameter.required,
+        "description": str(parameter.help_text),
+        "schema": {"type": "array", "items": schema, "maxItems": MAX_REPEATS}
+        if parameter.repeatable
+        else schema,
+    }

@@ -1,0 +1,22 @@
+from django.urls import URLPattern, path, re_path
+
+from dashboard.api import views
+from dashboard.api.routes import ADDRESS, ROUTES
+from dashboard.queries.addresses import ADDRESS_PATTERN
+
+app_name = "api"
+urlpatterns: list[URLPattern] = [
+    *(
+        path(
+            f"v1/{route.path.replace(ADDRESS, ADDRESS_PATTERN)}", views.as_json, {"route": route}, route.name
+        )
+        for route in ROUTES
+    ),
+    *(
+        path(f"v1/{route.path}.csv", views.as_csv, {"route": route}, f"{route.name}-csv")
+        for route in ROUTES
+        if route.csv
+    ),
+    path("v1/openapi.json", views.schema, name="openapi"),
+    re_path(r"^v[0-9]+/", views.no_such_route),
+]

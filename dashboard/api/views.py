@@ -1,0 +1,75 @@
+"""Answers a route: checks the query string, runs the query, and writes JSON or CSV."""
+
+import difflib
+from http import HTTPStatus
+
+import msgspec
+from django.http import HttpRequest, HttpResponse
+from msgspec.structs import replace
+
+from dashboard.api import openapi
+from dashboard.api.problems import InvalidParameter, problem
+from dashboard.api.routes import Route
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import FilterForm, Filters
+from dashboard.queries.fleet import Fleet
+
+
+def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
+    form = FilterForm(route.parameters, request.GET)
+    if refusal := _refusal(form):
+        return refusal
+    filters = form.filters()
+    answer = route.query(Fleet.of(request, filters), Address(**address) if address else filters)
+    if answer is None:
+        when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
+        return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")
+    if route.paged:
+        answer = replace(answer, next=_next(request, filters, answer.total))
+    return _json(answer)
+
+
+def as_csv(request: HttpRequest, route: Route) -> HttpResponse:
+    form = FilterForm(route.filters, request.GET)
+    if refusal := _refusal(form):
+        return refusal
+    assert route.csv is not None
+    filters = form.filters(limit=None)
+    return HttpResponse(
+        route.csv(route.query(Fleet.of(request, filters), filters).items),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{route.name}.csv"'},
+    )
+
+
+def schema(request: HttpRequest) -> HttpResponse:
+    return _json(openapi.document())
+
+
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return problem(HTTPStatus.NOT_FOUND, "There is no such route. /api/v1/openapi.json lists them.")
+
+
+def _json(answer: object) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(answer), content_type="application/json")
+
+
+def _refusal(form: FilterForm) -> HttpResponse | None:
+    """An unknown parameter is refused too: a script with a misspelt filter would judge the wrong clusters."""
+    invalid = [InvalidParameter(name, str(errors[0])) for name, errors in form.errors.items()]
+    for name in form.data.keys() - form.fields.keys():
+        close = difflib.get_close_matches(name, form.fields, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(form.fields)}."
+        invalid.append(InvalidParameter(name, f"This route has no such parameter. {hint}"))
+    if not invalid:
+        return None
+    detail = " ".join(f"{parameter.name}: {parameter.reason}" for parameter in invalid)
+    return problem(HTTPStatus.BAD_REQUEST, detail, tuple(invalid))
+
+
+def _next(request: HttpRequest, filters: Filters, total: int) -> str | None:
+    if filters.window.stop >= total:
+        return None
+    query = request.GET.copy()
+    query["offset"] = str(filters.window.stop)
+    return f"{request.path}?{query.urlencode()}"

@@ -1,0 +1,219 @@
+"""The results of queries over many reports. Like the reports, each serves JSON, OpenAPI and templates."""
+
+from datetime import date, datetime
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from collector.reports import (
+    Change,
+    ClusterSummary,
+    Finding,
+    Health,
+    Report,
+    Severity,
+    SourceState,
+    UpgradeRecord,
+    UpgradeState,
+    WaitReason,
+)
+from collector.rules.readiness import Blocker, BlockerReason
+from collector.rules.standing import Position, Verdict
+
+T = TypeVar("T")
+
+
+class Page(Report, Generic[T], frozen=True, kw_only=True):
+    items: tuple[T, ...]
+    total: int
+    next: str | None = None
+
+
+class SourceDoubt(Report, frozen=True, kw_only=True):
+    """A source that an answer lacks, or has only an old or partial reading of."""
+
+    name: str
+    # Null: there is no such source.
+    state: SourceState | None
+    stale: bool
+    last_success_at: datetime | None
+    message: str
+
+
+class VersionTotal(Report, frozen=True, kw_only=True):
+    """Machines are counted apart by how far the version is known to run on them."""
+
+    # Null: the Machines that report no version.
+    version: str | None
+    clusters: int
+    machines: int
+    joining: int
+    unconfirmed: int
+
+
+class MinorTotal(VersionTotal, frozen=True, kw_only=True):
+    # The Kubernetes project's date. The two counts also heed each source's own.
+    end_of_life: date | None
+    end_of_life_clusters: int
+    end_of_life_soon_clusters: int
+
+
+class DistributionTotal(Report, frozen=True):
+    version: str
+    clusters: int
+
+
+class Summary(Report, frozen=True, kw_only=True):
+    at: datetime
+    clusters: int
+    machines: int
+    states: dict[UpgradeState, int]
+    health: dict[Health, int]
+    minors: tuple[MinorTotal, ...]
+    versions: tuple[VersionTotal, ...]
+    distribution_versions: tuple[DistributionTotal, ...]
+    missing_sources: tuple[SourceDoubt, ...]
+
+
+class Facets(Report, frozen=True, kw_only=True):
+    """The values that filters can take."""
+
+    sources: tuple[str, ...]
+    namespaces: tuple[str, ...]
+    classes: tuple[str, ...]
+    providers: tuple[str, ...]
+    # Newest first, and each minor before its releases.
+    versions: tuple[str, ...]
+
+
+class MachineCount(Report, frozen=True):
+    version: str | None
+    machines: int
+    joining: int
+    unconfirmed: int
+
+
+class VersionsAt(Report, frozen=True):
+    """Holds until the next entry."""
+
+    at: datetime
+    versions: tuple[MachineCount, ...]
+
+
+class ClassHistory(Report, frozen=True, kw_only=True):
+    # Newest first.
+    changes: tuple[Change, ...]
+    # Older entries exist. Ask again with `at` to see them.
+    truncated: bool
+
+
+class ClusterHistory(ClassHistory, frozen=True, kw_only=True):
+    # Oldest first.
+    versions: tuple[VersionsAt, ...]
+    until: datetime
+    upgrades: tuple[UpgradeRecord, ...]
+
+
+class Holder(StrEnum):
+    SOURCE = "Source"
+    CLUSTER_CLASS = "ClusterClass"
+    CLUSTER = "Cluster"
+
+
+class FleetFinding(Finding, frozen=True, kw_only=True):
+    """A finding with what has it. A source's own has no namespace, name or URL."""
+
+    kind: Holder
+    source: str
+    namespace: str | None
+    name: str | None
+    url: str | None
+    stale: bool
+
+
+class FindingGroup(Report, frozen=True, kw_only=True):
+    code: str
+    severity: Severity
+    count: int
+    why: str
+    action: str
+
+
+class Findings(Page[FleetFinding], frozen=True, kw_only=True):
+    """The items come in the order of the groups."""
+
+    groups: tuple[FindingGroup, ...]
+    missing_sources: tuple[SourceDoubt, ...]
+
+
+class GateVerdict(StrEnum):
+    DONE = "Done"
+    NOT_DONE = "NotDone"
+    UNKNOWN = "Unknown"
+
+
+class JudgedScope(Report, frozen=True, kw_only=True):
+    selector: str
+    sources: tuple[str, ...]
+    # Empty: all that the reader may see.
+    namespaces: tuple[str, ...]
+    # The reader's token or groups hide part of the fleet, if there is more.
+    limited: bool
+
+
+class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
+    position: Position
+    verdict: Verdict
+    reason: str
+    # Null unless the position is NotAsked.
+    ready: bool | None
+    blockers: tuple[Blocker, ...]
+
+
+class Judged(Report, frozen=True, kw_only=True):
+    verdict: GateVerdict
+    reason: str
+    version: str
+    at: datetime
+    scope: JudgedScope
+    # The clusters that match, less those that are skipped.
+    counted: int
+    done: int
+    missing_sources: tuple[SourceDoubt, ...]
+
+
+class Gate(Judged, frozen=True, kw_only=True):
+    """Both lists stop at `limit`."""
+
+    blocking: tuple[WaveCluster, ...]
+    skipped: tuple[WaveCluster, ...]
+    skipped_total: int
+
+
+class Stall(Report, frozen=True):
+    # Null: no cause is known.
+    reason: WaitReason | None
+    clusters: int
+    examples: tuple[WaveCluster, ...]
+
+
+class BlockerTotal(Report, frozen=True):
+    reason: BlockerReason
+    clusters: int
+
+
+class DoneAt(Report, frozen=True):
+    at: datetime
+    done: int
+
+
+class Wave(Judged, frozen=True, kw_only=True):
+    positions: dict[Position, int]
+    stalls: tuple[Stall, ...]
+    # How many of those not yet asked can go now, and what stops the others.
+    ready: int
+    blockers: tuple[BlockerTotal, ...]
+    # How many of today's `counted` clusters were done by each time. Empty until one has been asked.
+    history: tuple[DoneAt, ...]
+    items: tuple[WaveCluster, ...]
+    total: int
+    next: str | None = None

@@ -1,0 +1,134 @@
+"""Clusters: a page of them, one of them, and its past."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import groupby
+
+from django.db.models import F, Q
+from django.urls import reverse
+from msgspec.structs import replace
+
+from collector.models import ClusterSnapshot
+from collector.reports import (
+    Change,
+    ChangeKind,
+    ClusterReport,
+    ClusterSummary,
+    Health,
+    Severity,
+    UpgradeState,
+)
+from collector.rules.catalog import CATALOG
+from collector.store import load
+from collector.store.objects import chunks
+from dashboard.queries.addresses import Address
+from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.matching import has_word, matching_clusters
+from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
+from dashboard.queries.totals import decode_mix
+from dashboard.queries.upgrades import list_upgrades
+
+MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
+_ERROR_CODES = [code for code, entry in CATALOG.items() if entry.severity is Severity.ERROR]
+_BY_URGENCY = (
+    *(UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UPGRADING, UpgradeState.PENDING),
+    *(UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING),
+)
+
+
+def _sort_keys(fleet: Fleet) -> dict[str, Key]:
+    stalled = Q(stalls_at__lte=fleet.now)
+    settled = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
+    states = [Q(state=state) for state in _BY_URGENCY]
+    has_findings = ~Q(findings="\n")
+    return {
+        "attention": ranked(
+            (
+                stalled,
+                Q(health=Health.UNAVAILABLE) & settled,
+                has_findings & has_word("findings", _ERROR_CODES),
+                Q(health=Health.DEGRADED) & settled,
+                *states,
+                has_findings,
+            )
+        ),
+        "state": ranked((stalled, *states)),
+        "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
+        "class": unless_empty("cluster_class"),
+        "version": unless_empty("version_order"),
+        "target": unless_empty("target_order"),
+        "progress": F("last_progress_at"),
+    }
+
+
+def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
+    """Of snapshots that a query on this fleet has found."""
+    base, found = reverse("api:clusters"), {}
+    rows = ClusterSnapshot.objects.select_related("document").only(
+        "source", "document__format", "document__summary"
+    )
+    for chunk in chunks(ids):
+        for row in rows.filter(pk__in=chunk):
+            cluster = load.cluster_summary(row, fleet.views[row.source_id])
+            address = Address(cluster.source, cluster.namespace, cluster.name)
+            found[row.pk] = replace(cluster, url=address.under(base, fleet.at))
+    return found
+
+
+def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
+    rows = matching_clusters(fleet, filters, fleet.listed(filters))
+    ordered = rows.order_by(*ordering(fleet, filters.sort, _sort_keys(fleet)))
+    ids = list(ordered.values_list("pk", flat=True)[filters.window])
+    found = summaries(fleet, ids)
+    return Page(items=tuple(found[pk] for pk in ids), total=rows.count())
+
+
+def get_cluster(fleet: Fleet, address: Address) -> ClusterReport | None:
+    row = fleet.cluster_history(address).select_related("document").first()
+    if row is None or fleet.has_ended(row):
+        return None
+    report = load.cluster_report(row, fleet.views[row.source_id])
+    return replace(report, url=address.under(reverse("api:clusters"), fleet.at))
+
+
+def last_seen(fleet: Fleet, address: Address) -> datetime | None:
+    """A time at which a cluster that is gone can still be viewed."""
+    return (
+        fleet.cluster_history(address)
+        .filter(valid_to__gt=F("valid_from"))
+        .values_list("valid_from", flat=True)
+        .first()
+    )
+
+
+def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
+    """Of the last cluster that had this name, even if it is gone."""
+    latest = fleet.cluster_history(address).first()
+    if latest is None:
+        return None
+    rows = fleet.cluster_history(address).filter(uid=latest.uid)
+    mixes = list(rows.values_list("valid_from", "mix")[: MAX_SNAPSHOTS + 1])
+    changed = rows.exclude(document__changes=[]).values_list("document__changes", flat=True)
+    changes = [change for stored in changed[: MAX_CHANGES + 1] for change in load.changes(stored)]
+    gone_at = latest.valid_to if fleet.has_ended(latest) else None
+    if gone_at:
+        changes.insert(0, Change(at=gone_at, kind=ChangeKind.GONE))
+    same_name = Filters(source=(address.source,), namespace=(address.namespace,), name=(address.name,))
+    return ClusterHistory(
+        changes=tuple(changes[:MAX_CHANGES]),
+        truncated=len(mixes) > MAX_SNAPSHOTS or len(changes) > MAX_CHANGES,
+        versions=tuple(
+            VersionsAt(next(run)[0], tuple(_machine_counts(mix)))
+            for mix, run in groupby(reversed(mixes[:MAX_SNAPSHOTS]), key=lambda entry: entry[1])
+        ),
+        until=gone_at or fleet.views[latest.source_id].report.observed_at or latest.valid_from,
+        upgrades=tuple(
+            record for record in list_upgrades(fleet, same_name).items if (record.uid or "") == latest.uid
+        ),
+    )
+
+
+def _machine_counts(mix: str) -> Iterable[MachineCount]:
+    return (MachineCount(s.release, s.running, s.joining, s.unconfirmed) for s in decode_mix(mix))

@@ -1,0 +1,108 @@
+"""The findings of clusters, classes and sources, grouped by code, worst first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from django.db.models import BooleanField, ExpressionWrapper
+from msgspec.structs import asdict
+
+from collector.reports import ClassReport, ClusterSummary, Finding, Severity, SourceReport
+from collector.rules.catalog import CATALOG
+from collector.store.columns import split_words
+from dashboard.queries.answers import FindingGroup, Findings, FleetFinding, Holder
+from dashboard.queries.classes import class_reports
+from dashboard.queries.clusters import summaries
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.matching import certificates_due, matching_classes, matching_clusters, support_codes
+from dashboard.queries.sources import missing_sources
+
+# A cluster stands in as its snapshot's id until it is known to be on the page.
+Bearer = SourceReport | ClassReport | int
+
+
+def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None) -> Findings:
+    """With `per_code`, the items are the first few of each group, and not a page."""
+    bearers: dict[str, list[Bearer]] = defaultdict(list)
+    for code, bearer in (*_of_sources(fleet, filters), *_of_classes(fleet, filters)):
+        bearers[code].append(bearer)
+    _add_clusters(fleet, filters, bearers)
+    codes = sorted(
+        (
+            code
+            for code in bearers
+            if code in (filters.finding or CATALOG)
+            and CATALOG[code].severity in (filters.severity or Severity)
+        ),
+        key=lambda code: (list(Severity).index(CATALOG[code].severity), code),
+    )
+    entries = [(code, bearer) for code in codes for bearer in bearers[code][:per_code]]
+    shown = entries if per_code else entries[filters.window]
+    clusters = summaries(fleet, {bearer for _, bearer in shown if isinstance(bearer, int)})
+    return Findings(
+        items=tuple(_item(code, clusters[b] if isinstance(b, int) else b) for code, b in shown),
+        total=sum(len(bearers[code]) for code in codes),
+        groups=tuple(FindingGroup(code=c, count=len(bearers[c]), **CATALOG[c]._asdict()) for c in codes),
+        missing_sources=missing_sources(fleet, filters),
+    )
+
+
+def _of_sources(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:
+    """Only when no filter asks about something that a source does not have."""
+    if not (_asks_about_clusters(filters) or filters.namespace or filters.cluster_class):
+        for view in fleet.listed(filters):
+            if all(text in view.report.name.lower() for text in filters.q.lower().split()):
+                yield from ((found.code, view.report) for found in view.report.management.findings)
+
+
+def _of_classes(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:
+    """Filters that describe clusters choose the classes that those clusters use."""
+    narrow = _asks_about_clusters(filters)
+    own = Filters(source=filters.source) if narrow else filters
+    rows = list(matching_classes(fleet, own).exclude(findings="\n").order_by("source", "namespace", "name"))
+    if narrow:
+        clusters = matching_clusters(fleet, replace(filters, finding=()), fleet.listed(filters))
+        used = set(clusters.values_list("source", "cluster_class").distinct())
+        rows = [row for row in rows if (row.source_id, f"{row.namespace}/{row.name}") in used]
+    for report in class_reports(fleet, rows):
+        yield from ((found.code, report) for found in report.findings)
+
+
+def _asks_about_clusters(filters: Filters) -> bool:
+    return any(
+        (filters.name, filters.provider, filters.version, filters.state, filters.health, filters.cause)
+    ) or bool(filters.selector.requirements)
+
+
+def _add_clusters(fleet: Fleet, filters: Filters, bearers: dict[str, list[Bearer]]) -> None:
+    sources = fleet.listed(filters)
+    support = {view.id: support_codes(view) for view in sources}
+    expiring = ExpressionWrapper(certificates_due(fleet), BooleanField())
+    rows = matching_clusters(fleet, filters, sources).order_by("source", "namespace", "name")
+    known: dict[tuple[object, ...], set[str]] = {}
+    for row in rows.values_list("pk", "source", "findings", "running_minors", expiring):
+        if (codes := known.get(row[1:])) is None:
+            _, source, findings, minors, expires = row
+            codes = known[row[1:]] = {*split_words(findings), *(["CertificatesExpiring"] if expires else [])}
+            codes.update(filter(None, map(support[source].get, split_words(minors))))
+        for code in codes:
+            bearers[code].append(row[0])
+
+
+def _item(code: str, bearer: SourceReport | ClassReport | ClusterSummary) -> FleetFinding:
+    def located(findings: tuple[Finding, ...], **where: object) -> FleetFinding:
+        fields = asdict(next(found for found in findings if found.code == code)) | where
+        return FleetFinding(**fields, stale=bearer.stale)
+
+    if isinstance(bearer, SourceReport):
+        findings = bearer.management.findings
+        return located(findings, kind=Holder.SOURCE, source=bearer.name, namespace=None, name=None, url=None)
+    return located(
+        bearer.findings,
+        kind=Holder.CLUSTER_CLASS if isinstance(bearer, ClassReport) else Holder.CLUSTER,
+        source=bearer.source,
+        namespace=bearer.namespace,
+        name=bearer.name,
+        url=bearer.url,
+    )

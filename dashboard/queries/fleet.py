@@ -1,0 +1,112 @@
+"""The one place where a reader's scope is applied. Every query starts from these sets of rows."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import cached_property
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from msgspec.structs import replace
+
+from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject, Upgrade
+from collector.models.history import Snapshot, valid_at
+from collector.objects.records import SHARED_BUNDLE
+from collector.reports import Management, SourceReport, SourceState
+from collector.store.load import SourceView, source_views
+from dashboard.access.scope import Scope, scope_of
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import Filters
+
+_WITHHELD = "It could not be wholly read. Those who see the whole source can see why."
+
+
+class Fleet:
+    """What one reader may see, now or as it was at some time."""
+
+    def __init__(self, scope: Scope, at: datetime | None = None) -> None:
+        self.scope = scope
+        self.at = at
+        self.now = at or timezone.now()
+
+    @classmethod
+    def of(cls, request: HttpRequest, filters: Filters | None = None) -> "Fleet":
+        return cls(scope_of(request), filters.at if filters else None)
+
+    @cached_property
+    def views(self) -> dict[int, SourceView]:
+        """The sources in scope, by id, in order of name."""
+        views = {}
+        for pk, view in source_views(Source.objects.all(), self.now, past=self.at is not None).items():
+            namespaces = self.scope.namespaces_in(view.report.name)
+            if namespaces is None:
+                views[pk] = view
+            elif namespaces:
+                views[pk] = SourceView(pk, view.spec, _without_detail(view.report), view.viewpoint)
+        return views
+
+    def sources(self, filters: Filters | None = None) -> list[SourceReport]:
+        """Retired ones included."""
+        return [view.report for view in self._named(filters or Filters())]
+
+    def counted(self, filters: Filters) -> list[SourceView]:
+        """The sources that totals and gates rest on."""
+        return [view for view in self._named(filters) if view.report.state is not SourceState.RETIRED]
+
+    def listed(self, filters: Filters) -> list[SourceView]:
+        """Lists show a retired source only when it is asked for by name."""
+        return self._named(filters) if filters.source else self.counted(filters)
+
+    def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
+        return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
+
+    def classes(self, sources: list[SourceView]) -> QuerySet[ClassSnapshot]:
+        return ClassSnapshot.objects.filter(valid_at(self.at), self._within(sources))
+
+    def upgrades(self, filters: Filters) -> QuerySet[Upgrade]:
+        """They are history, so those of retired sources stay."""
+        rows = Upgrade.objects.filter(self._within(self._named(filters)))
+        return rows.filter(started_at__lte=self.at) if self.at else rows
+
+    def cluster_history(self, address: Address) -> QuerySet[ClusterSnapshot]:
+        """The snapshots under that name so far, newest first."""
+        return ClusterSnapshot.objects.filter(self._history_of(address)).order_by("-valid_from", "-pk")
+
+    def class_history(self, address: Address) -> QuerySet[ClassSnapshot]:
+        return ClassSnapshot.objects.filter(self._history_of(address)).order_by("-valid_from", "-pk")
+
+    def has_ended(self, snapshot: Snapshot) -> bool:
+        return snapshot.valid_to is not None and (self.at is None or snapshot.valid_to <= self.at)
+
+    def with_malformed_objects(self, filters: Filters) -> set[str]:
+        """The names of the sources where an object in scope could not be read. It is known only for now."""
+        counted = {view.id: view.report.name for view in self.counted(filters)}
+        rows = StoredObject.objects.filter(malformed=True, source__in=counted).exclude(bundle=SHARED_BUNDLE)
+        found = set()
+        for source, bundle in () if self.at else rows.values_list("source", "bundle").distinct():
+            allowed, namespace = self.scope.namespaces_in(counted[source]), bundle.split("/")[0]
+            if (allowed is None or namespace in allowed) and namespace in (filters.namespace or (namespace,)):
+                found.add(counted[source])
+        return found
+
+    def _named(self, filters: Filters) -> list[SourceView]:
+        return [v for v in self.views.values() if not filters.source or v.report.name in filters.source]
+
+    def _history_of(self, address: Address) -> Q:
+        sources = self._named(Filters(source=(address.source,)))
+        so_far = Q(valid_from__lte=self.at) if self.at else Q()
+        return self._within(sources) & Q(namespace=address.namespace, name=address.name) & so_far
+
+    def _within(self, sources: list[SourceView]) -> Q:
+        alike: dict[frozenset[str] | None, list[int]] = defaultdict(list)
+        for view in sources:
+            alike[self.scope.namespaces_in(view.report.name)].append(view.id)
+        within = Q(pk__in=())
+        for namespaces, ids in alike.items():
+            within |= Q(source__in=ids) if namespaces is None else Q(source__in=ids, namespace__in=namespaces)
+        return within
+
+
+def _without_detail(source: SourceReport) -> SourceReport:
+    """Errors and warnings can name other namespaces, and what is installed belongs to none."""
+    return replace(source, error=source.error and _WITHHELD, warnings=(), management=Management())
