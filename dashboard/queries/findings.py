@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from django.db.models import BooleanField, ExpressionWrapper
 from msgspec.structs import asdict
@@ -91,7 +92,7 @@ def _add_clusters(fleet: Fleet, filters: Filters, bearers: dict[str, list[Bearer
 
 
 def _item(code: str, bearer: SourceReport | ClassReport | ClusterSummary) -> FleetFinding:
-    def located(findings: tuple[Finding, ...], **where: object) -> FleetFinding:
+    def located(findings: tuple[Finding, ...], **where: Any) -> FleetFinding:
         fields = asdict(next(found for found in findings if found.code == code)) | where
         return FleetFinding(**fields, stale=bearer.stale)
 

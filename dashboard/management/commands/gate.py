@@ -1,0 +1,122 @@
+import os
+import re
+import sys
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.core.management import CommandError
+
+from collector.management.base import USAGE_ERROR, ProductCommand
+from collector.management.options import argument, duration_argument
+from collector.messages import one_line
+from dashboard.api.gate_client import Answer, BadQuestion, Cluster, NoAnswer, TurnedAway, ask, dashboard_url
+from dashboard.queries.answers import GateVerdict
+from dashboard.queries.filters import read_version
+from dashboard.queries.selectors import parse_selector
+
+DONE, NOT_DONE, CANNOT_TELL = 0, 1, 3
+CLUSTERS_SHOWN = 20
+_EXIT_CODES: dict[str, int] = {GateVerdict.DONE: DONE, GateVerdict.NOT_DONE: NOT_DONE}
+
+
+class Command(ProductCommand):
+    help = (
+        "Ask a dashboard whether every matching cluster is confirmed at a version. Exits 0 if so, "
+        "1 if not, and 3 if it cannot tell. Sends CAPISCOPE_TOKEN, if that is set."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("goal", metavar="VERSION", type=argument(read_version), help="such as v1.34 or v1.34.1")
+        add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
+        add("-l", "--selector", default="", type=argument(parse_selector), help="a label selector")
+        add("--source", action="append", default=[], help="only this source (repeatable)")
+        add("-n", "--namespace", action="append", default=[], help="only this namespace (repeatable)")
+        add("--name", action="append", default=[], help="only the cluster of this name (repeatable)")
+        add(
+            "--wait", metavar="DURATION", type=duration_argument, help="ask until done, for at most this long"
+        )
+        add(
+            "--interval",
+            metavar="DURATION",
+            type=duration_argument,
+            default=timedelta(seconds=5),
+            help="the time between questions (default: 5s)",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        query = {name: options[name] for name in ("source", "namespace", "name")}
+        if not all(value.strip() for values in query.values() for value in values):
+            # An unset shell variable would otherwise widen the question to the whole fleet.
+            raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
+        query |= {
+            "version": options["goal"].release + options["goal"].suffix,
+            "selector": options["selector"].text,
+            "limit": CLUSTERS_SHOWN,
+        }
+        try:
+            answer = self._ask_until_done(options["url"], query, options["wait"], options["interval"])
+        except NoAnswer as error:
+            code = USAGE_ERROR if isinstance(error, BadQuestion) else CANNOT_TELL
+            raise CommandError(str(error), returncode=code) from None
+        self.stdout.write("\n".join(_verdict_lines(answer)))
+        if code := _EXIT_CODES.get(answer.verdict, CANNOT_TELL):
+            sys.exit(code)
+
+    def _ask_until_done(
+        self, url: str, query: dict[str, Any], wait: timedelta | None, every: timedelta
+    ) -> Answer:
+        token = _token()
+        deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
+        shown = None
+        while True:
+            last_try = time.monotonic() >= deadline
+            try:
+                answer = ask(url, query, token)
+            except NoAnswer as error:
+                if last_try or isinstance(error, TurnedAway):
+                    raise
+                progress = f"{error} Trying again."
+            else:
+                if last_try or answer.verdict == GateVerdict.DONE:
+                    return answer
+                progress = _progress(answer)
+            if progress != shown:
+                self.stderr.write(f"{time.strftime('%H:%M:%S')} {one_line(progress)}", style_func=str)
+                shown = progress
+            time.sleep(max(0, min(every.total_seconds(), deadline - time.monotonic())))
+
+
+def _token() -> str | None:
+    token = os.environ.get("CAPISCOPE_TOKEN", "").strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise CommandError("CAPISCOPE_TOKEN holds characters that no token has.", returncode=USAGE_ERROR)
+    return token or None
+
+
+def _progress(answer: Answer) -> str:
+    if answer.verdict != GateVerdict.NOT_DONE:
+        return answer.reason
+    return f"{answer.done} of {answer.counted} done. First in the way: {_describe(answer.blocking[0])}"
+
+
+def _describe(cluster: Cluster) -> str:
+    upgrade = cluster.upgrade
+    percent = "" if upgrade.percent is None else f" {upgrade.percent}%"
+    cause = "".join(f" {wait.reason}: {wait.message}" for wait in upgrade.waiting_on[:1])
+    place = f"{cluster.namespace}/{cluster.name} on {cluster.source}"
+    return one_line(f"{place} ({upgrade.state}{percent}). {cluster.reason}.{cause}")
+
+
+def _verdict_lines(answer: Answer) -> Iterator[str]:
+    yield one_line(f"{answer.verdict}: {answer.reason}")
+    yield from (f"  {_describe(cluster)}" for cluster in answer.blocking)
+    if more := answer.counted - answer.done - len(answer.blocking):
+        yield f"  and {more} more"
+    yield from (f"  Skipped: {_describe(cluster)}" for cluster in answer.skipped)
+    yield from (f"  {one_line(d.message)}" for d in answer.missing_sources if d.message not in answer.reason)
+    limited = ", within this token's scope" if answer.scope.limited else ""
+    yield one_line(f"Sources: {', '.join(answer.scope.sources) or 'none'}{limited}.")
