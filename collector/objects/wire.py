@@ -12,7 +12,7 @@ MAX_TEXT = 4000
 MAX_COUNT = 2**31
 # Go writes an unset time as the year 1, and date arithmetic needs room at both ends.
 _PLAUSIBLE_YEARS = range(1971, 9000)
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,30}")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,30})(?:\.0+)?")
 # As kubectl reads them.
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_NAMES = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
@@ -29,9 +29,9 @@ def clean(text: str) -> str:
 
 
 def whole_number(value: object) -> int | None:
-    """YAML is read as text."""
-    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
-        return int(value)
+    """YAML is read as text, and some tools write 3 as 3.0."""
+    if isinstance(value, str | float) and (found := _WHOLE_NUMBER.fullmatch(str(value))):
+        return int(found[1])
     return value if type(value) is int else None
 
 

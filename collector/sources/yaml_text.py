@@ -47,7 +47,8 @@ class YamlReader:
             yield cls(text)
         except yaml.MarkedYAMLError as error:
             place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-            raise YamlError(f"it is not valid YAML{place} ({error.problem})") from None
+            problem = str(error.problem).replace("character that cannot start any token", "a tab, `, @ or %")
+            raise YamlError(f"it is not valid YAML{place} ({problem})") from None
         except yaml.reader.ReaderError as error:
             raise YamlError(f"it is not plain text ({error.reason})") from None
 

@@ -1,5 +1,6 @@
 """Objects that somebody saved: files, folders and standard input, in JSON or YAML."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,16 @@ from collector.sources.dumps.formats import FormatError, values_in
 from collector.sources.yaml_text import YamlError
 
 _NAMES_SHOWN = 3
+_NAMESPACE = re.compile(r"(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)?")
+# What copying and pasting leaves behind. A parser only says what it expected to find instead.
+_DEBRIS = (
+    (re.compile(r"^```", re.MULTILINE), "a Markdown code fence"),
+    (re.compile(r"^ *//", re.MULTILINE), "a // comment"),
+    (re.compile(r"^\$ ", re.MULTILINE), "a shell prompt"),
+    (re.compile(r"^(?:Warning:|error:|Error from server) ", re.MULTILINE), "a message from kubectl"),
+    (re.compile(r"\xa0"), "a no-break space"),
+    (re.compile(r"\x1b\["), "terminal colour codes"),
+)
 
 
 class NothingRelevant(SourceError):
@@ -35,6 +46,11 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
             )
     if blank:
         notes.append(f"Passed over as empty: {_listing(blank)}.")
+    namespaces = {record.namespace for record in reading.records}
+    if odd := sorted(repr(name) for name in namespaces if not _NAMESPACE.fullmatch(name)):
+        notes.append(
+            f"Not a valid namespace, so its objects may be parted from their cluster: {_listing(odd)}."
+        )
     return replace(reading, notes=[*dict.fromkeys(notes), *reading.notes])
 
 
@@ -48,7 +64,16 @@ def _objects(paths: Sequence[str], notes: list[str], blank: list[str]) -> Iterat
             for value in values_in(text):
                 yield from _unpack(value, name, notes)
         except (FormatError, YamlError) as error:
-            raise SourceError(f"Cannot read {name}: {error}. Correct it, or save it again.") from None
+            raise SourceError(f"Cannot read {name}: {error}. {_remedy(text)}") from None
+
+
+def _remedy(text: str) -> str:
+    # Looks only at the head: it is where such things are, and a refusal has to be quick.
+    for pattern, debris in _DEBRIS:
+        if found := pattern.search(text, 0, 1_000_000):
+            line = text.count("\n", 0, found.start()) + 1
+            return f"Line {line} has {debris}: remove it, or save the dump again."
+    return "Correct it, or save the dump again."
 
 
 def _unpack(value: Any, name: str, notes: list[str]) -> Iterator[dict[str, Any]]:
