@@ -1,11 +1,13 @@
 """How much of a wave was done at each time, from the upgrade records of the clusters that match today."""
 
 from bisect import bisect_right
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
 
-from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, F, FloatField, Func, OuterRef, QuerySet, Subquery, When
 
-from collector.models import ClusterSnapshot, Upgrade
+from collector.models import ClusterSnapshot
 from collector.objects.version import Version
 from collector.reports import Outcome
 from dashboard.queries.answers import DoneAt
@@ -13,34 +15,46 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 
 MAX_POINTS = 120
+IDENTITY = ("source", "namespace", "name", "uid")
+
+
+class _Seconds(Func):
+    """A time in whole seconds since 1970. Thousands of datetimes would cost more than the rest of a wave."""
+
+    template = "FLOOR(DATE_PART('epoch', %(expressions)s))"
+    output_field = FloatField()
+
+    def as_sqlite(self, *arguments: Any, **options: Any) -> Any:
+        return self.as_sql(*arguments, template="STRFTIME('%%%%s', %(expressions)s) + 0", **options)
 
 
 def done_over_time(
-    fleet: Fleet, clusters: QuerySet[ClusterSnapshot], done: set[int], goal: Version
+    fleet: Fleet, clusters: QuerySet[ClusterSnapshot], is_done: Mapping[tuple[Any, ...], bool], goal: Version
 ) -> tuple[DoneAt, ...]:
-    """A cluster that is done and was never seen to upgrade to the goal counts as done from the start."""
-    snapshot = clusters.filter(**{name: OuterRef(name) for name in ("source", "namespace", "name", "uid")})
-    crossings: QuerySet[Upgrade] = fleet.upgrades(Filters()).filter(
+    """`is_done` is by IDENTITY. One that was never seen to upgrade to the goal was done from the start."""
+    crossings = fleet.upgrades(Filters()).filter(
         from_order__lt=goal.order, to_order__gte=goal.order, to_order__startswith=goal.order[:6]
     )
     # After drift, or with no kubelet to confirm it, the record's end is too early; the last change is not.
+    last_change = clusters.filter(**{name: OuterRef(name) for name in IDENTITY}).values("valid_from")
     reached = Case(
         When(outcome=Outcome.COMPLETED, then=F("finished_at")),
-        default=Subquery(snapshot.values("valid_from")),
+        When(outcome=Outcome.IN_PROGRESS, then=F("started_at")),
+        default=Subquery(last_change),
     )
-    rows = crossings.order_by("started_at").values_list(
-        Subquery(snapshot.values("pk")), "started_at", reached
-    )
-    start: datetime | None = None
-    finished: dict[int, datetime] = {}
-    for pk, started_at, reached_at in rows:
-        if pk is not None:
-            start = start or started_at
-            if pk in done:
-                finished[pk] = reached_at
-    if start is None:
+    starts: list[float] = []
+    finished: dict[tuple[Any, ...], float] = {}
+    for row in crossings.values_list(*IDENTITY, _Seconds("started_at"), _Seconds(reached)):
+        if (cluster := row[:-2]) in is_done:
+            starts.append(row[-2])
+            if is_done[cluster]:
+                finished[cluster] = max(row[-1], finished.get(cluster, 0))
+    if not starts:
         return ()
     times = sorted(finished.values())
-    step = len(times) // MAX_POINTS + 1
-    moments = sorted({start, *times[::step], *times[-1:], max(fleet.now, start)})
-    return tuple(DoneAt(at, len(done) - len(times) + bisect_right(times, at)) for at in moments)
+    already = sum(is_done.values()) - len(times)
+    moments = {min(starts), *times[:: len(times) // MAX_POINTS + 1], *times[-1:]}
+    moments.add(max(*moments, int(fleet.now.timestamp())))
+    return tuple(
+        DoneAt(datetime.fromtimestamp(at, UTC), already + bisect_right(times, at)) for at in sorted(moments)
+    )

@@ -81,9 +81,11 @@ class Fleet:
     def with_malformed_objects(self, filters: Filters) -> set[str]:
         """The names of the sources where an object in scope could not be read. It is known only for now."""
         counted = {view.id: view.report.name for view in self.counted(filters)}
-        rows = StoredObject.objects.filter(malformed=True, source__in=counted).exclude(bundle=SHARED_BUNDLE)
+        rows = StoredObject.objects.filter(malformed=True, source__in=counted)
         found = set()
-        for source, bundle in () if self.at else rows.values_list("source", "bundle").distinct():
+        for source, bundle in () if self.at else rows.values_list("source", "bundle"):
+            if bundle == SHARED_BUNDLE:
+                continue
             allowed, namespace = self.scope.namespaces_in(counted[source]), bundle.split("/")[0]
             if (allowed is None or namespace in allowed) and namespace in (filters.namespace or (namespace,)):
                 found.add(counted[source])

@@ -15,7 +15,7 @@ from collector.rules.readiness import Blocker, BlockerReason, blockers
 from collector.rules.standing import Position, Standing, Verdict, judge, position
 from dashboard.queries.answers import BlockerTotal, Gate, GateVerdict, JudgedScope, Stall, Wave, WaveCluster
 from dashboard.queries.clusters import summaries
-from dashboard.queries.done_over_time import done_over_time
+from dashboard.queries.done_over_time import IDENTITY, done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.matching import matching_clusters, state_now
@@ -60,15 +60,15 @@ class _Census:
         stale = {view.id for view in self.sources if view.report.name in doubted}
         groups: dict[tuple[bool, str, str, str], _Alike] = {}
         self.members: dict[Position, list[Member]] = {place: [] for place in _BY_URGENCY}
+        self.is_done: dict[tuple[Any, ...], bool] = {}
         ordered = self.rows.order_by("source", "namespace", "name")
-        for pk, source, state, standing, cause in ordered.values_list(
-            "pk", "source", state_now(fleet), "standing", "cause"
-        ):
-            key = source in stale, state, standing, cause
+        for row in ordered.values_list("pk", state_now(fleet), "standing", "cause", *IDENTITY):
+            key = row[4] in stale, row[1], row[2], row[3]
             if (group := groups.get(key)) is None:
                 group = groups[key] = _judged(self.goal, *key)
-            group.ids.append(pk)
-            self.members[group.position].append((pk, group))
+            group.ids.append(row[0])
+            self.members[group.position].append((row[0], group))
+            self.is_done[row[4:]] = group.verdict is Verdict.DONE
         self.groups = list(groups.values())
 
     def judgement(self) -> dict[str, Any]:
@@ -170,7 +170,6 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
     items, *examples = census.clusters(
         listed[filters.window], *(by_cause[c][:STALL_EXAMPLES] for c in causes)
     )
-    done = {pk for pk, _ in census.members[Position.DONE]}
     return Wave(
         **census.judgement(),
         positions={place: len(census.members[place]) for place in Position},
@@ -180,7 +179,7 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
         ),
         ready=sum(len(group.ids) for group in census.groups if group.ready),
         blockers=tuple(BlockerTotal(reason, count) for reason, count in stopped.most_common()),
-        history=done_over_time(fleet, census.rows, done, census.goal),
+        history=done_over_time(fleet, census.rows, census.is_done, census.goal),
         items=items,
         total=len(listed),
     )
