@@ -14,7 +14,7 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from collector.messages import one_line
+from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import Reading, SourceError
 from collector.reports import SourceState
@@ -110,20 +110,34 @@ def _read_and_store(source: Source) -> Polled:
         return Polled(source, published.state, reading.problem, seconds)
     except (SourceError, FormatError) as error:
         problem = str(error)
-    except (leases.LeaseLost, DatabaseError):
+    except DatabaseError as error:
+        logger.warning("%s: %s", source.name, database_trouble(error))
+        problem = "It was read, but the database did not take the result. The log has the cause."
+    except leases.LeaseLost:
         raise
     except Exception as error:  # noqa: BLE001
         # A fault of ours must cost one poll of one source, and show. Its text may quote what was read.
-        problem = (
-            f"capiscope failed with {type(error).__name__}. Please report it, with the log."
-        )
+        problem = f"capiscope failed with {type(error).__name__}. Please report it, with the log."
         logger.error("%s: %s\n%s", source.name, problem, "".join(traceback.format_tb(error.__traceback__)))
-    now, seconds = timezone.now(), time.monotonic() - started
-    with _database(), transaction.atomic():
-        record_failure(source, problem, now, seconds=seconds)
-        wait = backoff(source.spec.interval, source.failures + 1)
-        Source.objects.filter(pk=source.pk).update(next_poll_at=now + wait)
+    seconds = time.monotonic() - started
+    _record_failure(source, problem, seconds)
     return Polled(source, SourceState.FAILED, problem, seconds)
+
+
+def _record_failure(source: Source, problem: str, seconds: float) -> None:
+    """Waits for a database that is restarting, or the source would idle until its lease ends."""
+    while True:
+        now = timezone.now()
+        try:
+            with _database(), transaction.atomic():
+                record_failure(source, problem, now, seconds=seconds)
+                wait = backoff(source.spec.interval, source.failures + 1)
+                Source.objects.filter(pk=source.pk).update(next_poll_at=now + wait)
+            return
+        except DatabaseError:
+            if connection.vendor == "sqlite" or now >= (source.leased_until or now):
+                raise
+            time.sleep(1)
 
 
 def _read(source: Source) -> Reading:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import connection
@@ -68,16 +69,18 @@ class Schedule:
             return
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
-            waiting = app.amqp.queues[QUEUE](broker.default_channel).queue_declare().message_count
+            channel: Any = broker.default_channel
+            waiting = channel.queue_declare(QUEUE).message_count
+            producer = app.amqp.Producer(broker)
             # While no worker takes them, the queue holds one round of tasks and no more.
             room = max(0, len(self._source_ids) + 1 - waiting)
             if room and now >= self._prune_at:
-                prune_history.apply_async(connection=broker)
+                prune_history.apply_async(producer=producer)
                 self._prune_at = now + PRUNE_EVERY
                 room -= 1
             for source in sources[:room]:
                 if due.filter(pk=source.pk).update(next_poll_at=now + source.spec.interval):
-                    poll_source.apply_async((source.pk, source.lease), connection=broker)
+                    poll_source.apply_async((source.pk, source.lease), producer=producer)
 
     @contextmanager
     def _riding_out(self, consequence: str, recovery: str) -> Iterator[None]:

@@ -41,7 +41,8 @@ def shared_broker() -> str:
 
 
 def polled_names(specs: list[SourceSpec]) -> str:
-    return one_line(listing([spec.name for spec in specs if not spec.ingested]) or "no source")
+    names = [spec.name for spec in specs if not spec.ingested]
+    return one_line(listing(names)) if names else "no source"
 
 
 def run_worker(concurrency: int = DEFAULT_CONCURRENCY) -> None:

@@ -1,6 +1,7 @@
 """The `capiscope` command. Django's own commands still run, but help leaves them out."""
 
 import difflib
+import io
 import os
 import signal
 import sys
@@ -37,6 +38,9 @@ def usage() -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(sys.argv[1:])
     except KeyboardInterrupt:

@@ -15,7 +15,7 @@ from collector.store.sources import register
 
 
 class Command(ProductCommand):
-    help = "Poll the sources once into the database. Exits with 1 unless every one was read in full."
+    help = "Poll the sources once into the database. Exits with 1 if one of them failed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_source_options(parser)
@@ -27,12 +27,12 @@ class Command(ProductCommand):
             prepare_database()
             sources = [register(spec) for spec in specs]
             pool = ThreadPoolExecutor(services.DEFAULT_CONCURRENCY)
-            troubled = 0
+            failed = 0
             for polled in pool.map(self._poll, sources):
                 self.stdout.write(str(polled))
-                troubled += polled.state is not SourceState.OK
-        if troubled:
-            raise CommandError(f"{troubled} of {len(sources)} sources could not be read in full.")
+                failed += polled.state is SourceState.FAILED
+        if failed:
+            raise CommandError(f"{failed} of {len(sources)} sources failed.")
 
     def _poll(self, source: Source) -> polling.Polled:
         if (polled := polling.poll(source.pk)) is None:

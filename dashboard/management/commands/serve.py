@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import waitress
 from django.conf import settings
 from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, connections
 from django.utils import timezone
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
+from waitress.server import create_server
 
 from collector import services
 from collector.celery import use_broker
@@ -64,12 +65,14 @@ class Command(ProductCommand):
             if specs is None:
                 self._say("Simulating a fleet, in a database that is thrown away afterwards.")
                 specs = _start_demo(stack)
+                if interval := options["interval"]:
+                    specs = [replace(spec, interval=interval, stale_after=None) for spec in specs]
                 schedule = Schedule(specs)
             else:
                 prepare_database()
                 _take_data_folder(stack)
                 schedule = Schedule(specs, reloader(options))
-            web = waitress.create_server(
+            web = create_server(
                 get_wsgi_application(), sockets=[listener], threads=WEB_THREADS, ident="capiscope"
             )
             connection.close()

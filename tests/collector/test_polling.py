@@ -1,0 +1,121 @@
+"""One poll, with the reader replaced. Real readers and real processes are in tests/end_to_end."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from collector import polling, tasks
+from collector.models import ClusterSnapshot, Source, Upgrade
+from collector.objects.parse import reading_of
+from collector.objects.reading import SourceError
+from collector.reports import SourceState
+from collector.sources.spec import SourceSpec
+from collector.store.sources import register
+from tests.end_to_end.fleet import stages
+
+pytestmark = pytest.mark.django_db(transaction=True)
+BEFORE, DURING, AFTER = map(reading_of, stages())
+
+
+@pytest.fixture
+def source():
+    return register(SourceSpec(name="prod"))
+
+
+@pytest.fixture
+def poll(source, monkeypatch):
+    """Polls once. `outcome` is a reading, an error, or a function that gives a reading."""
+
+    def poll(outcome, after_lease=None):
+        def read(spec, cursors):
+            if isinstance(outcome, Exception):
+                raise outcome
+            return outcome() if callable(outcome) else outcome
+
+        monkeypatch.setattr("collector.sources.live.read", read)
+        return polling.poll(source.pk, after_lease)
+
+    return poll
+
+
+def states():
+    return list(ClusterSnapshot.objects.order_by("pk").values_list("state", flat=True))
+
+
+def test_failures_keep_the_data_and_are_retried_ever_more_slowly(poll):
+    poll(BEFORE)
+    waits = []
+    for _ in range(5):
+        assert poll(SourceError("It is down.")).problem == "It is down."
+        failed = Source.objects.get()
+        waits.append((failed.next_poll_at - failed.last_poll_at).seconds)
+
+    assert waits == [30, 60, 120, 240, 240]
+    assert states() == ["UpToDate"]
+    assert poll(BEFORE).state is SourceState.OK
+    assert Source.objects.get().failures == 0
+
+
+@pytest.mark.parametrize(("interval", "wait"), [(60, 300), (3600, 3600)])
+def test_backoff_ends_at_five_minutes_or_the_interval(interval, wait):
+    assert polling.backoff(timedelta(seconds=interval), 10_000) == timedelta(seconds=wait)
+
+
+def test_a_crash_is_a_failed_poll_that_quotes_nothing(poll, caplog):
+    secret = "hunter2"
+
+    polled = poll(KeyError(secret))
+
+    assert (polled.state, Source.objects.get().leased_until) == (SourceState.FAILED, None)
+    assert "KeyError" in polled.problem
+    assert "test_polling.py" in caplog.text
+    assert secret not in caplog.text + Source.objects.get().error
+
+
+def test_a_source_that_is_being_polled_is_left_alone(poll):
+    inner = []
+
+    poll(lambda: inner.append(poll(AFTER)) or BEFORE)
+
+    assert (inner, states()) == ([None], ["UpToDate"])
+
+
+def test_a_task_that_was_overtaken_in_the_queue_does_nothing(poll, source):
+    assert poll(BEFORE, after_lease=source.lease)
+
+    assert poll(DURING, after_lease=source.lease) is None
+    assert (states(), Source.objects.get().leased_until) == (["UpToDate"], None)
+
+
+def test_a_retired_source_is_not_polled(poll):
+    Source.objects.update(retired_at=timezone.now())
+
+    assert poll(BEFORE) is None
+
+
+def test_an_old_reading_that_arrives_late_does_not_reopen_an_upgrade(poll):
+    def slowly():
+        Source.objects.update(leased_until=timezone.now())
+        poll(AFTER)
+        return DURING
+
+    poll(BEFORE)
+    poll(DURING)
+
+    assert poll(slowly) is None
+    assert states() == ["UpToDate", "Upgrading", "UpToDate"]
+    assert [upgrade.outcome for upgrade in Upgrade.objects.all()] == ["Completed"]
+
+
+def test_pruning_follows_the_retention_setting_and_keeps_upgrade_records(poll, settings, time_machine):
+    for reading in (BEFORE, DURING, AFTER):
+        poll(reading)
+    settings.RETENTION_DAYS = 10
+    counts = []
+    for days in (9, 2):
+        time_machine.move_to(timezone.now() + timedelta(days=days))
+        tasks.prune_history()
+        counts.append(ClusterSnapshot.objects.count())
+
+    assert (counts, Upgrade.objects.count()) == ([3, 1], 1)

@@ -1,0 +1,110 @@
+"""What beat sends, seen on an in-memory queue."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from collector.celery import QUEUE, app, use_broker
+from collector.config import ConfigError
+from collector.models import Source
+from collector.schedule import Schedule
+from collector.sources.spec import SourceSpec
+from collector.store import leases
+from collector.store.sources import register
+
+pytestmark = pytest.mark.django_db
+A, B = SourceSpec(name="a"), SourceSpec(name="b", interval=timedelta(minutes=1))
+
+
+def take():
+    """Empties the queue, as a worker would."""
+    names = dict(Source.objects.values_list("pk", "name"))
+    taken = []
+    with app.connection_for_read() as broker:
+        queue = app.amqp.queues[QUEUE](broker.default_channel)
+        while message := queue.get(no_ack=True, accept=["json"]):
+            arguments = message.decode()[0]
+            taken.append(names.get(arguments[0]) if arguments else "prune")
+    return sorted(taken, key=str)
+
+
+def later(seconds):
+    return timezone.now() + timedelta(seconds=seconds)
+
+
+def sent(schedule, seconds):
+    schedule.tick(later(seconds))
+    return take()
+
+
+@pytest.fixture(autouse=True)
+def _empty_queue(db):
+    use_broker(None)
+    take()
+
+
+def test_each_source_is_polled_at_once_and_then_at_its_own_interval():
+    schedule = Schedule([A, B])
+
+    assert [sent(schedule, seconds) for seconds in (0, 10, 40, 80)] == [
+        ["a", "b", "prune"],
+        [],
+        ["a"],
+        ["a", "b"],
+    ]
+
+
+def test_history_is_pruned_at_the_start_and_then_daily_even_with_nothing_to_poll():
+    schedule = Schedule([])
+
+    assert [sent(schedule, hours * 3600) for hours in (0, 23, 25)] == [["prune"], [], ["prune"]]
+
+
+def test_two_beats_send_each_poll_once():
+    beats = Schedule([A]), Schedule([A])
+
+    assert [sent(beat, seconds).count("a") for seconds in (0, 40) for beat in beats] == [1, 0, 1, 0]
+
+
+def test_the_queue_does_not_grow_while_no_worker_runs():
+    schedule = Schedule([A, B])
+    for minute in range(20):
+        schedule.tick(later(60 * minute))
+
+    assert take() == ["a", "b", "prune"]
+    assert sent(schedule, 60 * 20) == ["a", "b"]
+
+
+def test_a_source_is_not_sent_again_until_its_lease_ends():
+    schedule = Schedule([A])
+    sent(schedule, 0)
+    leases.claim(Source.objects.get().pk, timezone.now())
+
+    assert [sent(schedule, seconds) for seconds in (100, 200)] == [[], ["a"]]
+
+
+def test_an_unreadable_list_changes_nothing_and_is_logged_once(caplog):
+    def reload():
+        raise ConfigError("It is cut short.")
+
+    schedule = Schedule([A], reload)
+
+    assert [sent(schedule, seconds).count("a") for seconds in (0, 40)] == [1, 1]
+    assert caplog.messages == ["The source list is kept as it was. It is cut short."]
+
+
+def test_settings_update_an_ingested_source_but_create_or_revive_none():
+    for name in ("kept", "retired"):
+        register(SourceSpec(name=name, ingested=True))
+    Source.objects.filter(name="retired").update(retired_at=timezone.now())
+    week = timedelta(days=7)
+
+    schedule = Schedule(
+        [SourceSpec(name=name, ingested=True, stale_after=week) for name in ("kept", "retired", "unseen")]
+    )
+
+    assert [(each.name, each.spec.fresh_for) for each in Source.objects.filter(retired_at=None)] == [
+        ("kept", week)
+    ]
+    assert sent(schedule, 0) == ["prune"]
