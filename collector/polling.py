@@ -18,7 +18,7 @@ from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import Reading, SourceError
 from collector.reports import SourceState
-from collector.sources import demo
+from collector.sources import demo, live
 from collector.store import leases
 from collector.store.columns import FormatError
 from collector.store.publish import publish, record_failure
@@ -143,7 +143,4 @@ def _record_failure(source: Source, problem: str, seconds: float) -> None:
 def _read(source: Source) -> Reading:
     if source.spec.demo:
         return demo.read(source.spec, timezone.now())
-    # Imported on first use: the Kubernetes client takes a second and 50 MB, which beat can spare.
-    from collector.sources import live
-
     return live.read(source.spec, bytes(source.cursors))

@@ -21,6 +21,7 @@ from collector.celery import app
 from collector.messages import one_line
 from collector.rules.catalog import listing
 from collector.schedule import TICK_SECONDS, Schedule
+from collector.sources.live import stop_plugins
 from collector.sources.spec import SourceSpec
 
 logger = logging.getLogger(__name__)
@@ -115,9 +116,7 @@ def _hand_over() -> None:
     thread = Thread(target=abandon, daemon=True)
     thread.start()
     thread.join(HANDOVER_SECONDS)
-    # A process that has not loaded the reader has started no credential plugins.
-    if stop_plugins := getattr(sys.modules.get("collector.sources.live"), "stop_plugins", None):
-        stop_plugins()
+    stop_plugins()
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:

@@ -7,10 +7,6 @@ import signal
 import sys
 from importlib.metadata import version
 
-import django
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import ManagementUtility, get_commands
-
 # Listed here so that help needs no settings, and comes at once.
 COMMANDS = {
     "serve": "Poll the sources and serve the dashboard; try `serve --demo`",
@@ -60,6 +56,11 @@ def _dispatch(words: list[str]) -> None:
 
 
 def _run(name: str, arguments: list[str]) -> None:
+    # Imported here, where Ctrl-C is already handled.
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import ManagementUtility, get_commands
+
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
     try:
         django.setup()

@@ -17,7 +17,7 @@ def printed(capsys, monkeypatch, *words):
 
 def test_help_and_the_manual_list_the_products_commands_and_no_others(capsys, monkeypatch):
     own = {name for name, app in get_commands().items() if app in ("collector", "dashboard")}
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/commands.md").read_text().partition("\n## ")[0]
 
     assert set(re.findall(r"^  (\w+)", printed(capsys, monkeypatch, "--help"), re.MULTILINE)) == own
     assert set(re.findall(r"^\| `([a-z]+)[ `]", manual, re.MULTILINE)) == own

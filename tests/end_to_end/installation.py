@@ -131,8 +131,11 @@ class Installation:
         assert len(rows) >= 2 * len(sources)
         for (source, digest, _, ended), (next_source, next_digest, began, _) in pairwise(rows):
             assert (ended == began and digest != next_digest) if source == next_source else ended is None
+        self.assert_nothing_crashed()
+
+    def assert_nothing_crashed(self):
         for process in self.processes:
-            assert "Traceback" not in process.output, process.output
+            assert not re.search("Traceback|capiscope failed with", process.output), process.output
 
     def close(self):
         for process in self.processes:

@@ -38,16 +38,19 @@ def repository(_):
 
 
 @pytest.mark.parametrize("package", [wheel, repository])
-def test_an_installed_package_serves_pages_with_their_static_files(capiscope, python, package, tmp_path):
+def test_an_installed_package_serves_pages_with_their_static_files(
+    capiscope, python, package, silent_server, tmp_path
+):
     install = (python, "-m", "pip", "install", "--no-deps", "--force-reinstall")
     call(*install, package(tmp_path / "dist"), folder=tmp_path)
     capiscope.programs = python.parent
-    capiscope.configure({"gone": tmp_path / "missing"})
+    capiscope.configure({"slow": silent_server.kubeconfig(tmp_path / "kubeconfig")})
 
-    serve = capiscope.serve()
+    capiscope.serve()
 
     files = re.findall(r'"(/static/[^"]+)"', capiscope.page("/"))
     assert {file.partition("?")[0].rpartition(".")[2] for file in files} >= {"css", "js"}
     assert {capiscope.get(file).status for file in files} == {200}
-    # The reader, and the Kubernetes client with it, loads only now.
-    serve.wait_for("gone: Failed .* Cannot read the kubeconfig")
+    # The Kubernetes client loads only for a poll.
+    silent_server.wait_for_a_caller()
+    capiscope.assert_nothing_crashed()

@@ -175,3 +175,4 @@ def test_with_half_of_twenty_sources_dead_the_others_stay_fresh(
         "a wait",
     )
     assert min(waits) >= (8,)
+    production.assert_nothing_crashed()

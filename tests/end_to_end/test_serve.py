@@ -103,7 +103,7 @@ def test_a_signal_ends_polls_in_flight_and_leaves_nothing_behind(capiscope, sile
     children = wait_until(psutil.Process(serve.popen.pid).children, "the plugin")
 
     assert serve.stop(number) == 0
-    assert "Traceback" not in serve.output
+    capiscope.assert_nothing_crashed()
     assert list(capiscope.temporary.iterdir()) == []
     assert capiscope.query("SELECT leased_until FROM collector_source") == [(None,), (None,)]
     wait_until(lambda: not any(map(is_alive, children)), "the plugin to end", timeout=30)
