@@ -47,6 +47,9 @@ class YamlReader:
             yield cls(text)
         except yaml.MarkedYAMLError as error:
             place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            # On a run of brackets, libyaml reads ahead as far as a limit of its own.
+            if "nesting depth" in str(error.problem):
+                raise YamlError(TOO_DEEP + place) from None
             problem = str(error.problem).replace("character that cannot start any token", "a tab, `, @ or %")
             raise YamlError(f"it is not valid YAML{place} ({problem})") from None
         except yaml.reader.ReaderError as error:

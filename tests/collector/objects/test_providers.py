@@ -1,0 +1,202 @@
+"""Each provider's objects, with the fields as its CRD has them, through the parsers and the rules."""
+
+from typing import NamedTuple
+
+import pytest
+
+from collector.objects.providers import PROVIDERS
+from collector.reports import Distribution, Progress
+from tests.support import manifests as make
+from tests.support.manifests import CAPI, codes, counts, judged
+from tests.support.needs import ROOT
+
+CP, INFRA = f"controlplane.{CAPI}", f"infrastructure.{CAPI}"
+
+
+class Spelling(NamedTuple):
+    """Formats for a minor. Only a control plane with Machines has a kubelet."""
+
+    kind: str
+    group: str
+    desired: str
+    current: str | None
+    kubelet: str | None = None
+    desired_field: str = "version"
+    current_field: str = "version"
+
+    def objects(self, desired, current):
+        spec = {self.desired_field: self.desired.format(desired)}
+        status = {self.current_field: self.current.format(current)} if self.current else {}
+        plane = make.control_plane(spec, status, self.kind, self.group)
+        machines = (
+            [make.master(self.desired.format(current), self.kubelet.format(current))] if self.kubelet else []
+        )
+        return [make.cluster(plane), plane, *machines]
+
+
+SPELLINGS = [
+    Spelling("KubeadmControlPlane", CP, "v1.{}.2", "v1.{}.2", "v1.{}.2"),
+    Spelling("KubeadmControlPlane", CP, "v1.{}.2+vmware.1-fips", None, "v1.{}.2+vmware.1"),
+    Spelling("RKE2ControlPlane", CP, "v1.{}.2+rke2r1", "v1.{}.2+rke2r1", "v1.{}.2+rke2r1"),
+    Spelling("KThreesControlPlane", CP, "v1.{}.2+k3s1", None, "v1.{}.2+k3s1"),
+    Spelling("TalosControlPlane", CP, "v1.{}.2", "v1.{}.2", "v1.{}.2"),
+    Spelling("K0sControlPlane", CP, "v1.{}.2+k0s.0", "v1.{}.2+k0s.0", "v1.{}.2+k0s"),
+    Spelling("K0smotronControlPlane", CP, "v1.{}.2", "v1.{}.2-k0s.0"),
+    Spelling("KamajiControlPlane", CP, "1.{}.2", "v1.{}.2"),
+    Spelling("AWSManagedControlPlane", CP, "v1.{}", "1.{}"),
+    Spelling("AzureManagedControlPlane", INFRA, "v1.{}.2", "v1.{}.2"),
+    Spelling("AzureASOManagedControlPlane", INFRA, "v1.{}.2", "v1.{}.2"),
+    Spelling("GCPManagedControlPlane", INFRA, "v1.{}.2-gke.1234", "1.{}.2"),
+    Spelling(
+        "GCPManagedControlPlane", INFRA, "1.{}.2", "1.{}.2", None, "controlPlaneVersion", "currentVersion"
+    ),
+    Spelling("NewControlPlane", CP, "v1.{}.2", "v1.{}.2"),
+    Spelling("Brain", "example.com", "v1.{}.2", "v1.{}.2"),
+    Spelling("Brain", "example.com", "v1.{}.2", None, "v1.{}.2"),
+]
+each_spelling = pytest.mark.parametrize("spelling", SPELLINGS, ids=lambda spelling: spelling.kind)
+TESTED_APART = {"ROSAControlPlane", "HostedControlPlane", "OpenshiftAssistedControlPlane", "RKEControlPlane"}
+
+
+def test_every_provider_is_tested_and_documented():
+    kinds = {provider.kind for provider in PROVIDERS}
+    assert kinds <= {spelling.kind for spelling in SPELLINGS} | TESTED_APART
+    page = (ROOT / "docs/providers.md").read_text()
+    assert {kind for kind in kinds if f"| `{kind}` |" not in page} == set()
+
+
+@each_spelling
+def test_a_control_plane_at_its_target_is_up_to_date(spelling):
+    report = judged(spelling.objects(34, 34))
+    assert (report.upgrade.state, codes(report)) == ("UpToDate", set())
+    assert report.control_plane.managed == (spelling.kubelet is None)
+    assert report.control_plane.version == (spelling.kubelet or spelling.current).format(34)
+
+
+@each_spelling
+def test_a_control_plane_behind_its_target_has_work(spelling):
+    upgrade = judged(spelling.objects(35, 34)).upgrade
+    assert upgrade.state == ("Pending" if spelling.kubelet else "Upgrading")
+    assert upgrade.target_version == spelling.desired.format(35)
+
+
+def test_a_managed_control_plane_above_its_target_has_no_work_and_a_finding():
+    report = judged(Spelling("AzureManagedControlPlane", INFRA, "v1.{}.2", "v1.{}.2").objects(33, 34))
+    assert (report.upgrade.state, codes(report)) == ("UpToDate", {"AheadOfTarget"})
+
+
+def test_a_managed_control_plane_that_reports_no_version_is_unknown():
+    report = judged(Spelling("AWSManagedControlPlane", CP, "v1.{}", None).objects(34, 34))
+    assert (report.upgrade.state, report.control_plane.version) == ("Unknown", None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "desired", "declared", "state"),
+    [
+        ("K0sControlPlane", "v1.34.2", "v1.34.2+k0s.0", "UpToDate"),
+        ("K0sControlPlane", "v1.34.2+k0s.1", "v1.34.2", "Pending"),
+        ("RKE2ControlPlane", "v1.34.2+rke2r2", "v1.34.2+rke2r1", "Pending"),
+    ],
+)
+def test_a_new_vendor_build_is_an_upgrade_but_an_implied_one_is_not(kind, desired, declared, state):
+    plane = make.control_plane({"version": desired}, kind=kind)
+    assert judged([make.cluster(plane), plane, make.master(declared, declared)]).upgrade.state == state
+
+
+def test_a_kind_of_the_same_name_in_another_group_is_not_the_control_plane():
+    namesake = make.control_plane({"version": "v1.20.0"}, group="other.cluster.x-k8s.io")
+    assert judged([*make.shop(), namesake]).control_plane.target_version == "v1.35.1"
+
+
+def test_a_cluster_without_a_control_plane_object_is_judged_by_its_machines():
+    report = judged([make.cluster(), make.master("v1.34.2", "v1.34.2")])
+    assert (report.upgrade.state, report.control_plane.kind, report.incomplete) == ("UpToDate", None, False)
+
+
+def rosa(desired, current):
+    plane = make.control_plane({"version": desired}, {"version": current, "ready": True}, "ROSAControlPlane")
+    return [make.cluster(plane), plane]
+
+
+def hypershift(desired, current):
+    history = [{"version": desired, "state": "Partial"}] if desired != current else []
+    history.append({"version": current, "state": "Completed"})
+    status = {"version": desired, "versionStatus": {"desired": {"version": desired}, "history": history}}
+    plane = make.control_plane(
+        {"releaseImage": "ocp"}, status, "HostedControlPlane", "hypershift.openshift.io"
+    )
+    return [make.cluster(plane), plane]
+
+
+def assisted(desired, current):
+    status = {"distributionVersion": current, "version": "v1.30.4"}
+    plane = make.control_plane({"distributionVersion": desired}, status, "OpenshiftAssistedControlPlane")
+    return [make.cluster(plane), plane, make.master(None, "v1.30.4")]
+
+
+@pytest.mark.parametrize("build", [rosa, hypershift, assisted])
+@pytest.mark.parametrize(("desired", "state"), [("4.17.0", "UpToDate"), ("4.17.1", "Upgrading")])
+def test_a_distribution_patch_is_an_upgrade_though_kubernetes_stays_the_same(build, desired, state):
+    report = judged(build(desired, "4.17.0"))
+    assert report.distribution == Distribution("OpenShift", "4.17.0", desired)
+    assert (report.upgrade.state, codes(report)) == (state, set())
+    kubernetes = "v1.30.4" if build is assisted else None
+    assert (report.control_plane.version, report.upgrade.target_version) == (kubernetes, kubernetes)
+
+
+@pytest.mark.parametrize(
+    ("declared", "kubelet", "state"),
+    [("4.17.1", "v1.30.4", "UpToDate"), ("4.17.0", "v1.30.4", "Upgrading"), ("4.17.1", None, "Unknown")],
+)
+def test_hosted_workers_are_judged_by_the_release_they_were_made_at(declared, kubelet, state):
+    report = judged([*hypershift("4.17.1", "4.17.1"), make.group("4.17.1"), make.worker(declared, kubelet)])
+    assert (report.upgrade.state, codes(report)) == (state, set())
+
+
+def rancher(applied, master, worker):
+    spec, status = {"kubernetesVersion": "v1.34.2+rke2r1"}, {"appliedSpec": {"kubernetesVersion": applied}}
+    plane = make.control_plane(spec, status, "RKEControlPlane", "rke.cattle.io")
+    roles = {f"{CAPI}/control-plane": "true", "rke.cattle.io/worker-role": "true"}
+    both = make.machine("both", None, master, {**roles, f"{CAPI}/deployment-name": "servers"})
+    servers = make.group(None, name="servers", labels=roles)
+    return judged([make.cluster(plane), plane, servers, both, make.group(None), make.worker(None, worker)])
+
+
+def test_a_rancher_machine_with_both_roles_counts_once():
+    report = rancher(*["v1.34.2+rke2r1"] * 3)
+    assert report.upgrade.state == "UpToDate"
+    assert report.control_plane.progress == report.workers.progress == Progress(1, at_target=1)
+    assert [group.name for group in report.workers.groups] == ["shop-md"]
+
+
+@pytest.mark.parametrize(
+    ("applied", "worker"), [("v1.33.5+rke2r1", "v1.34.2+rke2r1"), ("v1.34.2+rke2r1", "v1.33.5+rke2r1")]
+)
+def test_rancher_is_upgrading_until_both_its_status_and_every_kubelet_have_arrived(applied, worker):
+    assert rancher(applied, "v1.34.2+rke2r1", worker).upgrade.state == "Upgrading"
+
+
+def pool(**status):
+    return make.group("v1.35.1", 2, kind="MachinePool", name="pool", **status)
+
+
+@pytest.mark.parametrize(
+    ("reported", "state", "progress"),
+    [
+        ([], "Unknown", Progress(2, unknown=2)),
+        ([("v1.35.1-eks-1a2b3c4", None)], "UpToDate", Progress(2, at_target=2)),
+        ([("v1.34.2", 1), ("v1.35.1", 1)], "Upgrading", Progress(2, at_target=1, off_target=1)),
+    ],
+)
+def test_a_pool_without_machines_is_judged_only_by_the_versions_it_reports(reported, state, progress):
+    versions = [{"version": version, "replicas": replicas} for version, replicas in reported]
+    report = judged([*make.shop(), pool(versions=versions)])
+    assert (report.upgrade.state, report.workers.groups[0].progress) == (state, progress)
+
+
+def test_a_pool_with_machines_is_judged_by_their_kubelets():
+    labels = {f"{CAPI}/pool-name": "pool"}
+    machines = [make.machine(version, version, version, labels) for version in ("v1.34.2", "v1.35.1")]
+    report = judged([*make.shop(), pool(), *machines])
+    assert report.upgrade.state == "Upgrading"
+    assert counts(report.workers.groups[0]) == {"v1.34.2": 1, "v1.35.1": 1}

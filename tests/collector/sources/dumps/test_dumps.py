@@ -1,0 +1,237 @@
+import gzip
+import io
+import json
+import tracemalloc
+
+import msgspec
+import pytest
+import yaml
+
+from collector.objects.parse import reading_of
+from collector.objects.reading import SourceError
+from collector.sources.dumps import NothingRelevant, files, read_dump
+from collector.sources.dumps.formats import values_in
+from collector.sources.yaml_text import MAX_DEPTH
+from tests.support.manifests import as_list, manifest, save, shop, worker
+
+OBJECTS = shop()
+JSON = json.dumps(as_list(OBJECTS), indent=4) + "\n"
+YAML = yaml.safe_dump(as_list(OBJECTS))
+SECRET = manifest("v1", "Secret", "shop-kubeconfig") | {"data": {"value": "hunter2"}}
+
+
+def by_key(reading):
+    return {record.key: record for record in reading.records}
+
+
+WHOLE = by_key(reading_of(OBJECTS))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "dump.txt"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_dump([str(path)], **options)
+
+    return read
+
+
+def typed_lists():
+    for obj in OBJECTS:
+        item = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind")}
+        yield {"apiVersion": obj["apiVersion"], "items": [item], "kind": f"{obj['kind']}List"}
+
+
+HALVES = as_list(OBJECTS[:2]), as_list(OBJECTS[2:])
+FORMS = {
+    "a JSON List": JSON,
+    "a YAML List": YAML,
+    "documents": "# saved on Monday\n---\n" + yaml.safe_dump_all([*OBJECTS, None]),
+    "flow YAML": yaml.safe_dump(as_list(OBJECTS), default_flow_style=True),
+    "typed lists in YAML": yaml.safe_dump_all(typed_lists()),
+    "typed lists in JSON": "".join(map(json.dumps, typed_lists())),
+    "Lists in a List": json.dumps(as_list(list(HALVES))),
+    "YAML Lists appended with >>": "".join(map(yaml.safe_dump, HALVES)),
+    "YAML objects appended with >>": "".join(map(yaml.safe_dump, OBJECTS)),
+    "an empty List appended with >>": YAML + yaml.safe_dump(as_list([])),
+    "JSON Lists appended with >>": "\n".join(map(json.dumps, HALVES)),
+    "JSON between --- lines": "\n---\n".join(map(json.dumps, OBJECTS)),
+    "JSON files joined with their byte-order marks": "".join("\ufeff" + json.dumps(half) for half in HALVES),
+    "an array from jq": json.dumps(OBJECTS),
+    "an array from yq": yaml.safe_dump(OBJECTS),
+    "items alone": json.dumps({"items": OBJECTS}),
+    "everything twice": JSON + JSON,
+    "with unrelated kinds": json.dumps([SECRET, manifest("apps/v1", "Deployment", "web"), *OBJECTS]),
+    "with whole numbers as 1.0": JSON.replace('"replicas": 1', '"replicas": 1.0'),
+    "with nothing quoted": YAML.replace("'True'", "True").replace("'2026", "2026").replace("Z'", "Z"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_dump_gives_the_same_objects(read, form):
+    reading = read(FORMS[form])
+    assert (by_key(reading), reading.notes) == (WHOLE, [])
+
+
+@pytest.mark.parametrize("text", [JSON, YAML], ids=["json", "yaml"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_what_windows_saves_gives_the_same_objects(read, text, encoding):
+    assert by_key(read(text.replace("\n", "\r\n").encode(encoding))) == WHOLE
+
+
+@pytest.mark.parametrize("text", [JSON.replace('"v1.35.1"', "1.30"), YAML.replace("v1.35.1", "1.30")])
+def test_an_unquoted_version_keeps_its_zero(read, text):
+    assert {record.version for record in read(text).records if record.kind != "Cluster"} == {"1.30"}
+
+
+def test_standard_input_is_read_beside_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(HALVES[0]).encode("utf-16"))))
+    assert by_key(read_dump(["-", save(tmp_path / "rest.json", OBJECTS[2:]), "-"])) == WHOLE
+
+
+def test_a_folder_is_searched_for_json_and_yaml_and_other_files_are_passed_over(tmp_path):
+    deep = tmp_path / "namespaces (copy)" / "team"
+    deep.mkdir(parents=True)
+    # `clusterctl move --to-directory` writes JSON into files that it calls .yaml.
+    for obj, suffix in zip(OBJECTS, (".yaml", ".yml", ".json", ".YAML", ".jsonl"), strict=True):
+        (deep / f"{obj['kind']}_{obj['metadata']['name']}{suffix}").write_text(json.dumps(obj))
+    (deep / "current.log").write_bytes(b"\xff{[")
+    (deep / "._Cluster_shop.yaml").write_bytes(b"\x00\x05\x16\x07\xff")
+    (deep / "values.yaml").write_text("replicas: 3\nitems: [a, b]\n")
+    (deep / "count.json").write_text("42")
+    (deep / "loop").symlink_to(tmp_path)
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git" / "broken.json").write_text('{"')
+    reading = read_dump([str(tmp_path)])
+    assert (by_key(reading), reading.notes) == (WHOLE, [])
+
+
+def test_one_broken_file_in_a_folder_is_named_and_nothing_is_given(tmp_path):
+    save(tmp_path / "a.json", OBJECTS)
+    (tmp_path / "b.json").write_text(JSON[:500])
+    with pytest.raises(SourceError, match=r"b\.json: it is cut short at line \d+"):
+        read_dump([str(tmp_path)])
+
+
+def test_an_empty_file_among_others_gets_a_warning(tmp_path):
+    save(tmp_path / "a.json", OBJECTS)
+    (tmp_path / "pools.json").touch()
+    assert read_dump([str(tmp_path)]).notes == [f"Passed over as empty: {tmp_path / 'pools.json'}."]
+
+
+def test_an_item_that_is_no_object_gets_a_warning(read):
+    reading = read(json.dumps(as_list([None, *OBJECTS, "text"])))
+    assert by_key(reading) == WHOLE
+    (note,) = reading.notes
+    assert "dump.txt could not be read: it is not a mapping" in note
+
+
+def test_a_mistyped_namespace_gets_a_warning(read):
+    (note,) = read(JSON.replace('"team"', '"Team "', 1)).notes
+    assert note.endswith("parted from their cluster: 'Team '.")
+
+
+def test_a_secret_is_not_kept(read):
+    assert b"hunter2" not in msgspec.json.encode(read(json.dumps([SECRET, *OBJECTS])))
+
+
+def nested(levels):
+    return json.dumps(OBJECTS[0])[:-1] + ', "deep": ' + "[" * (levels - 1) + "]" * (levels - 1) + "}"
+
+
+def test_json_is_read_up_to_the_nesting_limit(read):
+    assert [record.name for record in read(nested(MAX_DEPTH)).records] == ["shop"]
+
+
+BOMB = "\n".join(["l0: &l0 [x]", *(f"l{n}: &l{n} [*l{n - 1}, *l{n - 1}]" for n in range(1, 60))])
+REFUSALS = {
+    "JSON that stops half-way": (JSON[: len(JSON) // 2], "cut short at line"),
+    "JSON that stops after an item": (JSON[: JSON.index("\n    ],")], "cut short at line"),
+    "YAML that stops half-way": (YAML[: YAML.index("- apiVersion", 500)], "seems cut short"),
+    "a lost comma": (JSON.replace('"v1",', '"v1"', 1), "not valid JSON at line 3, column 5"),
+    "text after the JSON": (JSON + "hunter2", "not valid JSON at line"),
+    "a key twice": ("kind: Secret\ndata: hunter2\ndata: x\n", "second time at line 3"),
+    "an open quote": ("kind: Secret\ndata: 'hunter2\n", "not valid YAML at line"),
+    "a code fence": (f"```yaml\n{YAML}```\n", "Line 1 has a Markdown code fence"),
+    "a comment in JSON": (f"// Monday\n{JSON}", "Line 1 has a // comment"),
+    "the command line": (f"$ kubectl get machines -o yaml\n{YAML}", "Line 1 has a shell prompt"),
+    "kubectl's stderr": (f"Warning: v1beta1 is deprecated\n{JSON}", "Line 1 has a message from kubectl"),
+    "a no-break space": (YAML.replace(": ", ":\xa0", 1), "Line 1 has a no-break space"),
+    "colours": (f"\x1b[32m{YAML}", "Line 1 has terminal colour codes"),
+    "an archive": (gzip.compress(JSON.encode(), mtime=0), "unpack it"),
+    "Latin-1": (YAML.replace("shop", "café").encode("latin-1"), "is not UTF-8 text"),
+    "JSON just too deep": (nested(MAX_DEPTH + 1), "more than 200 levels"),
+    "JSON far too deep": ('{"a":' * 100_000, "more than 200 levels"),
+    "YAML far too deep": ("[" * 100_000, "more than 200 levels"),
+    "an endless number": ('{"a": ' + "9" * 10_000 + "}", "thousands of digits"),
+    "an alias bomb": (BOMB, "aliases stand for more than"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_a_file_that_cannot_be_parsed_is_named_with_the_cause_and_is_not_quoted(read, case):
+    content, cause = REFUSALS[case]
+    with pytest.raises(SourceError, match=rf"^Cannot read .*dump\.txt: .*{cause}") as refusal:
+        read(content, allow_empty=True)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["absent.json", "", "x" * 5000])
+def test_a_path_that_cannot_be_opened_is_named(name):
+    with pytest.raises(SourceError, match=f"^Cannot read {name}: .* Check the path"):
+        read_dump([name])
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as sparse:
+        sparse.truncate(files.MAX_FILE_BYTES + 1)
+    with pytest.raises(SourceError, match=r"huge\.json: it is larger than 4 GiB"):
+        read_dump([str(tmp_path)])
+
+
+def test_a_pipe_is_refused_as_soon_as_it_passes_the_size_limit(monkeypatch):
+    pipe = io.BytesIO(b" " * 8 * 1024**2)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(pipe))
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1024**2)
+    with pytest.raises(SourceError, match="standard input: it is larger than"):
+        read_dump(["-"])
+    assert pipe.tell() == 2 * 1024**2
+
+
+IRRELEVANT = [
+    json.dumps(as_list([])),
+    json.dumps(SECRET),
+    json.dumps(manifest("v1", "Node", "not-openshift")),
+    json.dumps(manifest("postgresql.cnpg.io/v1", "Cluster", "database", {"instances": 3})),
+    json.dumps(manifest("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "cluster-api")),
+    "NAME   PHASE     VERSION\nshop   Running   v1.35.1\n",
+]
+
+
+@pytest.mark.parametrize("text", IRRELEVANT)
+def test_input_with_nothing_relevant_is_refused_unless_that_is_allowed(read, text):
+    with pytest.raises(NothingRelevant, match=r"dump\.txt: no Cluster API or OpenShift objects"):
+        read(text)
+    assert {record.kind for record in read(text, allow_empty=True).records} <= {"Provider"}
+
+
+@pytest.mark.parametrize("content", [b"", b"\r\n", "".encode("utf-16")])
+def test_the_empty_file_of_a_failed_command_never_means_that_everything_is_gone(read, content):
+    with pytest.raises(SourceError, match=r"dump\.txt is empty"):
+        read(content, allow_empty=True)
+
+
+@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
+def test_a_long_list_is_never_held_whole(write):
+    def peak(machines):
+        text = write(as_list([worker("v1.35.1", "v1.35.1", f"worker-{n}") for n in range(machines)]))
+        tracemalloc.start()
+        try:
+            assert sum(1 for _ in values_in(text)) == machines + 1
+            # libyaml is handed a copy of the text.
+            return tracemalloc.get_traced_memory()[1] - len(text)
+        finally:
+            tracemalloc.stop()
+
+    assert peak(300) < 2 * abs(peak(10)) + 20_000
