@@ -1,74 +1,65 @@
 """Turns lists of sources and namespaces, as groups and tokens are given them, into scopes."""
 
-import re
 from collections.abc import Sequence
 from itertools import product
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
-import yaml
 from django.core.exceptions import ImproperlyConfigured
 
+from collector.config import namespace_name, source_name
+from collector.sources import yaml_text
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 
 EVERYBODY = "*"
-_Names = Annotated[list[str], msgspec.Meta(min_length=1)]
+_NOT_EMPTY = msgspec.Meta(min_length=1)
 _FORM = "Give each group `everything`, or a list of entries with `sources`, `namespaces` or both."
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
-    sources: _Names | msgspec.UnsetType = msgspec.UNSET
-    namespaces: _Names | msgspec.UnsetType = msgspec.UNSET
+    """A key that is left out means all. One that is misspelt, empty or null must not."""
 
-
-class _Loader(yaml.BaseLoader):
-    """Keeps names such as `no` and `007` as text, and refuses a key that would overwrite another."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in mapping if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"{repeated[0]!r} is given twice")
-        return mapping
+    sources: Annotated[list[str], _NOT_EMPTY] = []
+    namespaces: Annotated[list[str], _NOT_EMPTY] = []
 
 
 def grants_for(sources: Sequence[str], namespaces: Sequence[str]) -> frozenset[Grant]:
-    """These namespaces in these sources. Either list may be empty, which means all; not both."""
-    if not sources and not namespaces:
-        raise ValueError("an entry names neither sources nor namespaces")
-    for source in sources:
-        if not source.strip() or "*" in source:
-            raise ValueError(f"{source!r} is not a source's name, and there are no wildcards")
-    for namespace in namespaces:
-        if not re.fullmatch("[a-z0-9]([-a-z0-9]*[a-z0-9])?", namespace):
-            raise ValueError(f"{namespace!r} is not one namespace's name, and there are no wildcards")
-    return frozenset(Grant(*pair) for pair in product(sources or [None], namespaces or [None]))
+    """These namespaces in these sources. An empty list means all, but two of them grant nothing."""
+    return frozenset(Grant(*pair) for pair in product(sources or [None], namespaces or [None])) - {Grant()}
 
 
 def parse_groups(setting: str, text: str | None) -> dict[str, Scope]:
     if text is None:
         return {}
     try:
-        groups = yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise ImproperlyConfigured(f"{setting} is not valid YAML: {' '.join(str(error).split())}") from None
+        groups = yaml_text.load(text)
+    except yaml_text.YamlError as error:
+        raise ImproperlyConfigured(
+            f'{setting} cannot be read: {error}. Note that "*" needs quotes.'
+        ) from None
     if not groups or not isinstance(groups, dict):
         raise ImproperlyConfigured(f"{setting} must map group names to what they may see. {_FORM}")
-    return {name: _scope(setting, name, entries) for name, entries in groups.items()}
+    return {name: _scope(f"{setting}, group {name!r}", name, entries) for name, entries in groups.items()}
 
 
-def _scope(setting: str, group: str, entries: object) -> Scope:
-    if "," in group:
+def _scope(where: str, group: str, entries: object) -> Scope:
+    if "," in group or not group.strip():
         raise ImproperlyConfigured(
-            f"{setting}: group {group!r} can never match, since commas separate the groups in the proxy's "
-            "header. Have the identity provider send names without commas."
+            f"{where} can never match: commas separate the groups in the proxy's header. "
+            "Have the identity provider send names without commas."
         )
     if entries == "everything":
         return EVERYTHING
-    grants: set[Grant] = set()
     try:
-        for entry in msgspec.convert(entries, Annotated[list[_Entry], msgspec.Meta(min_length=1)]):
-            grants |= grants_for(entry.sources or (), entry.namespaces or ())
-    except (msgspec.ValidationError, ValueError) as error:
-        raise ImproperlyConfigured(f"{setting}, group {group!r}: {error}. {_FORM}") from None
-    return Scope(frozenset(grants))
+        listed = msgspec.convert(entries, Annotated[list[_Entry], _NOT_EMPTY])
+        return Scope(frozenset(grant for entry in listed for grant in _grants(entry)))
+    except msgspec.ValidationError as error:
+        raise ImproperlyConfigured(f"{where}: {error}. {_FORM}") from None
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{where}: each entry {error}.") from None
+
+
+def _grants(entry: _Entry) -> frozenset[Grant]:
+    if "*" in (*entry.sources, *entry.namespaces) or not (entry.sources or entry.namespaces):
+        raise ValueError("must name sources or namespaces. To allow all of one, leave its key out")
+    return grants_for([*map(source_name, entry.sources)], [*map(namespace_name, entry.namespaces)])

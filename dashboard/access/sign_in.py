@@ -40,9 +40,7 @@ def _identify(request: HttpRequest) -> Scope | HttpResponse:
         # `serve` listens on loopback only, but Django's `runserver` listens wherever it is told.
         if is_loopback(request.META.get("REMOTE_ADDR", "")):
             return EVERYTHING
-        return refusal(
-            request, HTTPStatus.FORBIDDEN, "Until CAPISCOPE_ACCESS is set, only loopback is served."
-        )
+        return refusal(request, HTTPStatus.FORBIDDEN, "Set CAPISCOPE_ACCESS to serve other machines.")
     if secret := _presented_token(request):
         return _by_token(request, secret)
     if settings.ACCESS == "proxy":

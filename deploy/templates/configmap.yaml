@@ -1,0 +1,28 @@
+{{- define "capiscope.sources" }}
+{{- $sources := list }}
+{{- with .Values.thisCluster }}
+  {{- if .enabled }}
+    {{- $sources = append $sources (dict "name" .name "inCluster" true "namespaces" .namespaces) }}
+  {{- end }}
+{{- end }}
+{{- range .Values.sources }}
+  {{- $source := omit . "secret" "key" }}
+  {{- if .secret }}
+    {{- $_ := set $source "kubeconfig" (printf "/etc/capiscope/kubeconfigs/%s/%s" .secret (.key | default "kubeconfig")) }}
+  {{- end }}
+  {{- $sources = append $sources $source }}
+{{- end }}
+{{- dict "defaults" .Values.defaults "sources" $sources | toYaml }}
+{{- end -}}
+
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "capiscope.metadata" . | nindent 2 }}
+data:
+  sources.yaml: | {{- include "capiscope.sources" . | nindent 4 }}
+  {{- with .Values.access.groups }}
+  groups.yaml: | {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- if .Values.oauth2Proxy.enabled }}
+  oauth2-proxy.yaml: | {{- include "capiscope.proxyConfig" . | nindent 4 }}
+  {{- end }}

@@ -1,0 +1,31 @@
+{{- if .Values.monitoring.serviceMonitor }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "capiscope.metadata" . | nindent 2 }}
+  {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels: {{- include "capiscope.selector" . | nindent 6 }}
+  # Makes the job `capiscope` whatever the release is called, as the alert rules expect.
+  jobLabel: app.kubernetes.io/name
+  endpoints:
+    - port: web
+      interval: 1m
+      scrapeTimeout: 30s
+      # `namespace` is the cluster's, not this pod's.
+      honorLabels: true
+      {{- with .Values.monitoring.tokenSecret }}
+      authorization:
+        credentials: {name: {{ quote . }}, key: token}
+      {{- end }}
+{{- end }}
+{{- if .Values.monitoring.prometheusRule }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "capiscope.metadata" . | nindent 2 }}
+  {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- end }}
