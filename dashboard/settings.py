@@ -116,6 +116,7 @@ MIDDLEWARE = [
     "dashboard.access.sign_in.sign_in",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.operations.outages.UnreadableDatabase",
 ]
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [

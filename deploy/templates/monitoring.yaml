@@ -7,8 +7,6 @@ metadata:
 spec:
   selector:
     matchLabels: {{- include "capiscope.selector" . | nindent 6 }}
-  # Makes the job `capiscope` whatever the release is called, as the alert rules expect.
-  jobLabel: app.kubernetes.io/name
   endpoints:
     - port: web
       interval: 1m

@@ -1,0 +1,137 @@
+"""Prometheus metrics, built from the database for each scrape and limited to the reader's scope."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.http import HttpRequest, HttpResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from collector.reports import ClassReport, ClusterSummary, Finding, SourceReport
+from dashboard.queries.classes import list_classes
+from dashboard.queries.clusters import list_clusters
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+
+_CLUSTER = ("source", "namespace", "cluster")
+_CLASS = ("source", "namespace", "clusterclass")
+
+# Gauges, each with its labels and its help. What is unknown has no series, and is never zero.
+GAUGES = {
+    "machines": (
+        (*_CLUSTER, "role", "version", "evidence"),
+        "Machines by version, and by how far it is known to run.",
+    ),
+    "cluster_info": ((*_CLUSTER, "clusterclass", "target_version"), "1, with the class and the target."),
+    "cluster_health": ((*_CLUSTER, "health"), "1 for the cluster's health."),
+    "upgrade_state": ((*_CLUSTER, "state"), "1 for the cluster's upgrade state."),
+    "upgrade_done_ratio": (_CLUSTER, "How much of the upgrade is done, from 0 to 1."),
+    "upgrade_progress_age_seconds": (_CLUSTER, "Time since the upgrade last made progress."),
+    "upgrade_waiting": ((*_CLUSTER, "reason"), "1 for each reason that the upgrade waits for."),
+    "finding": (
+        ("source", "namespace", "kind", "name", "code", "severity"),
+        "1 for each finding of a Cluster, ClusterClass or Source.",
+    ),
+    "clusterclass_state": ((*_CLASS, "state"), "1 for the class's state."),
+    "clusterclass_condition": ((*_CLASS, "type", "status"), "1 for the status of each condition."),
+    "clusterclass_clusters": (_CLASS, "Clusters that use the class."),
+    "sources": ((), "Sources that are not retired."),
+    "source_state": (("source", "state"), "1 for the outcome of the last poll."),
+    "source_stale": (("source",), "1 if the source has gone too long without a complete poll, else 0."),
+    "source_success_age_seconds": (("source",), "Time since the last complete poll."),
+    "source_poll_age_seconds": (("source",), "Time since the last poll, whatever its outcome."),
+    "source_poll_duration_seconds": (("source",), "How long the last poll took."),
+}
+
+# The gauge, the values of its labels, and the value.
+Sample = tuple[str, tuple[str, ...], float | None]
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    text = generate_latest(FleetCollector(Fleet.of(request)))
+    return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class FleetCollector(Collector):
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        # By labels, since Prometheus takes no series twice and a cluster can repeat a reason or a condition.
+        values: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
+        for name, labels, value in _samples(self._fleet):
+            if value is not None:
+                values[name][labels] = value
+        for name, (label_names, meaning) in GAUGES.items():
+            family = GaugeMetricFamily(f"capiscope_{name}", meaning, labels=label_names)
+            for labels, value in values[name].items():
+                family.add_metric(labels, value)
+            yield family
+
+
+def _samples(fleet: Fleet) -> Iterator[Sample]:
+    everything = Filters(sort="name", limit=None)
+    sources = fleet.counted(everything)
+    yield "sources", (), len(sources)
+    for view in sources:
+        yield from _of_source(view.report, fleet.now)
+    for cluster in list_clusters(fleet, everything).items:
+        yield from _of_cluster(cluster, fleet.now)
+    for cluster_class in list_classes(fleet, everything).items:
+        yield from _of_class(cluster_class)
+
+
+def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
+    name = (source.name,)
+    yield "source_state", (*name, source.state), 1
+    yield "source_stale", name, int(source.stale)
+    yield "source_success_age_seconds", name, _age(source.last_success_at, now)
+    yield "source_poll_age_seconds", name, _age(source.last_poll_at, now)
+    yield "source_poll_duration_seconds", name, source.last_poll_seconds
+    yield from _of_findings(source.management.findings, source.name, "", "Source", source.name)
+
+
+def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
+    name, upgrade, used = (
+        (cluster.source, cluster.namespace, cluster.name),
+        cluster.upgrade,
+        cluster.cluster_class,
+    )
+    machines: Counter[tuple[str, ...]] = Counter()
+    for role, side in (("control_plane", cluster.control_plane), ("worker", cluster.workers)):
+        for segment in side.segments:
+            if segment.replicas is not None:
+                machines[role, segment.version or "", segment.evidence] += segment.replicas
+    yield from (("machines", (*name, *labels), count) for labels, count in machines.items())
+    class_name = f"{used.namespace}/{used.name}" if used else ""
+    yield "cluster_info", (*name, class_name, upgrade.target_version or ""), 1
+    yield "cluster_health", (*name, cluster.health), 1
+    yield "upgrade_state", (*name, upgrade.state), 1
+    yield "upgrade_done_ratio", name, None if upgrade.percent is None else upgrade.percent / 100
+    yield "upgrade_progress_age_seconds", name, _age(upgrade.last_progress_at, now)
+    yield from (("upgrade_waiting", (*name, wait.reason), 1) for wait in upgrade.waiting_on)
+    yield from _of_findings(cluster.findings, cluster.source, cluster.namespace, "Cluster", cluster.name)
+
+
+def _of_class(report: ClassReport) -> Iterator[Sample]:
+    name = (report.source, report.namespace, report.name)
+    yield "clusterclass_state", (*name, report.state), 1
+    yield "clusterclass_clusters", name, len(report.clusters)
+    for condition in report.conditions:
+        # A stale condition describes an older spec.
+        yield (
+            "clusterclass_condition",
+            (*name, condition.type, "Unknown" if condition.stale else condition.status),
+            1,
+        )
+    yield from _of_findings(report.findings, report.source, report.namespace, "ClusterClass", report.name)
+
+
+def _of_findings(findings: tuple[Finding, ...], *holder: str) -> Iterator[Sample]:
+    return (("finding", (*holder, found.code, found.severity), 1) for found in findings)
+
+
+def _age(moment: datetime | None, now: datetime) -> float | None:
+    return None if moment is None else max(0, round((now - moment).total_seconds()))

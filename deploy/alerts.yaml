@@ -1,0 +1,48 @@
+# Prometheus alert rules. Test them with: promtool test rules tests/deploy/alerts.test.yaml
+# Every web replica gives the same series, so `max without` makes one alert of them.
+groups:
+  - name: capiscope
+    rules:
+      - alert: CapiscopeUpgradeStalled
+        # Nothing is seen to move on a stale source, and that has its own alert.
+        expr: >-
+          max without (instance, pod, state) (capiscope_upgrade_state{state="Stalled"})
+          unless on (job, source) capiscope_source_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The upgrade of {{ $labels.namespace }}/{{ $labels.cluster }} on {{ $labels.source }} has stalled."
+          description: The cluster's page names what it waits for.
+      - alert: CapiscopeSourceStale
+        expr: max without (instance, pod) (capiscope_source_stale) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "What capiscope shows of {{ $labels.source }} is out of date."
+          description: The sources page has the last error, and `capiscope doctor` checks the rights.
+      - alert: CapiscopeClassBroken
+        # A missing class has no series of its own, so it fires for each cluster that needs it.
+        expr: >-
+          max without (instance, pod, severity) (
+            capiscope_finding{kind="ClusterClass", severity="Error"} or capiscope_finding{code="ClassMissing"}
+          )
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.source }}: {{ $labels.code }}."
+          description: Cluster API cannot scale or upgrade the clusters of this class.
+      - alert: CapiscopeEndOfLife
+        # One for each namespace: many clusters pass the date on the same day.
+        expr: count without (name) (max without (instance, pod, kind, code, severity) (capiscope_finding{code="EndOfLife"}))
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Clusters in {{ $labels.namespace }} on {{ $labels.source }} that run an unsupported Kubernetes: {{ $value }}."
+          description: The findings page lists them. If a vendor supports them, set endOfLife for the source.
+      - alert: CapiscopeAbsent
+        expr: absent(capiscope_sources)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: capiscope's metrics are missing, so its other alerts cannot fire.
+          description: Check its pods, its database, and whether Prometheus's token has expired.
