@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import yaml
 
 from collector.objects.reading import SourceError
+from collector.sources.yaml_text import YamlError, load
 
 
 class Contexts(NamedTuple):
@@ -157,30 +157,18 @@ def _merge(paths: Sequence[str]) -> _File:
     return merged
 
 
-class _Loader(yaml.CSafeLoader):
-    """Leaves scalars as text, so that a context named `2024` or `no` keeps its name."""
-
-    yaml_implicit_resolvers = {
-        start: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-        for start, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # kubectl writes null for whatever is not set.
-        mapping = super().construct_mapping(node, deep)
-        return {key: value for key, value in mapping.items() if value is not None}
-
-
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(yaml.load(path.read_bytes(), _Loader) or {}, _File, strict=False)
+        return msgspec.convert(_without_nulls(load(path.read_bytes())) or {}, _File, strict=False)
     except OSError as error:
         raise SourceError(f"Cannot read the kubeconfig {path}: {error.strerror}. Check the path.") from None
-    except msgspec.ValidationError as error:
-        # Names types and fields, never a value.
+    except (YamlError, msgspec.ValidationError) as error:
+        # These name lines, types and fields, never a value.
         raise SourceError(f"{path} is not a valid kubeconfig: {error}. Correct the file.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message can quote a line that holds a credential.
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise SourceError(f"The kubeconfig {path} is not valid YAML{place}. Correct the file.") from None
+
+
+def _without_nulls(value: Any) -> Any:
+    """kubectl writes null for whatever is not set."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+    return [_without_nulls(member) for member in value] if isinstance(value, list) else value

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any, Self
 from urllib.parse import unquote, urlencode, urlsplit
 
@@ -26,6 +27,8 @@ SHARE_OF_TIME_LEFT = 2 / 3
 ATTEMPTS_WHEN_BUSY = 4
 CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
+
+_importing = threading.Lock()
 
 
 class Client:
@@ -118,11 +121,13 @@ class Connection:
             response = self._api.call_api("GET", url, headers, _request_timeout=timeout).response
             with response:
                 yield response, iter(lambda: response.read1(CHUNK_BYTES, decode_content=True), b"")
-        except urllib3.exceptions.HTTPError as error:
+        except (urllib3.exceptions.HTTPError, _kubernetes().ApiException) as error:
+            # The client turns urllib3's TLS errors, and nothing else here, into its own.
             connected = not isinstance(error, urllib3.exceptions.ConnectTimeoutError)
             if isinstance(error, urllib3.exceptions.ReadTimeoutError) or (self._expired and connected):
                 raise failures.timed_out(self._endpoint) from None
-            raise failures.of_network(self._endpoint, error) from None
+            proxied = bool(self._api.configuration.proxy)
+            raise failures.of_network(self._endpoint, error, proxied=proxied) from None
         except RequestError:
             if self._expired:
                 raise failures.timed_out(self._endpoint) from None
@@ -153,11 +158,19 @@ def _retry_after(response: urllib3.HTTPResponse) -> float:
     return float(header) if header.isdecimal() else math.inf
 
 
-def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> Any:
-    # A second and 50 MB, which a process that never polls should not pay.
-    from kubernetes.client import ApiClient, Configuration
+def _kubernetes() -> Any:
+    """Imported on first use: a second and 50 MB, which a process that never polls should not pay."""
+    # Its circular imports fail when several threads run them at once.
+    with _importing:
+        from kubernetes import client
 
-    configuration = Configuration(
+        return SimpleNamespace(
+            ApiClient=client.ApiClient, ApiException=client.ApiException, Configuration=client.Configuration
+        )
+
+
+def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> Any:
+    configuration = _kubernetes().Configuration(
         host=endpoint.url,
         proxy=endpoint.proxy,
         # NO_PROXY applies to the proxy variables, and not to the kubeconfig's own choice.
@@ -170,7 +183,7 @@ def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> A
     try:
         if configuration.proxy:
             configuration.proxy, configuration.proxy_headers = _proxy(configuration.proxy)
-        api = ApiClient(configuration)
+        api = _kubernetes().ApiClient(configuration)
     except ValueError:
         raise SourceError(
             "The proxy is not an http, https or socks5 URL. Check `proxy-url` and HTTPS_PROXY."

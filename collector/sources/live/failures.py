@@ -101,11 +101,12 @@ def _quote(endpoint: Endpoint, body: bytes) -> str | None:
     return None
 
 
-def of_network(endpoint: Endpoint, error: Exception) -> RequestError:
+def of_network(endpoint: Endpoint, error: Exception, *, proxied: bool) -> RequestError:
     """Goes by the exception's type, as its text can hold a proxy's password."""
     address = endpoint.address
     causes = list(_causes(error))
-    if isinstance(error, urllib3.exceptions.ProxyError):
+    unconnected = isinstance(error, urllib3.exceptions.ConnectTimeoutError)
+    if isinstance(error, urllib3.exceptions.ProxyError) or (proxied and unconnected):
         return RequestError(
             f"the proxy gave no connection to {address}. Check `proxy-url`, HTTPS_PROXY and NO_PROXY."
         )
@@ -122,7 +123,7 @@ def of_network(endpoint: Endpoint, error: Exception) -> RequestError:
             )
         if isinstance(cause, socket.gaierror):
             return RequestError(f"the name of {address} is not known. Check DNS, or connect to its VPN.")
-    if isinstance(error, urllib3.exceptions.ConnectTimeoutError):
+    if unconnected:
         reason = next((cause.strerror for cause in causes if isinstance(cause, OSError)), None) or "no answer"
         return RequestError(
             f"cannot connect to {address} ({reason.lower()}). Check that the API server is running and can "

@@ -7,7 +7,7 @@ bookmark from that revision or later.
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ RELIST_SECONDS = 3600
 # The server sends a bookmark two seconds before a watch ends, so this is the shortest that gets one.
 WATCH_SECONDS = 3
 WATCH_DEADLINE_SECONDS = 10
+QUIET_SECONDS = 2
 FRUITLESS_WATCHES = 2
 # Objects written in one etcd transaction share a revision, so more may follow the first event at the goal.
 SAME_REVISION_SECONDS = 0.3
@@ -52,7 +53,8 @@ class Follower:
         self.start = start
         self.position = start
         self.failure: RequestError | None = None
-        self.note: str | None = None
+        # Why it was listed although a watch should have done.
+        self.watch_failure: RequestError | None = None
         # When the state that is held was fixed, by the monotonic clock.
         self.fixed_at = -math.inf
         self._connection = connection
@@ -144,27 +146,25 @@ class Follower:
         """Whether watching has brought the kind to the goal."""
         start, witness = self.position, self.position.witness
         changed: set[tuple[str, str]] = set()
+
+        def take(event: Event) -> None:
+            nonlocal witness
+            witness, kind = _witness(event.object), self.target.kind
+            changed.add((witness.namespace, witness.name))
+            key = object_key(kind.group, kind.kind, witness.namespace, witness.name)
+            if event.type == "DELETED":
+                self._records[key] = None
+                witness = Witness(witness.namespace, witness.name, 0)
+            else:
+                self._records[key] = parse(event.object, kind)
+
         try:
-            for event in self._events(start.revision, goal.revision):
-                witness = _witness(event.object)
-                changed.add((witness.namespace, witness.name))
-                key = object_key(
-                    self.target.kind.group, self.target.kind.kind, witness.namespace, witness.name
-                )
-                if event.type == "DELETED":
-                    self._records[key] = None
-                    witness = Witness(witness.namespace, witness.name, 0)
-                else:
-                    self._records[key] = parse(event.object, self.target.kind)
+            reached = self._watch(start.revision, goal.revision, take)
         except RequestError as failure:
             if failure.status == 429:
                 raise
-            if failure.forbidden:
-                self.note = (
-                    f"Without the right to watch {self.target}, polls list it in full. Grant watch on it."
-                )
-            elif failure.status != 410:
-                self.note = f"Listed {self.target} in full, as watching it failed: {failure}"
+            if failure.status != 410:
+                self.watch_failure = failure
             return False
         if (
             goal.witness_changed
@@ -172,11 +172,11 @@ class Follower:
             and (start.witness.namespace, start.witness.name) not in changed
         ):
             raise HistoryRewritten
-        self.position = Position(self.target, max(start.revision, goal.revision), start.listed_at, witness)
+        self.position = Position(self.target, reached, start.listed_at, witness)
         return True
 
-    def _events(self, after: int, goal: int) -> Iterator[Event]:
-        """Every change up to the goal, or else a RequestError."""
+    def _watch(self, after: int, goal: int, take: Callable[[Event], None]) -> int:
+        """Hands over every change up to the goal, or raises RequestError. Gives the revision to resume at."""
         fruitless = 0
         while fruitless < FRUITLESS_WATCHES:
             query: dict[str, str | int] = {
@@ -185,29 +185,38 @@ class Follower:
                 "allowWatchBookmarks": "true",
                 "timeoutSeconds": WATCH_SECONDS,
             }
-            reached, at_goal = after, False
+            revision = after
+            asked_at = heard_at = time.monotonic()
             try:
                 with self._connection.get(
                     self.target.path, query, accept=self.target.watch_format, seconds=WATCH_DEADLINE_SECONDS
                 ) as body:
                     # With nothing to fetch, the request has still shown whether watching is allowed.
-                    for event in replies.events(body) if after < goal else ():
+                    if after >= goal:
+                        return after
+                    heard_at = time.monotonic()
+                    for event in replies.events(body):
                         revision = _event_revision(event)
                         if revision > goal or (revision == goal and event.type == "BOOKMARK"):
-                            return
+                            return goal
                         if event.type != "BOOKMARK":
-                            yield event
-                            # The stream may end between two events of one revision.
-                            reached = max(reached, revision - 1)
-                        if at_goal := revision == goal:
+                            take(event)
+                        if revision == goal:
                             self._connection.end_when_quiet(SAME_REVISION_SECONDS)
+                        heard_at = time.monotonic()
             except RequestError:
-                if not at_goal:
+                if revision != goal or after == goal:
                     raise
-            if at_goal or after >= goal:
-                return
-            fruitless += reached == after
-            after = reached
+            if revision == goal:
+                return goal
+            now = time.monotonic()
+            if self.target.namespace and now - asked_at >= WATCH_SECONDS and now - heard_at >= QUIET_SECONDS:
+                # If the write at the goal was in another namespace, the server sends neither it nor a
+                # bookmark. Silence until the agreed end has to do, and the next poll asks from here again.
+                return revision
+            # The stream may have ended between two events of one revision.
+            fruitless += revision - 1 <= after
+            after = max(after, revision - 1)
         raise RequestError("it never caught up. Check that no proxy holds back streamed replies.")
 
     def _list(self, goal: int) -> None:

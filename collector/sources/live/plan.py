@@ -44,16 +44,16 @@ class Plan:
         # Kinds that were read before and are missing from discovery, as they also are while a server starts.
         self.doubtful: set[Kind] = set()
 
-        served = self._find_all([*CAPI_KINDS, *LEGACY_KINDS])
+        served = self.find_all([*CAPI_KINDS, *LEGACY_KINDS])
         if served and not namespaces:
             self._narrow_if_refused(Target(*served[0]), client.endpoint.namespace)
-        optional = self._find_all([DEFINITIONS, INVENTORY]) if served else []
+        optional = self.find_all([DEFINITIONS, INVENTORY]) if served else []
         # A tenant's namespaces on an OpenShift management cluster do not take in the cluster itself.
         if not served or {None, MACHINE_API_NAMESPACE} & {*self._scopes}:
-            machine_api = self._find_all(kind for kind in OPENSHIFT_KINDS if kind.group == MACHINE_API)
+            machine_api = self.find_all(kind for kind in OPENSHIFT_KINDS if kind.group == MACHINE_API)
             if machine_api or any(target.kind.group == MACHINE_API for target, _ in self.undiscovered):
                 served += machine_api
-                served += self._find_all(kind for kind in OPENSHIFT_KINDS if kind.group != MACHINE_API)
+                served += self.find_all(kind for kind in OPENSHIFT_KINDS if kind.group != MACHINE_API)
         if not served and not self.undiscovered:
             raise no_cluster_api()
         self.targets = [
@@ -108,7 +108,7 @@ class Plan:
                 return Served(target.kind, target.version)
         return None
 
-    def _find_all(self, kinds: Iterable[Kind]) -> list[Served]:
+    def find_all(self, kinds: Iterable[Kind]) -> list[Served]:
         found = []
         for kind in kinds:
             try:

@@ -1,6 +1,7 @@
 """One poll of a live source."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,7 +85,7 @@ class _Poll:
     def _reading(self, referred: list[Target], gaps: list[Gap], needs: dict[str, list[Need]]) -> Reading:
         batches: list[Batch] = []
         cursors = Cursors(server=self._cursors.server, needs=needs)
-        notes = list(self._plan.notes)
+        unwatched: dict[str, list[str]] = defaultdict(list)
         failed: list[tuple[Target, RequestError]] = []
         for target, failure in self._plan.undiscovered:
             failed.append((target, failure))
@@ -97,7 +98,8 @@ class _Poll:
             if (error := follower.failure) is None:
                 batches.append(follower.batch())
                 cursors.positions.append(follower.position)
-                notes += [follower.note] if follower.note else []
+                if follower.watch_failure:
+                    unwatched[_why_listed(follower.watch_failure)].append(str(target))
                 read_any |= target.kind not in OPTIONAL_KINDS
             elif not self._is_gone(target, error) or target in referred:
                 failed.append((target, error))
@@ -112,12 +114,21 @@ class _Poll:
             for target, _ in failed
             if target.kind in OPTIONAL_KINDS
         ]
+        notes = self._plan.notes + [
+            f"{why} Listed in full: {', '.join(of)}." for why, of in unwatched.items()
+        ]
         return Reading(batches=batches, gaps=required + gaps, notes=notes, cursors=cursors.encode())
 
     def _is_gone(self, target: Target, failure: RequestError) -> bool:
         if target.kind in OPTIONAL_KINDS and failure.forbidden:
             return True
         return failure.status == 404 and target.kind in self._plan.doubtful
+
+
+def _why_listed(failure: RequestError) -> str:
+    if failure.forbidden:
+        return "Without the right to watch, every poll lists everything again. Grant watch."
+    return f"Watching failed: {failure}"
 
 
 def _each(step: Callable[[Follower], None], followers: list[Follower]) -> None:
