@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, NamedTuple
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -43,6 +44,13 @@ _EVIDENCE = {Evidence.RUNNING: "", Evidence.JOINING: " joining", Evidence.UNCONF
 _NEVER_WRAPS = 1_000_000
 
 
+class _Note(NamedTuple):
+    owner: Text
+    label: Text
+    text: str
+    advice: str = ""
+
+
 def print_report(report: FleetReport, file: IO[str]) -> None:
     console = Console(file=file, highlight=False)
     if not console.is_terminal:
@@ -57,10 +65,8 @@ def print_report(report: FleetReport, file: IO[str]) -> None:
         ("CLUSTERCLASS", "STATE", "CLUSTERS", "OUTDATED REFS"),
         [printer.class_row(found) for found in report.cluster_classes],
     )
-    printer.table(
-        ("CLUSTER", "CAUSE", "DETAIL"), [row for cluster in clusters for row in printer.cause_rows(cluster)]
-    )
-    printer.table(("FOUND IN", "FINDING", "DETAIL"), list(printer.finding_rows(report)))
+    printer.notes("CAUSE", [note for cluster in clusters for note in printer.causes(cluster)])
+    printer.notes("FINDING", list(printer.findings(report)))
     console.print(_summary(report))
 
 
@@ -77,12 +83,31 @@ class _Printer:
     def table(self, headers: Sequence[str], rows: list[Row]) -> None:
         if not rows:
             return
-        columns = (Column(header, overflow="fold") for header in headers)
+        columns = [Column(header, overflow="fold") for header in headers]
+        # A name that is broken in two cannot be copied, so other columns give way first.
+        columns[0].no_wrap = max(row[0].cell_len for row in rows) <= self._console.width // 3
         table = Table(*columns, box=None, pad_edge=False, header_style="bold")
         for row in rows:
             table.add_row(*row)
+        self._print(table)
+
+    def notes(self, heading: str, notes: list[_Note]) -> None:
+        """Paragraphs in a terminal, where a third column would be too narrow for sentences."""
+        if not self._console.is_terminal:
+            rows: list[Row] = [
+                (note.owner, note.label, _text(f"{note.text} {note.advice}")) for note in notes
+            ]
+            self.table(("NAME", heading, "DETAIL"), rows)
+        elif notes:
+            lines: list[RenderableType] = [Text(f"{heading}S", "bold")]
+            for note in notes:
+                lines += [note.owner + "  " + note.label, Padding.indent(_text(note.text), 4)]
+                lines += [Padding.indent(_text(note.advice, "dim"), 4)] if note.advice else []
+            self._print(Group(*lines))
+
+    def _print(self, block: RenderableType) -> None:
         with self._console.capture() as captured:
-            self._console.print(table)
+            self._console.print(block)
         self._console.file.writelines(f"{line.rstrip()}\n" for line in (*captured.get().splitlines(), ""))
 
     def cluster_row(self, cluster: ClusterReport) -> Row:
@@ -108,10 +133,8 @@ class _Printer:
         )
 
     def class_row(self, found: ClassReport) -> Row:
-        outdated = [
-            _text(f"{ref.kind} {ref.name or ''} ({ref.current} to {ref.latest})")
-            for ref in found.outdated_refs
-        ]
+        refs = (f"{ref.kind} ({ref.current} to {ref.latest})" for ref in found.outdated_refs)
+        outdated = [_text(ref) for ref in dict.fromkeys(refs)]
         return (
             self._name(found.source, found.namespace, found.name),
             _text(found.state, _CLASS_STATES.get(found.state, "yellow")),
@@ -119,36 +142,36 @@ class _Printer:
             self._cell(outdated or ([] if found.outdated_refs_from else [_text("unknown", "dim")])),
         )
 
-    def cause_rows(self, cluster: ClusterReport) -> Iterator[Row]:
+    def causes(self, cluster: ClusterReport) -> Iterator[_Note]:
         name = self._name(cluster.source, cluster.namespace, cluster.name)
-        for wait in cluster.upgrade.waiting_on[:1]:
+        waits = cluster.upgrade.waiting_on[:1]
+        for wait in waits:
             since = f" (since {wait.since:%Y-%m-%dT%H:%M:%SZ})" if wait.since else ""
-            detail = _text(f"{wait.object.kind} {wait.object.name}: {wait.message}{since}")
-            lines = [detail, _text(wait.kubectl, "dim")]
-            yield name, _text(wait.reason, _STATES[cluster.upgrade.state]), self._cell(lines, "; see ")
-        if cluster.health in (Health.DEGRADED, Health.UNAVAILABLE):
-            yield name, _text(cluster.health, _HEALTH[cluster.health]), _text(cluster.health_reason)
+            text = f"{wait.object.kind} {wait.object.name}: {wait.message}{since}"
+            yield _Note(
+                name, _text(wait.reason, _STATES[cluster.upgrade.state]), text, f"See: {wait.kubectl}"
+            )
+        unwell = cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
+        if unwell and cluster.health_reason not in (None, *(wait.message for wait in waits)):
+            yield _Note(name, _text(cluster.health, _HEALTH[cluster.health]), str(cluster.health_reason))
         if cluster.missing:
-            lines = [_text(missing.message) for missing in cluster.missing]
-            yield name, _text("Incomplete", "magenta"), self._cell(lines, " ")
+            yield _Note(
+                name, _text("Incomplete", "magenta"), " ".join(gap.message for gap in cluster.missing)
+            )
 
-    def finding_rows(self, report: FleetReport) -> Iterator[Row]:
+    def findings(self, report: FleetReport) -> Iterator[_Note]:
         for row in sorted(findings_of(report), key=lambda row: list(Severity).index(row.finding.severity)):
             found = row.finding
-            kind = [_text(found.code), _text(found.severity, _SEVERITIES[found.severity])]
-            yield (
-                self._name(row.source, row.namespace, row.name),
-                self._cell(kind, " "),
-                self._cell([_text(found.message), _text(found.action, "dim")], " "),
-            )
+            label = _text(f"{found.severity} {found.code}", _SEVERITIES[found.severity])
+            yield _Note(self._name(row.source, row.namespace, row.name), label, found.message, found.action)
 
     def _name(self, source: str, namespace: str | None, name: str | None) -> Text:
         parts = (source if self._several_sources or name is None else None, namespace, name)
         return _text("/".join(filter(None, parts)))
 
-    def _cell(self, parts: list[Text], joint: str = ", ") -> Text:
+    def _cell(self, parts: list[Text]) -> Text:
         """A terminal has more room downwards, whereas grep and awk want a row on one line."""
-        return Text("\n" if self._console.is_terminal else joint).join(parts) if parts else _text(None, "dim")
+        return Text("\n" if self._console.is_terminal else ", ").join(parts) if parts else _text(None, "dim")
 
 
 def _bar(side: SideSummary) -> list[Text]:

@@ -106,7 +106,7 @@ class YamlReader:
     def error(self, cause: str) -> YamlError:
         return YamlError(f"{cause} at line {self._event.start_mark.line + 1}")
 
-    def _at(self, type_: type[yaml.Event]) -> bool:
+    def _at(self, type_: type[yaml.NodeEvent]) -> bool:
         """An anchored value has to be read whole, for its aliases."""
         event = self._parser.peek_event()
         return type(event) is type_ and event.anchor is None

@@ -49,7 +49,7 @@ def test_in_a_pipe_a_row_is_one_plain_line_however_long():
     ]
     assert cause[:2] == ["team/shop", "DrainBlocked"]
     assert re.fullmatch(
-        "Machine old: a budget refuses eviction .*; see kubectl -n team describe .*/old", cause[2]
+        "Machine old: a budget refuses eviction .* See: kubectl -n team describe .*/old", cause[2]
     )
     assert summary == ["1 cluster at 2026-03-01T10:05:00Z: 1 Upgrading."]
 

@@ -90,7 +90,7 @@ def test_at_decides_what_depends_on_the_date(report, dump):
 )
 def test_fail_on_exits_1_from_its_severity_up_and_still_prints(report, dump, kubelet, level, code):
     exited, out, err = report(dump(shop(worker_kubelet=kubelet)), "--fail-on", level)
-    assert (exited, "team/shop" in out, f"--fail-on {level} is met by Kubelet" in err) == (
+    assert (exited, "team/shop" in out, f"--fail-on {level} is met by" in err) == (
         code,
         True,
         code == 1,

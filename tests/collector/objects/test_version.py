@@ -52,7 +52,7 @@ def test_text_that_is_no_version_is_not_read_as_one(text):
     ],
 )
 def test_releases_sort_by_number_with_prereleases_first(ascending):
-    assert sorted(reversed(ascending), key=lambda text: parse_version(text).order) == ascending
+    assert sorted(set(ascending), key=lambda text: parse_version(text).order) == ascending
 
 
 @pytest.mark.parametrize(
