@@ -97,6 +97,7 @@ class WaitReason(StrEnum):
     CONTROL_PLANE_UNHEALTHY = "ControlPlaneUnhealthy"
     PREFLIGHT_FAILED = "PreflightFailed"
     NODE_NOT_JOINED = "NodeNotJoined"
+    DRAINING = "Draining"
     MACHINE_DELETING = "MachineDeleting"
     IN_PLACE_UPDATE = "InPlaceUpdate"
     PROVIDER_UPDATE = "ProviderUpdate"
@@ -316,6 +317,9 @@ class Missing(Report, frozen=True):
 
     message: str
     unreadable: bool = False
+    # What was unreadable: one object, or (with no name) every object of that kind.
+    kind: str | None = None
+    name: str | None = None
 
 
 class ClassOffer(Report, frozen=True):

@@ -1,6 +1,7 @@
 """Snapshots, each valid from one time to another, and upgrade records."""
 
-from datetime import datetime, timedelta
+from bisect import bisect_left
+from datetime import UTC, datetime, timedelta
 
 from django.db import models
 from django.db.models import Q
@@ -10,10 +11,11 @@ from collector.models.sources import Source
 # Upper bounds on how long a closed snapshot was valid. One of span n that was valid at some time began
 # at most SPANS[n] before it, so a past view reads a short stretch of an index however long history is.
 SPANS = tuple(timedelta(minutes=8**power) for power in range(10))
+_FIRST_TIME = datetime.min.replace(tzinfo=UTC)
 
 
 def span_of(valid_from: datetime, valid_to: datetime) -> int:
-    return next(span for span, bound in enumerate(SPANS) if valid_to - valid_from <= bound)
+    return bisect_left(SPANS, min(valid_to - valid_from, SPANS[-1]))
 
 
 def valid_at(at: datetime | None) -> Q:
@@ -22,7 +24,8 @@ def valid_at(at: datetime | None) -> Q:
         return Q(valid_to=None)
     condition = Q(span=None, valid_from__lte=at)
     for span, bound in enumerate(SPANS):
-        condition |= Q(span=span, valid_from__range=(at - bound, at), valid_to__gt=at)
+        earliest = max(at, _FIRST_TIME + bound) - bound
+        condition |= Q(span=span, valid_from__range=(earliest, at), valid_to__gt=at)
     return condition
 
 
@@ -81,7 +84,7 @@ class ClusterSnapshot(Snapshot):
     version_order = models.TextField()
     target_order = models.TextField()
     percent = models.SmallIntegerField(null=True)
-    # The reason of the first entry of `waitingOn`, or empty.
+    # The reason of the first entry of `waitingOn` as it reads once the upgrade has stalled, or empty.
     cause = models.TextField()
     last_progress_at = models.DateTimeField(null=True)
     stalls_at = models.DateTimeField(null=True)

@@ -58,7 +58,7 @@ CATALOG = {
     ),
     "KubeletDiffersFromSpec": Entry(
         Severity.WARNING,
-        "Cluster API's counters may say upgraded while the Node runs something else, and it will not mend itself.",
+        "Cluster API's counters may say upgraded while the Node runs something else. Nothing will mend it.",
         "Point the machine template at an image that holds the declared kubelet, and roll the Machines.",
     ),
     "SuffixOnlyMismatch": Entry(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from collector.reports import Change, ChangeKind, ClassReport, ClusterReport, ConditionReport, Meaning
+from collector.rules.sight import target_of
 
 # These flip with every Machine of a rollout, and would bury the rest.
 _ROUTINE = ("ScalingUp", "ScalingDown", "ControlPlaneMachinesReady", "WorkerMachinesReady")
@@ -15,7 +16,7 @@ def cluster_changes(before: ClusterReport | None, after: ClusterReport, at: date
     waits = after.upgrade.waiting_on
     specs = {(group.kind, group.name): group.spec_version for group in before.workers.groups}
     facts = [
-        (ChangeKind.TARGET, None, _target(before), _target(after), None),
+        (ChangeKind.TARGET, None, target_of(before), target_of(after), None),
         (ChangeKind.CLASS, None, _class(before), _class(after), None),
         (
             ChangeKind.STATE,
@@ -49,10 +50,6 @@ def class_changes(before: ClassReport | None, after: ClassReport, at: datetime) 
     if before.state != after.state:
         return [Change(at=at, kind=ChangeKind.STATE, before=before.state, after=after.state), *changes]
     return changes
-
-
-def _target(report: ClusterReport) -> str | None:
-    return report.distribution.target_version if report.distribution else report.upgrade.target_version
 
 
 def _class(report: ClusterReport) -> str | None:

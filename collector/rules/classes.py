@@ -40,6 +40,10 @@ def assess_class(record: ClusterClass, definitions: Mapping[str, Definition]) ->
     latest = {ref: _latest_version(ref, definitions, record.newest_contract) for ref in record.refs}
     outdated, origin = _outdated_refs(record, latest)
     findings = worst_first(_findings(record, outdated, origin))
+    # A condition that objects without naming a ref clears none of them.
+    all_told = origin is RefsOrigin.CONDITION and (
+        bool(outdated) or not any(found.code == "OutdatedRefs" for found in findings)
+    )
     told = {(ref.kind, ref.name, ref.current): ref.latest for ref in outdated}
     return ClassReport(
         namespace=record.namespace,
@@ -49,7 +53,7 @@ def assess_class(record: ClusterClass, definitions: Mapping[str, Definition]) ->
         state=_state(record, findings),
         kubernetes_versions=record.kubernetes_versions,
         refs=tuple(
-            _ref_report(ref, latest[ref] or told.get((ref.kind, ref.name, ref.version)), origin)
+            _ref_report(ref, latest[ref] or told.get((ref.kind, ref.name, ref.version)), all_told)
             for ref in record.refs
         ),
         outdated_refs=outdated,
@@ -125,8 +129,8 @@ def _refs_in_message(message: str, refs: list[TemplateRef]) -> tuple[OutdatedRef
     )
 
 
-def _ref_report(ref: TemplateRef, latest: str | None, origin: RefsOrigin | None) -> TemplateRefReport:
-    if latest is None and ref.checked and origin is RefsOrigin.CONDITION:
+def _ref_report(ref: TemplateRef, latest: str | None, all_told: bool) -> TemplateRefReport:
+    if latest is None and ref.checked and all_told:
         latest = ref.version
     return TemplateRefReport(
         path=ref.path,

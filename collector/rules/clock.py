@@ -20,6 +20,7 @@ from collector.reports import (
 from collector.rules.catalog import worst_first
 from collector.rules.dated import CertificateExpiry, dated_findings
 from collector.rules.mix import running_minors
+from collector.rules.waits import BLOCKS, overdue
 
 C = TypeVar("C", ClusterSummary, ClusterReport)
 
@@ -51,6 +52,7 @@ def as_seen(cluster: C, certificates: CertificateExpiry | None, view: Viewpoint)
 
 
 def _upgrade_as_seen(status: UpgradeStatus, view: Viewpoint) -> UpgradeStatus:
+    status = replace(status, waiting_on=overdue(status, view.now))
     if view.context is not None and status.waiting_on:
         prefix = shlex.join(["kubectl", f"--context={view.context}"])
         waits = (
@@ -59,8 +61,8 @@ def _upgrade_as_seen(status: UpgradeStatus, view: Viewpoint) -> UpgradeStatus:
         status = replace(status, waiting_on=tuple(waits))
     if status.stalls_at is not None and status.stalls_at <= view.now:
         return replace(status, state=UpgradeState.STALLED, estimate=None)
-    if (estimate := status.estimate) is None:
-        return status
+    if (estimate := status.estimate) is None or any(wait.reason in BLOCKS for wait in status.waiting_on):
+        return replace(status, estimate=None)
     # The Machine under way may be late, but those behind it still take their time.
     queued = estimate.seconds_left - estimate.seconds_per_machine
     seconds_left = max(queued, round((estimate.finish_at - view.now).total_seconds()), 0)

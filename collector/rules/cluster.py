@@ -28,6 +28,7 @@ from collector.rules.findings import version_findings
 from collector.rules.health import assess_health
 from collector.rules.layout import Layout, lay_out, oldest_first
 from collector.rules.parts import Part, control_plane_report, workers_report
+from collector.rules.sight import hides_everything, unreadable, unreadable_kinds
 from collector.rules.upgrade import is_provisioning, settled_state, working_status
 from collector.rules.work import distribution_of, judge
 
@@ -44,8 +45,7 @@ def assess_cluster(namespace: str, name: str, records: list[Record], context: Co
 
     deleting = cluster is not None and cluster.deleted_at is not None
     provisioning = is_provisioning(layout, control_plane)
-    missing = [Missing(gap.message, unreadable=True) for gap in gaps]
-    missing += [Missing(record.warning, unreadable=True) for record in malformed]
+    missing = unreadable(gaps, malformed)
     unseen_workers = 0 if deleting or provisioning else _unseen_workers(layout)
     if not (deleting or provisioning or missing):
         missing += map(Missing, _absences(layout, parts, unseen_workers))
@@ -53,7 +53,7 @@ def assess_cluster(namespace: str, name: str, records: list[Record], context: Co
     if deleting or provisioning:
         state = UpgradeState.DELETING if deleting else UpgradeState.PROVISIONING
         upgrade = UpgradeStatus(state=state, target_version=control_plane.target)
-    elif any(gap.kind in ("Cluster", "Machine") for gap in gaps):
+    elif hides_everything(missing) or _work_is_in_doubt(parts, unreadable_kinds(missing)):
         upgrade = UpgradeStatus(state=UpgradeState.UNKNOWN, target_version=control_plane.target)
     elif any(part.work for part in parts):
         upgrade = working_status(
@@ -95,7 +95,9 @@ def assess_cluster(namespace: str, name: str, records: list[Record], context: Co
         ),
         upgrade=upgrade,
         conditions=report_conditions(cluster),
-        findings=worst_first(
+        findings=()
+        if deleting
+        else worst_first(
             (*version_findings(cluster, parts, upgrade.state), *_class_findings(layout, context))
         ),
     )
@@ -108,6 +110,24 @@ def _matters(gap: Gap, layout: Layout) -> bool:
         return gap.kind != "ClusterClass" and (layout.cluster is None or layout.cluster.group == gap.group)
     ref = layout.cluster.control_plane if layout.cluster else None
     return ref is not None and (ref.group, ref.kind) == (gap.group, gap.kind)
+
+
+def _work_is_in_doubt(parts: list[Part], unread: set[str | None]) -> bool:
+    """Without the object that gives it its target, a Machine can look like work and be none."""
+    control_plane, *groups = parts
+    if not any(part.work for part in parts):
+        return False
+    if control_plane.work and (
+        unread.isdisjoint(("Cluster", control_plane.kind))
+        or versions.is_older(versions.lowest(control_plane.running), control_plane.target)
+    ):
+        return False
+    return all(
+        unread & {"Cluster", group.kind, "MachineSet"}
+        or (control_plane.kind in unread and not group.in_topology)
+        for group in groups
+        if group.work
+    )
 
 
 def _is_confirmed(control_plane: Part, distribution: Distribution | None) -> bool:
@@ -148,8 +168,10 @@ def _absences(layout: Layout, parts: list[Part], unseen_workers: int) -> Iterato
 def _health(
     layout: Layout, parts: list[Part], gaps: list[Gap], provisioning: bool
 ) -> tuple[Health, str | None]:
-    if unreadable := next((gap for gap in gaps if gap.kind == "Cluster"), None):
-        return Health.UNKNOWN, unreadable.message
+    if unread := next((gap for gap in gaps if gap.kind == "Cluster"), None):
+        return Health.UNKNOWN, unread.message
+    if layout.cluster is not None and layout.cluster.deleted_at is not None:
+        return Health.UNKNOWN, "It is being deleted"
     return assess_health(
         layout.cluster,
         layout.control_plane,

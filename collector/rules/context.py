@@ -25,12 +25,26 @@ class Context:
         return record.kind not in _IDENTITY_KINDS and any(gap.covers(record) for gap in self.gaps)
 
 
+def lasting_gaps(reading: Reading) -> tuple[Gap, ...]:
+    """Without the server's words, which can differ at every poll and would change every report."""
+    scopes = {(gap.group, gap.kind, gap.namespace) for gap in reading.gaps}
+    return tuple(
+        Gap(
+            group=group,
+            kind=kind,
+            namespace=namespace,
+            message=f"{kind} objects could not be read; the source's error says why.",
+        )
+        for group, kind, namespace in sorted(scopes, key=str)
+    )
+
+
 def context_of(reading: Reading, shared: Iterable[Record]) -> Context:
     """`shared` are all the current records of the shared bundle."""
     shared = list(shared)
     scopes = {batch.namespace for batch in reading.batches if batch.kind == "ClusterClass"}
     return Context(
-        gaps=tuple(reading.gaps),
+        gaps=lasting_gaps(reading),
         class_scopes=tuple(sorted(scopes, key=str)),
         classes={
             (record.namespace, record.name): record if isinstance(record, ClusterClass) else None

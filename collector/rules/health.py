@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from collector.objects.records import Base, ControlPlane, Machine
+from collector.objects.records import Base, ControlPlane, Group, Machine
 from collector.reports import Health, Meaning
 from collector.rules.conditions import explain, meaning_of
 
@@ -23,6 +23,17 @@ _ROLL_UPS = frozenset(
 # They speak of updates on offer and of first start-up, not of the running cluster.
 _NOT_ABOUT_HEALTH = frozenset({"RetrievedUpdates", "Upgradeable", "ControlPlaneInitialized"})
 _TROUBLE = (Meaning.BAD, Meaning.WARNING)
+# A control plane's sums of the checks that it makes on each member.
+MEMBER_ROLL_UPS = ("EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
+_MEMBER_CHECKS = (
+    "APIServerPodHealthy",
+    "ControllerManagerPodHealthy",
+    "SchedulerPodHealthy",
+    "EtcdPodHealthy",
+    "EtcdMemberHealthy",
+)
+_STARTING_UP = ("Provisioning", "PodProvisioning")
+_RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
 
 
 def failure_of(record: Base) -> str | None:
@@ -60,6 +71,30 @@ def machine_problem(machine: Machine) -> str | None:
     return None
 
 
+def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
+    return [m for m in machines if m.control_plane and m.node_name and m.deleted_at is None]
+
+
+def is_handing_over(control_plane: Base | None, machines: Sequence[Machine]) -> bool:
+    """A member is joining or leaving, which fails the roll-ups as a matter of course, and no other ails."""
+    staying = _staying_members(machines)
+    changing = len(staying) < sum(machine.control_plane for machine in machines) or (
+        control_plane is not None and any(control_plane.says(*sign) for sign in _RESIZING)
+    )
+    checks = (machine.condition(type_) for machine in staying for type_ in _MEMBER_CHECKS)
+    return changing and not any(
+        check and check.status == "False" and check.reason not in _STARTING_UP for check in checks
+    )
+
+
+def _members_serve(machines: Sequence[Machine]) -> bool:
+    staying = _staying_members(machines)
+    return bool(staying) and all(
+        machine.says("APIServerPodHealthy", "True") and machine.says("EtcdMemberHealthy", "True")
+        for machine in staying
+    )
+
+
 def assess_health(
     cluster: Base | None,
     control_plane: Base | None,
@@ -69,9 +104,13 @@ def assess_health(
     provisioning: bool = False,
 ) -> tuple[Health, str | None]:
     owners = [record for record in (cluster, control_plane, *groups) if record is not None]
-    if not provisioning and (outage := next(_outages(cluster, control_plane), None)):
+    excused: tuple[str, ...] = MEMBER_ROLL_UPS if is_handing_over(control_plane, machines) else ()
+    # For a moment the quorum is counted with the member that has left; those that stay know better.
+    if excused and _members_serve(machines):
+        excused += ("ControlPlaneAvailable", "ControlPlaneReady", *_SUMMARIES)
+    if not provisioning and (outage := next(_outages(cluster, control_plane, excused), None)):
         return Health.UNAVAILABLE, outage
-    if problem := next(_problems(owners, machines, provisioning), None):
+    if problem := next(_problems(owners, machines, provisioning, excused), None):
         return Health.DEGRADED, problem
     if provisioning:
         return Health.UNKNOWN, "The control plane has not come up yet"
@@ -86,15 +125,15 @@ def assess_health(
     return Health.UNKNOWN, "Nothing reports whether it is ready"
 
 
-def _outages(cluster: Base | None, control_plane: Base | None) -> Iterator[str]:
+def _outages(cluster: Base | None, control_plane: Base | None, excused: tuple[str, ...]) -> Iterator[str]:
     for record, type_ in (
         (cluster, "ControlPlaneAvailable"),
         (cluster, "RemoteConnectionProbe"),
         (control_plane, "Available"),
     ):
-        if record and (found := record.condition(type_)) and found.status == "False":
+        if record and type_ not in excused and (found := record.condition(type_)) and found.status == "False":
             yield explain(found)
-    if cluster is not None:
+    if cluster is not None and "Available" not in excused:
         # Alone, Available=False may mean no more than a scale-up or a broken class.
         available = cluster.condition("Available")
         if available and available.status == "False" and not cluster.condition("ControlPlaneAvailable"):
@@ -106,20 +145,46 @@ def _outages(cluster: Base | None, control_plane: Base | None) -> Iterator[str]:
         yield control_plane.failure or f"{control_plane.kind} {control_plane.name} is not ready"
 
 
-def _problems(owners: list[Base], machines: Sequence[Machine], provisioning: bool) -> Iterator[str]:
+def _is_starting_up(machine: Machine) -> bool:
+    """A Node can register just before the provider calls its Machine ready."""
+    infrastructure, node = machine.condition("InfrastructureReady"), machine.condition("NodeHealthy")
+    if infrastructure and node and infrastructure.changed_at and node.changed_at:
+        return infrastructure.status == "False" and infrastructure.changed_at <= node.changed_at
+    return False
+
+
+def _roll_ups_are_unsettled(owners: list[Base], machines: Sequence[Machine]) -> bool:
+    """Machines are coming or going, or they are all there and ready before their owners have noticed."""
+    if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in machines):
+        return True
+    if any(o.deleted_at or o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in owners):
+        return True
+    desired = sum(owner.desired or 0 for owner in owners if isinstance(owner, Group | ControlPlane))
+    return (
+        0 < desired <= len(machines)
+        and all(machine.says("Ready", "True") for machine in machines)
+        and any(
+            found.type.endswith("MachinesReady") and found.status == "False"
+            for owner in owners
+            for found in owner.conditions
+        )
+    )
+
+
+def _problems(
+    owners: list[Base], machines: Sequence[Machine], provisioning: bool, excused: tuple[str, ...]
+) -> Iterator[str]:
     for machine in machines:
         if (not provisioning or failure_of(machine)) and (problem := machine_problem(machine)):
             yield f"{machine.kind} {machine.name}: {problem}"
-    in_motion = any(machine.node_name is None or machine.deleted_at for machine in machines) or any(
-        record.deleted_at or record.says("ScalingUp", "True") or record.says("RollingOut", "True")
-        for record in owners
-    )
+    in_motion = _roll_ups_are_unsettled(owners, machines)
+    ignored = _NOT_ABOUT_HEALTH.union(excused)
     for record in owners:
         if record.failure:
             yield record.failure
         # The causes come before the conditions that only sum them up.
         for condition in sorted(record.conditions, key=lambda condition: condition.type in _ROLL_UPS):
-            if condition.type in _NOT_ABOUT_HEALTH or meaning_of(condition, record) not in _TROUBLE:
+            if condition.type in ignored or meaning_of(condition, record) not in _TROUBLE:
                 continue
             serious = condition.severity == "Error" or condition.type == "TopologyReconciled"
             if serious or not (provisioning or (in_motion and condition.type in _ROLL_UPS)):

@@ -5,15 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collector.objects.kinds import CAPI
 from collector.reports import (
     Activity,
     Bucket,
     ClusterReport,
-    ControlPlaneReport,
-    Estimate,
-    GroupReport,
-    ObjectRef,
     Outcome,
     Period,
     Report,
@@ -23,23 +18,21 @@ from collector.reports import (
     UpgradeRecord,
     UpgradeState,
     UpgradeStatus,
-    Wait,
-    WaitReason,
 )
 from collector.rules import versions
-from collector.rules.steps import in_order, percent_of
+from collector.rules.pace import estimate, machines_done, machines_left, merge_steps
+from collector.rules.replacements import awaiting_replacements, key_of, shortfall
+from collector.rules.sight import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
+from collector.rules.steps import percent_of
 from collector.rules.upgrade import WORKING_STATES
-from collector.rules.waits import kubectl_line, most_telling_first
-
-# One Machine says little about the pace of the next.
-MACHINES_FOR_ESTIMATE = 2
 
 _OUTCOMES = {
     UpgradeState.UP_TO_DATE: Outcome.COMPLETED,
     UpgradeState.DRIFTED: Outcome.COMPLETED_WITH_DRIFT,
     UpgradeState.UNKNOWN: Outcome.UNCONFIRMED,
 }
-_CONTROL_PLANE = "ControlPlane"
+# From and to.
+Ends = tuple[str | None, str | None]
 
 
 class Tracker(Report, frozen=True, kw_only=True):
@@ -49,6 +42,7 @@ class Tracker(Report, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     # How many Machines each part must have again before the upgrade is over.
     expected: dict[str, int] = {}
+    has_machines: bool = False
     old_machines: int = 0
     manifests_applied: int | None = None
     # Machine-steps that were done before `startedAt`, and so say nothing about the pace.
@@ -59,6 +53,8 @@ class Tracker(Report, frozen=True, kw_only=True):
     # Time held and stalled is added up to here.
     counted_to: datetime
     held: bool = False
+    # The last reading that could tell, while the later ones cannot.
+    unseen_since: datetime | None = None
 
 
 class Poll(NamedTuple):
@@ -71,6 +67,17 @@ class Poll(NamedTuple):
     def follows_within(self, limit: timedelta) -> bool:
         return self.previous_at is not None and self.at - self.previous_at <= limit
 
+    @property
+    def follows_closely(self) -> bool:
+        """Whether what changed since the last reading can be dated by this one."""
+        return self.follows_within(min(self.fresh_for, self.stall_after))
+
+    @property
+    def missed(self) -> Period | None:
+        if self.previous_at is None or self.follows_within(self.fresh_for):
+            return None
+        return Period(self.previous_at, self.at)
+
 
 class Tracked(NamedTuple):
     status: UpgradeStatus
@@ -82,46 +89,45 @@ def track(
     tracker: Tracker | None, before: ClusterReport | None, report: ClusterReport, poll: Poll
 ) -> Tracked:
     """`before` is the cluster's previous report, and `tracker` its open upgrade."""
-    closed = []
-    state = report.upgrade.state
-    if tracker is not None and state is UpgradeState.DELETING:
-        return Tracked(report.upgrade, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
-    if tracker is not None and state not in WORKING_STATES and (_is_blind(report) or state not in _OUTCOMES):
-        return Tracked(replace(report.upgrade, percent=tracker.record.percent), tracker, [])
-
-    if (
-        tracker is not None
-        and not _is_blind(report)
-        and not _still_aims_at(report, tracker.record.to_version)
-    ):
-        # Kinds are read one after another, so a new Machine can be seen just before the spec that made it.
-        if tracker.record.from_version == tracker.record.to_version and state in WORKING_STATES:
-            tracker = replace(
-                tracker, record=replace(tracker.record, to_version=report.upgrade.to_version), steps=()
-            )
-        else:
-            closed.append(close(tracker, Outcome.SUPERSEDED, poll))
-            tracker = before = None
+    status, closed = report.upgrade, []
+    working = status.state in WORKING_STATES
     if tracker is None:
-        tracker = _open(before, report, poll, witnessed=bool(closed))
+        if working:
+            witnessed = before is not None and sees_as_much(before, report)
+            tracker = _open(report, (status.from_version, status.to_version), poll, follows=witnessed)
+        elif before is not None and (ends := _unseen_upgrade(before, report)):
+            tracker = _open(report, ends, poll, follows=True)
+    elif status.state is UpgradeState.DELETING:
+        return Tracked(status, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
+    elif not working and _is_out_of_sight(tracker, report):
+        tracker = replace(tracker, unseen_since=tracker.unseen_since or poll.previous_at or poll.at)
+        return Tracked(replace(status, percent=tracker.record.percent), tracker, [])
+    else:
+        if tracker.unseen_since is not None:
+            poll = poll._replace(previous_at=tracker.unseen_since)
+            tracker = replace(tracker, unseen_since=None)
+            tracker = with_missed_polls(tracker, poll.missed) if poll.missed else tracker
+        tracker, closed = _follow_target(tracker, report, poll)
     if tracker is None:
-        return Tracked(report.upgrade, None, closed)
+        return Tracked(status, None, closed)
 
-    status = report.upgrade if state in WORKING_STATES else _awaiting_replacements(tracker, report)
-    if status is None:
-        return Tracked(report.upgrade, None, [*closed, _finish(tracker, _OUTCOMES[state], poll)])
+    if not working:
+        if (awaiting := awaiting_replacements(tracker.expected, tracker.steps, report)) is None:
+            return Tracked(status, None, [*closed, _finish(tracker, _OUTCOMES[status.state], poll)])
+        status = awaiting
     tracker = _advance(tracker, report, status, poll)
     return Tracked(_with_history(status, tracker, poll.stall_after), tracker, closed)
 
 
 def close(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
-    record = record_at(tracker, poll.at, poll.stall_after)
+    record = _record_after_change(tracker, poll)
     return replace(tracker, record=replace(record, outcome=outcome, finished_at=poll.at), counted_to=poll.at)
 
 
 def record_at(tracker: Tracker, now: datetime, stall_after: timedelta) -> UpgradeRecord:
     """The record, with the time held or stalled since the cluster last changed."""
     record = tracker.record
+    now = min(now, tracker.unseen_since or now)
     if record.finished_at is not None:
         return record
     if tracker.held:
@@ -131,6 +137,9 @@ def record_at(tracker: Tracker, now: datetime, stall_after: timedelta) -> Upgrad
 
 
 def with_missed_polls(tracker: Tracker, period: Period) -> Tracker:
+    # One that is out of sight notes the whole time when it is seen again.
+    if tracker.unseen_since is not None:
+        return tracker
     return replace(
         tracker, record=replace(tracker.record, missed_polls=(*tracker.record.missed_polls, period))
     )
@@ -140,80 +149,79 @@ def _seconds(start: datetime, end: datetime) -> int:
     return max(0, round((end - start).total_seconds()))
 
 
-def _is_blind(report: ClusterReport) -> bool:
-    return any(missing.unreadable for missing in report.missing)
+def _record_after_change(tracker: Tracker, poll: Poll) -> UpgradeRecord:
+    """It may have moved all the while that nobody looked, so that time is neither held nor stalled."""
+    watched = poll.missed is None if tracker.held else poll.follows_closely
+    return record_at(tracker, poll.at if watched else poll.previous_at or poll.at, poll.stall_after)
 
 
-def _still_aims_at(report: ClusterReport, version: str | None) -> bool:
-    targets = [part.target_version for part in report.parts]
-    targets += [report.distribution.target_version] if report.distribution else []
-    return version is None or any(
-        versions.compare(version, target) == 0 and not versions.specs_differ(version, target)
-        for target in targets
+def _is_out_of_sight(tracker: Tracker, report: ClusterReport) -> bool:
+    # As when `clusterctl move` has taken the Machines, or a dump leaves them out.
+    machines_gone = tracker.has_machines and report.incomplete and not report.machines
+    return (
+        report.upgrade.state not in _OUTCOMES
+        or machines_gone
+        or may_hide_work(report, tracker.record.to_version, tracker.expected)
     )
 
 
-def _key(part: ControlPlaneReport | GroupReport) -> str:
-    return f"{part.kind}/{part.name}" if isinstance(part, GroupReport) else _CONTROL_PLANE
-
-
-def _done(steps: tuple[Step, ...]) -> int:
-    return sum(step.machines_done for step in steps)
-
-
-def _left(steps: tuple[Step, ...]) -> int:
-    return sum(step.machines for step in steps) - _done(steps)
+def _follow_target(
+    tracker: Tracker, report: ClusterReport, poll: Poll
+) -> tuple[Tracker | None, list[Tracker]]:
+    """The upgrade that is open now, and the one that another target has superseded."""
+    record, status = tracker.record, report.upgrade
+    raised = versions.is_older(record.to_version, target_of(report))
+    if aims_at(report, record.to_version) or (unreadable_kinds(report.missing) and not raised):
+        return tracker, []
+    ends = status.from_version, status.to_version
+    if status.state not in WORKING_STATES:
+        # Either it was called off, or the next one has begun and ended since the last reading.
+        successor = (
+            _open(report, (record.to_version, target_of(report)), poll, follows=True) if raised else None
+        )
+        return successor, [close(tracker, Outcome.SUPERSEDED, poll)]
+    # Kinds are read one after another, so a new Machine can be seen just before the spec that made it.
+    if record.from_version == record.to_version:
+        return replace(tracker, record=replace(record, to_version=status.to_version), steps=()), []
+    return _open(report, ends, poll, follows=True), [close(tracker, Outcome.SUPERSEDED, poll)]
 
 
 def _old_machines(report: ClusterReport) -> int:
     return sum(part.progress.off_target for part in report.parts)
 
 
-def _unseen_upgrade(before: ClusterReport, report: ClusterReport) -> tuple[str | None, str | None] | None:
+def _unseen_upgrade(before: ClusterReport, report: ClusterReport) -> Ends | None:
     """The ends of an upgrade that began and ended between two readings."""
     if before.upgrade.state not in _OUTCOMES or report.upgrade.state not in _OUTCOMES:
-        return None
-    if _is_blind(report):
         return None
     if before.distribution and report.distribution:
         ends = before.distribution.version, report.distribution.version
         return ends if versions.specs_differ(*ends) else None
-    earlier = {_key(part): part for part in before.parts}
+    if may_hide_work(report, None, ()):
+        return None
+    # Where a part's own object is unread, its spec is only a guess from its Machines.
+    unsure = {None, "Machine", "MachineSet"} | unreadable_kinds((*before.missing, *report.missing))
+    earlier = {key_of(part): part for part in before.parts if part.kind not in unsure and part.segments}
     for part in report.parts:
-        was = earlier.get(_key(part))
-        if (
-            was is None
-            or part.kind in (None, "Machine", "MachineSet")
-            or not (was.segments and part.segments)
-        ):
-            continue
-        if versions.specs_differ(was.spec_version, part.spec_version) and was.segments != part.segments:
+        was = earlier.get(key_of(part))
+        moved = was is not None and part.segments and was.segments != part.segments
+        if was is not None and moved and versions.specs_differ(was.spec_version, part.spec_version):
             return was.spec_version, part.spec_version
     return None
 
 
-def _open(
-    before: ClusterReport | None, report: ClusterReport, poll: Poll, *, witnessed: bool
-) -> Tracker | None:
+def _open(report: ClusterReport, ends: Ends, poll: Poll, *, follows: bool) -> Tracker:
+    """With `follows`, the previous reading showed that this upgrade had not begun."""
     status = report.upgrade
-    if status.state in WORKING_STATES:
-        ends = status.from_version, status.to_version
-        witnessed |= before is not None and not _is_blind(before)
-        witnessed &= poll.follows_within(min(poll.fresh_for, poll.stall_after))
-    elif before is not None and (unseen := _unseen_upgrade(before, report)):
-        ends, witnessed = unseen, False
-    else:
-        return None
-
+    witnessed = follows and poll.follows_closely and status.state in WORKING_STATES
     started_at = last_progress_at = poll.at
-    done_before = _done(status.steps)
+    done_before = machines_done(status.steps)
     if not witnessed:
-        earliest = poll.previous_at if before is not None and not _is_blind(before) else None
+        earliest = poll.previous_at if follows else None
         started_at = min(poll.at, max(filter(None, (status.started_at, earliest)), default=poll.at))
         if status.state is not UpgradeState.HELD:
             last_progress_at = min(poll.at, max(started_at, status.last_progress_at or poll.at))
         done_before = max(0, done_before - _joined_since(report, started_at))
-    missed = before is not None and poll.previous_at is not None and not poll.follows_within(poll.fresh_for)
     return Tracker(
         record=UpgradeRecord(
             namespace=report.namespace,
@@ -224,10 +232,10 @@ def _open(
             to_version=ends[1],
             started_at=started_at,
             start_witnessed=witnessed,
-            missed_polls=(Period(poll.previous_at, poll.at),) if missed and poll.previous_at else (),
+            missed_polls=(poll.missed,) if follows and poll.missed else (),
         ),
         steps=status.steps,
-        expected={} if status.steps else {_key(part): part.progress.desired or 0 for part in report.parts},
+        expected={} if status.steps else {key_of(part): part.progress.desired or 0 for part in report.parts},
         old_machines=_old_machines(report),
         manifests_applied=status.manifests_applied,
         done_before=done_before,
@@ -246,173 +254,74 @@ def _joined_since(report: ClusterReport, start: datetime) -> int:
     )
 
 
-def _shortfall(tracker: Tracker, part: ControlPlaneReport | GroupReport) -> int:
-    """What an autoscaler has added since is no replacement, and what it has removed needs none."""
-    progress = part.progress
-    expected = tracker.expected.get(_key(part), 0)
-    if progress.desired is not None:
-        expected = min(expected, progress.desired)
-    unseen = sum(segment.replicas or 0 for segment in part.segments) - len(part.machines)
-    leaving = sum(machine.deleting and machine.bucket is not Bucket.JOINING for machine in part.machines)
-    present = progress.at_target + progress.off_target + progress.unknown - leaving
-    # A counter that lags behind the Machines must not stand in for one.
-    return max(
-        0, expected - present + (unseen if part.kind != "MachinePool" and not _is_managed(part) else 0)
-    )
-
-
-def _is_managed(part: ControlPlaneReport | GroupReport) -> bool:
-    return isinstance(part, ControlPlaneReport) and part.managed
-
-
-def _awaiting_replacements(tracker: Tracker, report: ClusterReport) -> UpgradeStatus | None:
-    """The old Machines are gone, but an upgrade is not over until those that replace them have joined."""
-    short = [(part, count) for part in report.parts if (count := _shortfall(tracker, part))]
-    if not short or not report.machines:
-        return None
-    last = {step.part: step for step in tracker.steps}
-    steps = []
-    for step in tracker.steps:
-        on_side = (
-            count
-            for part, count in short
-            if (_key(part) == _CONTROL_PLANE) == (step.part is Side.CONTROL_PLANE)
-        )
-        left = min(step.machines, sum(on_side)) if step is last[step.part] else 0
-        steps.append(
-            replace(
-                step, state=StepState.RUNNING if left else StepState.DONE, machines_done=step.machines - left
-            )
-        )
-    waits = [
-        _wait(
-            WaitReason.NODE_NOT_JOINED,
-            report,
-            "Machine",
-            machine.name,
-            machine.problem or "It has no Node yet",
-            machine.created_at,
-        )
-        for part, _ in short
-        for machine in part.machines
-        if machine.bucket is Bucket.JOINING
-    ]
-    if report.paused:
-        waits.append(
-            _wait(WaitReason.PAUSED, report, "Cluster", report.name, f"Cluster {report.name} is paused", None)
-        )
-    return replace(
-        report.upgrade,
-        state=UpgradeState.HELD if report.paused else UpgradeState.UPGRADING,
-        steps=tuple(steps),
-        waiting_on=most_telling_first(waits, held=report.paused),
-    )
-
-
-def _wait(
-    reason: WaitReason, report: ClusterReport, kind: str, name: str, message: str, since: datetime | None
-) -> Wait:
-    line = kubectl_line(CAPI, kind, report.namespace, name)
-    return Wait(reason=reason, object=ObjectRef(kind, name), message=message, since=since, kubectl=line)
-
-
-def _merge_steps(known: tuple[Step, ...], seen: tuple[Step, ...]) -> tuple[Step, ...]:
-    """A reading no longer shows the steps that every Machine has passed."""
-    first = versions.lowest(step.version for step in seen)
-    passed = (step for step in known if versions.is_older(step.version, first))
-    return in_order(
-        (*(replace(step, state=StepState.DONE, machines_done=step.machines) for step in passed), *seen)
-    )
-
-
 def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, poll: Poll) -> Tracker:
-    steps = _merge_steps(tracker.steps, status.steps)
+    steps = merge_steps(tracker.steps, status.steps)
     progressed = (
-        _left(steps) < _left(tracker.steps)
+        machines_left(steps) < machines_left(tracker.steps)
         or _old_machines(report) < tracker.old_machines
         or (status.manifests_applied or 0) > (tracker.manifests_applied or 0)
     )
-    record = record_at(tracker, poll.at, poll.stall_after)
     last_progress_at, idle_since = tracker.last_progress_at, tracker.idle_since
     if progressed:
-        last_progress_at = idle_since = _time_of_progress(status, poll)
-        if not poll.follows_within(poll.fresh_for):
-            # It may have moved all through the polls that were missed.
-            record = replace(record, stalled_seconds=tracker.record.stalled_seconds)
-    elif tracker.held:
-        idle_since += poll.at - tracker.counted_to
+        record = _record_after_change(tracker, poll)
+        last_progress_at = idle_since = counted_to = _time_of_progress(status, poll)
+    else:
+        record, counted_to = record_at(tracker, poll.at, poll.stall_after), poll.at
+        if tracker.held:
+            idle_since += poll.at - tracker.counted_to
 
+    held = status.state is UpgradeState.HELD
     working = (part for part in report.parts if part.activity is not Activity.IDLE)
-    tracker = replace(
+    # A part's size when the upgrade first found work in it.
+    expected = {key_of(part): part.progress.desired or 0 for part in working} | tracker.expected
+    control_plane_states = {step.state for step in steps if step.part is Side.CONTROL_PLANE}
+    if control_plane_states == {StepState.DONE} and not shortfall(expected, report.control_plane):
+        record = replace(record, control_plane_finished_at=record.control_plane_finished_at or poll.at)
+    return replace(
         tracker,
+        record=replace(record, percent=max(record.percent, percent_of(steps))),
         steps=steps,
-        expected=tracker.expected | {_key(part): _replacements_due(tracker, part) for part in working},
+        expected=expected,
+        has_machines=tracker.has_machines or bool(report.machines),
         old_machines=_old_machines(report),
         manifests_applied=max(status.manifests_applied or 0, tracker.manifests_applied or 0) or None,
         last_progress_at=last_progress_at,
         idle_since=idle_since,
-        counted_to=poll.at,
-        held=status.state is UpgradeState.HELD,
+        counted_to=poll.at if held else counted_to,
+        held=held,
     )
-    control_plane_steps = [step.state for step in steps if step.part is Side.CONTROL_PLANE]
-    if set(control_plane_steps) == {StepState.DONE} and not _shortfall(tracker, report.control_plane):
-        record = replace(record, control_plane_finished_at=record.control_plane_finished_at or poll.at)
-    return replace(tracker, record=replace(record, percent=max(record.percent, percent_of(steps))))
-
-
-def _replacements_due(tracker: Tracker, part: ControlPlaneReport | GroupReport) -> int:
-    """A part's size when the upgrade first found work in it."""
-    return tracker.expected.get(_key(part), part.progress.desired or 0)
 
 
 def _time_of_progress(status: UpgradeStatus, poll: Poll) -> datetime:
     """Now, unless the last reading is so old that the objects' own timestamps tell better."""
     own = status.last_progress_at
-    if own and poll.previous_at and own > poll.previous_at and not poll.follows_within(poll.stall_after):
-        return min(own, poll.at)
-    return poll.at
+    if status.state is UpgradeState.HELD or poll.follows_within(poll.stall_after):
+        return poll.at
+    return min(own, poll.at) if own and poll.previous_at and own > poll.previous_at else poll.at
 
 
 def _finish(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
     finished = close(tracker, outcome, poll)
     record = replace(finished.record, percent=100)
-    if not poll.follows_within(poll.fresh_for):
-        record = replace(record, stalled_seconds=tracker.record.stalled_seconds)
     if not tracker.steps or any(step.part is Side.CONTROL_PLANE for step in tracker.steps):
         record = replace(record, control_plane_finished_at=record.control_plane_finished_at or poll.at)
     return replace(finished, record=record)
 
 
 def _with_history(status: UpgradeStatus, tracker: Tracker, stall_after: timedelta) -> UpgradeStatus:
-    record = tracker.record
-    begun = status.state is UpgradeState.PENDING and _done(tracker.steps) > 0
+    record, steps = tracker.record, tracker.steps
+    begun = any(step.machines_done or step.state is StepState.RUNNING for step in steps)
+    active = _seconds(record.started_at, tracker.idle_since) - record.held_seconds
+    done = machines_done(steps) - tracker.done_before
     return replace(
         status,
-        state=UpgradeState.UPGRADING if begun else status.state,
+        state=UpgradeState.UPGRADING if begun and status.state is UpgradeState.PENDING else status.state,
         from_version=record.from_version,
         to_version=record.to_version,
         percent=record.percent,
-        steps=tracker.steps,
+        steps=steps,
         started_at=record.started_at,
         last_progress_at=tracker.last_progress_at,
         stalls_at=None if tracker.held else tracker.idle_since + stall_after,
-        estimate=None if tracker.held else _estimate(tracker),
-    )
-
-
-def _estimate(tracker: Tracker) -> Estimate | None:
-    done, left = _done(tracker.steps) - tracker.done_before, _left(tracker.steps)
-    active = _seconds(tracker.record.started_at, tracker.idle_since) - tracker.record.held_seconds
-    if done < MACHINES_FOR_ESTIMATE or active <= 0 or not left:
-        return None
-    pace = max(1, active // done)
-    # A year is past any use, and keeps the date in range.
-    seconds_left = min(left * pace, 365 * 24 * 3600)
-    return Estimate(
-        finish_at=tracker.idle_since + timedelta(seconds=seconds_left),
-        seconds_left=seconds_left,
-        machines_done=done,
-        machines_left=left,
-        seconds_per_machine=pace,
-        basis=f"{done} Machines took {max(1, round(active / 60))} min; {left} to go",
+        estimate=None if tracker.held else estimate(done, machines_left(steps), active, tracker.idle_since),
     )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from collector.objects.kinds import LEGACY
 from collector.objects.records import Machine
 from collector.reports import (
@@ -74,13 +76,13 @@ def working_status(
     else:
         steps = plan_steps(control_plane, groups, start, layout.topology, offered)
     held = _is_held(layout, parts, steps)
-    state = (
-        UpgradeState.HELD
-        if held
-        else UpgradeState.UPGRADING
-        if _has_begun(parts, steps)
-        else UpgradeState.PENDING
-    )
+    begun = _has_begun(parts, steps)
+    state = UpgradeState.HELD if held else UpgradeState.UPGRADING if begun else UpgradeState.PENDING
+    if not begun:
+        steps = tuple(
+            replace(step, state=StepState.WAITING) if step.state is StepState.RUNNING else step
+            for step in steps
+        )
     started_at, last_progress_at = _times(layout, parts, start)
     return UpgradeStatus(
         state=state,

@@ -66,6 +66,7 @@ def _upstream_order(a: str, b: str) -> int:
     return -1 if left < right else 1
 
 
+@lru_cache(maxsize=4096)
 def compare(a: str | None, b: str | None) -> int | None:
     """By release. None if either is no version, or only one of them is a Kubernetes version."""
     left, right = parse_version(a), parse_version(b)
@@ -83,12 +84,14 @@ def build_of(text: str | None, implied: str = "") -> str:
     return natural_order(((version.suffix if (version := parse_version(text)) else "") or implied).lower())
 
 
+@lru_cache(maxsize=4096)
 def specs_differ(a: str | None, b: str | None, implied_suffix: str = "") -> bool:
     """Between two specs, unlike between a spec and a kubelet, a change of suffix is a real upgrade."""
     order = compare(a, b)
     return order is not None and (order != 0 or build_of(a, implied_suffix) != build_of(b, implied_suffix))
 
 
+@lru_cache(maxsize=4096)
 def sort_key(text: str | None) -> tuple[bool, str, str, str]:
     """Oldest first, and text that is no version last."""
     version = parse_version(text)
@@ -103,5 +106,6 @@ def highest(texts: Iterable[str | None]) -> str | None:
     return max(filter(parse_version, texts), key=sort_key, default=None)
 
 
+@lru_cache(maxsize=4096)
 def kubernetes(text: str | None) -> Version | None:
     return version if (version := parse_version(text)) and version.is_kubernetes else None

@@ -1,13 +1,16 @@
 """What an upgrade is waiting for, lifted from the Machine or MachineSet that knows."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from collector.objects.records import Base, Condition, Machine
-from collector.reports import Activity, ObjectRef, Side, Wait, WaitReason
+from collector.reports import Activity, ObjectRef, Side, UpgradeState, UpgradeStatus, Wait, WaitReason
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
-from collector.rules.health import machine_problem
+from collector.rules.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
 from collector.rules.layout import Layout
 from collector.rules.parts import Member, Part
 
@@ -18,6 +21,16 @@ HOLDS = (
     WaitReason.ON_DELETE,
     WaitReason.WORKERS_NOT_ASKED,
 )
+# Nothing tells when these will end, so the pace so far says nothing of the time to finish.
+BLOCKS = (
+    WaitReason.TOPOLOGY_ERROR,
+    WaitReason.MACHINE_FAILED,
+    WaitReason.DRAIN_BLOCKED,
+    WaitReason.MACHINE_HOOK,
+    WaitReason.CONTROL_PLANE_UNHEALTHY,
+)
+# Cluster API, too, begins to name a drain's cause after this long.
+DRAIN_PATIENCE = timedelta(minutes=5)
 # A rollout of a thousand Machines has a thousand small waits, of which the first few tell the story.
 MAX_WAITS = 20
 
@@ -25,16 +38,20 @@ _RANK = {reason: rank for rank, reason in enumerate(WaitReason)}
 # By the reason of a Machine's new-style Deleting condition, or the type of an old-style one.
 _DELETION_STAGES = {
     "WaitingForPreDrainHook": WaitReason.MACHINE_HOOK,
-    "DrainingNode": WaitReason.DRAIN_BLOCKED,
+    "DrainingNode": WaitReason.DRAINING,
     "WaitingForVolumeDetach": WaitReason.VOLUME_DETACH,
     "WaitingForPreTerminateHook": WaitReason.MACHINE_HOOK,
     "PreDrainDeleteHookSucceeded": WaitReason.MACHINE_HOOK,
-    "DrainingSucceeded": WaitReason.DRAIN_BLOCKED,
+    "DrainingSucceeded": WaitReason.DRAINING,
     "VolumeDetachSucceeded": WaitReason.VOLUME_DETACH,
     "PreTerminateDeleteHookSucceeded": WaitReason.MACHINE_HOOK,
 }
 _JOIN_CONDITIONS = ("BootstrapConfigReady", "BootstrapReady", "InfrastructureReady", "NodeHealthy", "Ready")
-_CONTROL_PLANE_CHECKS = ("EtcdClusterHealthy", "ControlPlaneComponentsHealthy", "Available")
+_CONTROL_PLANE_CHECKS = (*MEMBER_ROLL_UPS, "Available")
+_EVICTION_REFUSED = re.compile(r"disruption ?budget|cannot evict|failed to evict", re.IGNORECASE)
+_HOOKS_NAMED = re.compile(r"\(hooks: ([^)]*)\)")
+# Control planes put these on every Machine, and take them off once it has left etcd.
+_ROUTINE_HOOKS = ("/kcp-cleanup", "/rke2-cleanup")
 
 
 def kubectl_line(group: str, kind: str, namespace: str, name: str) -> str:
@@ -66,6 +83,21 @@ def most_telling_first(waits: Iterable[Wait], *, held: bool) -> tuple[Wait, ...]
         return (wait.reason in HOLDS) != held, _RANK[wait.reason], since, wait.object.name
 
     return tuple(sorted(dict.fromkeys(waits), key=rank)[:MAX_WAITS])
+
+
+def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
+    """Its waits, with each drain that has gone on too long called blocked, whether or not it says why."""
+    if now is None or not any(wait.reason is WaitReason.DRAINING for wait in status.waiting_on):
+        return status.waiting_on
+    stalled = status.stalls_at is not None and status.stalls_at <= now
+    waits = (
+        replace(wait, reason=WaitReason.DRAIN_BLOCKED)
+        if wait.reason is WaitReason.DRAINING
+        and (stalled or (wait.since is not None and now - wait.since >= DRAIN_PATIENCE))
+        else wait
+        for wait in status.waiting_on
+    )
+    return most_telling_first(waits, held=status.state is UpgradeState.HELD)
 
 
 def find_waits(layout: Layout, parts: list[Part]) -> Iterator[Wait]:
@@ -130,8 +162,7 @@ def _hold(layout: Layout, part: Part, hold: WaitReason, record: Base) -> Wait:
 def _control_plane_waits(part: Part) -> Iterator[Wait]:
     if (record := part.record) is None:
         return
-    # These checks fail as a matter of course while a member joins or leaves.
-    if all(member.joined and member.machine.deleted_at is None for member in part.members):
+    if not is_handing_over(record, part.machines):
         failed = next((type_ for type_ in _CONTROL_PLANE_CHECKS if record.says(type_, "False")), None)
         if failed and (condition := record.condition(failed)):
             yield quoting(WaitReason.CONTROL_PLANE_UNHEALTHY, record, condition)
@@ -180,22 +211,27 @@ def _machine_wait(member: Member) -> Wait | None:
     return None
 
 
+def _deletion_stage(machine: Machine) -> tuple[WaitReason, Condition | None]:
+    if (deleting := machine.condition("Deleting")) and deleting.status == "True":
+        return _DELETION_STAGES.get(deleting.reason or "", WaitReason.MACHINE_DELETING), deleting
+    for condition in machine.conditions:
+        if condition.type in _DELETION_STAGES and condition.status == "False":
+            return _DELETION_STAGES[condition.type], condition
+    return WaitReason.MACHINE_HOOK if machine.deletion_hooks else WaitReason.MACHINE_DELETING, None
+
+
 def _deletion_wait(machine: Machine) -> Wait:
-    deleting = machine.condition("Deleting")
-    if deleting is not None and deleting.status == "True":
-        reason, said = (
-            _DELETION_STAGES.get(deleting.reason or "", WaitReason.MACHINE_DELETING),
-            deleting.message,
-        )
-    elif stage := next(
-        (c for c in machine.conditions if c.type in _DELETION_STAGES and c.status == "False"), None
-    ):
-        reason, said = _DELETION_STAGES[stage.type], stage.message
-    else:
-        reason, said = (
-            WaitReason.MACHINE_HOOK if machine.deletion_hooks else WaitReason.MACHINE_DELETING,
-            None,
-        )
-    if reason is WaitReason.MACHINE_HOOK and said is None and machine.deletion_hooks:
-        said = f"Waiting for hooks: {', '.join(machine.deletion_hooks)}"
+    reason, stage = _deletion_stage(machine)
+    said = stage.message if stage else None
+    if reason is WaitReason.DRAINING:
+        if (stage and stage.reason == "DrainingFailed") or _EVICTION_REFUSED.search(said or ""):
+            reason = WaitReason.DRAIN_BLOCKED
+    elif reason is WaitReason.MACHINE_HOOK:
+        named = _HOOKS_NAMED.search(said or "")
+        hooks = [hook.strip() for hook in named[1].split(",")] if named else machine.deletion_hooks
+        before_drain = stage is not None and "PreDrain" in f"{stage.type}{stage.reason}"
+        if machine.control_plane and not before_drain and all(h.endswith(_ROUTINE_HOOKS) for h in hooks):
+            reason, said = WaitReason.MACHINE_DELETING, "It is leaving the control plane"
+        elif said is None and hooks:
+            said = f"Waiting for hooks: {', '.join(hooks)}"
     return wait_on(reason, machine, said or "It is being deleted", machine.deleted_at)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from collector.objects.records import ControlPlane, Machine, Topology, WorkerEntry
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
@@ -11,6 +13,8 @@ from collector.rules.layout import Holding, Layout
 from collector.rules.parts import Member, Part
 
 _HOOK_MARKERS = ("hooks are blocking upgrade", "is blocking:")
+# By kind and name.
+Entries = dict[tuple[str, str | None], WorkerEntry]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +68,8 @@ def distribution_of(layout: Layout) -> Distribution | None:
 
 def judge(layout: Layout, *, machines_readable: bool) -> tuple[Part, list[Part]]:
     control_plane = _control_plane(layout, machines_readable)
-    groups = [_group(layout, holding, control_plane, machines_readable) for holding in layout.groups]
+    entries = _entries_of(layout.topology)
+    groups = [_group(layout, holding, entries, control_plane, machines_readable) for holding in layout.groups]
     hook_blocks = _hook_blocks(layout, control_plane)
     cluster_paused = layout.cluster is not None and layout.cluster.paused
     for part in (control_plane, *groups):
@@ -179,15 +184,15 @@ def _add_provider_work(part: Part, record: ControlPlane, distribution: Distribut
     part.work |= in_flight
 
 
-def _entry_of(topology: Topology | None, holding: Holding) -> tuple[WorkerEntry | None, bool]:
-    """The topology's entry for a group, and whether an annotation defers it."""
-    sequence_held = False
+def _entries_of(topology: Topology | None) -> Entries:
+    """Each is marked as deferred if an entry before it holds the sequence."""
+    entries: Entries = {}
+    held_kinds = set()
     for entry in topology.workers if topology else ():
-        if entry.kind == holding.kind:
-            sequence_held |= entry.holds_sequence
-            if holding.record is not None and entry.name == holding.record.topology_name:
-                return entry, sequence_held or entry.deferred
-    return None, False
+        if entry.holds_sequence:
+            held_kinds.add(entry.kind)
+        entries[entry.kind, entry.name] = replace(entry, deferred=entry.deferred or entry.kind in held_kinds)
+    return entries
 
 
 def _aim_outside_topology(spec: str | None, control_plane: Part, distribution: Distribution | None) -> Aim:
@@ -200,10 +205,12 @@ def _aim_outside_topology(spec: str | None, control_plane: Part, distribution: D
     return Aim(leader, inherited=True) if spec is None or lags else Aim(spec)
 
 
-def _group(layout: Layout, holding: Holding, control_plane: Part, machines_readable: bool) -> Part:
+def _group(
+    layout: Layout, holding: Holding, entries: Entries, control_plane: Part, machines_readable: bool
+) -> Part:
     record, topology = holding.record, layout.topology
     spec = record.version if record else versions.highest(map(declared_version, holding.machines))
-    entry, deferred = _entry_of(topology, holding)
+    entry = entries.get((holding.kind, record.topology_name)) if record else None
     in_topology = topology is not None and record is not None and record.topology_name is not None
     in_topology &= holding.kind != "MachineSet"
     if in_topology and topology is not None and topology.version:
@@ -241,7 +248,7 @@ def _group(layout: Layout, holding: Holding, control_plane: Part, machines_reada
     elif part.rolling:
         replacing = any(not member.joined or member.machine.deleted_at for member in part.members)
         part.hold = WaitReason.ON_DELETE if record.on_delete and not replacing else None
-    elif deferred:
+    elif entry is not None and entry.deferred:
         part.hold = WaitReason.DEFERRED
     elif not in_topology:
         part.hold = WaitReason.WORKERS_NOT_ASKED

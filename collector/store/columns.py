@@ -13,6 +13,7 @@ from collector.rules import versions
 from collector.rules.dated import CertificateExpiry
 from collector.rules.mix import mix_of, running_minors
 from collector.rules.standing import standing_of
+from collector.rules.waits import overdue
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
             upgrade.target_version or (distribution.target_version if distribution else None)
         ),
         "percent": upgrade.percent,
-        "cause": upgrade.waiting_on[0].reason if upgrade.waiting_on else "",
+        "cause": next((wait.reason for wait in overdue(upgrade, upgrade.stalls_at)), ""),
         "last_progress_at": upgrade.last_progress_at,
         "stalls_at": upgrade.stalls_at,
     }

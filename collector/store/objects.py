@@ -1,5 +1,6 @@
 """Applies a reading to the stored records, and finds which of them must be judged again."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -36,6 +37,7 @@ class Delta:
 
     source: Source
     written: dict[str, tuple[Record, bytes]] = field(default_factory=dict)
+    written_by_bundle: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
     # The rows of the objects that changed or went, by key.
     replaced: dict[str, int] = field(default_factory=dict)
     # The bundles that those objects were in before, or are in now.
@@ -50,7 +52,7 @@ class Delta:
             for key, blob in rows.filter(bundle__in=chunk).values_list("key", "record")
             if key not in self.replaced
         ]
-        return kept + [record for record, _ in self.written.values() if record.bundle in bundles]
+        return kept + [record for bundle in bundles for record in self.written_by_bundle.get(bundle, ())]
 
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
@@ -90,7 +92,8 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
         blob = msgspec.msgpack.encode(record)
         if digests.get(key) != digest(blob):
             delta.written[key] = record, blob
-            delta.touched.add(record.bundle)
+            delta.written_by_bundle[record.bundle].append(record)
+    delta.touched.update(delta.written_by_bundle)
     for key, pk, bundle, _ in stored:
         if key in delta.written or (key not in fresh and (key in deleted or not key.startswith(spared))):
             delta.replaced[key] = pk

@@ -12,8 +12,8 @@ from django.db import transaction
 from collector.models import ClusterSnapshot, Coverage, Source, StoredObject
 from collector.objects.reading import Reading
 from collector.objects.records import RECORD_FORMAT, SHARED_BUNDLE, Malformed, Record
-from collector.reports import Period, SourceState
-from collector.rules.context import Context, context_of
+from collector.reports import SourceState
+from collector.rules.context import Context, context_of, lasting_gaps
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.tracking import Poll
 from collector.store import leases
@@ -45,9 +45,8 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         Poll(now, source.observed_at, spec.stall_after, spec.fresh_for),
         new_deadlines=basis.partition("/")[0] != source.assessed_by.partition("/")[0],
     )
-    unbroken = source.last_success_at is not None and now - source.last_success_at <= spec.fresh_for
-    if source.last_success_at is not None and not unbroken and not reading.gaps:
-        history.miss_polls(Period(source.last_success_at, now))
+    if missed := history.poll.missed:
+        history.miss_polls(missed)
 
     state = SourceState.PARTIAL if reading.gaps else SourceState.OK
     fields: dict[str, object] = {}
@@ -96,8 +95,7 @@ def _basis(source: Source, reading: Reading) -> str:
     scopes = sorted(
         (batch.group, batch.kind, batch.version, batch.namespace or "") for batch in reading.batches
     )
-    gaps = sorted(msgspec.json.encode(gap) for gap in reading.gaps)
-    coverage = digest(msgspec.json.encode((scopes, gaps)))
+    coverage = digest(msgspec.json.encode((scopes, lasting_gaps(reading))))
     return f"{source.spec.stall_after.total_seconds()}/{_RELEASE}/{RECORD_FORMAT}/{coverage}"
 
 
@@ -148,7 +146,7 @@ def _unclaimed(bundle: str) -> str:
 def _warnings(reading: Reading, delta: Delta) -> list[str]:
     stored = StoredObject.objects.filter(source=delta.source, malformed=True).values_list("key", "record")
     records: list[Record] = [decode(blob) for key, blob in stored if key not in delta.replaced]
-    records += [record for record, _ in delta.written.values()]
+    records += [record for record, _ in delta.written.values() if isinstance(record, Malformed)]
     warnings = sorted(record.warning for record in records if isinstance(record, Malformed))
     if len(warnings) > _MAX_WARNINGS:
         warnings[_MAX_WARNINGS:] = [f"{len(warnings) - _MAX_WARNINGS} more objects could not be read."]
