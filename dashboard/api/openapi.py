@@ -87,6 +87,7 @@ def _path(
         for status, text in _ERRORS.items()
         if in_path or status != "404"
     }
+    responses["default"] = {"description": "A refusal by a proxy or the web server, as of a very long URL"}
     parameters = [*in_path, *(_parameter(*entry) for entry in query.items())]
     return {
         "get": {
@@ -104,6 +105,7 @@ def _parameter(name: str, parameter: Parameter) -> Schema:
         "name": name,
         "in": "query",
         "required": parameter.required,
+        "allowEmptyValue": not parameter.required and (bool(parameter.choices) or parameter.parse is not str),
         "description": str(parameter.help_text),
         "schema": {"type": "array", "items": schema, "maxItems": MAX_REPEATS}
         if parameter.repeatable

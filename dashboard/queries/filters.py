@@ -14,11 +14,13 @@ from collector.reports import ClassState, Health, Outcome, Severity, UpgradeStat
 from collector.rules.catalog import CATALOG
 from collector.rules.readiness import BlockerReason
 from collector.rules.standing import Position
-from dashboard.queries.selectors import Selector, parse_selector
+from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, parse_selector
 
 DEFAULT_LIMIT, MAX_LIMIT, MAX_OFFSET = 100, 1000, 10**9
 MAX_LENGTH, MAX_REPEATS = 2000, 100
-_YEARS = range(1970, 2200)
+# Any time beyond these has the same answer, and arithmetic on it could overflow.
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+_VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,12 +74,12 @@ class Parameter(forms.Field):
         super().__init__(help_text=help_text, required=required, widget=forms.MultipleHiddenInput)
         self.parse, self.repeatable, self.attribute = parse, repeatable, attribute
         self.choices = tuple(map(str, choices))
-        self.schema = dict(schema or {"type": "string", "maxLength": MAX_LENGTH})
+        self.schema = dict(schema or _text_like(r"^[^\x00]*$"))
 
     def to_python(self, value: Any) -> object:
         texts = [text.strip() for text in value or () if text.strip()]
         most = MAX_REPEATS if self.repeatable else 1
-        if len(texts) > most:
+        if len(value or ()) > most:
             raise forms.ValidationError(f"Give it at most {'once' if most == 1 else f'{most} times'}.")
         try:
             values = tuple(map(self._parse_one, texts))
@@ -94,6 +96,10 @@ class Parameter(forms.Field):
                 raise ValueError(f"“{text}” is not one of {', '.join(self.choices)}.")
             text = spelled[text.lower()]
         return self.parse(text)
+
+
+def _text_like(pattern: str) -> dict[str, object]:
+    return {"type": "string", "maxLength": MAX_LENGTH, "pattern": pattern}
 
 
 Parameters = Mapping[str, Parameter]
@@ -127,9 +133,7 @@ def _time(text: str) -> datetime:
         time = datetime.fromisoformat(re.sub(r"(:[\d.]+) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
     except ValueError:
         raise ValueError(f"“{text}” is not a time. Write it like 2026-12-01T10:00:00Z.") from None
-    if time.year not in _YEARS:
-        raise ValueError(f"The year must be from {_YEARS[0]} to {_YEARS[-1]}.")
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST).astimezone(UTC)
 
 
 def _number(help_text: str, least: int, most: int) -> Parameter:
@@ -141,6 +145,10 @@ def _number(help_text: str, least: int, most: int) -> Parameter:
     return Parameter(help_text, parse, schema={"type": "integer", "minimum": least, "maximum": most})
 
 
+def _version(help_text: str, **options: Any) -> Parameter:
+    return Parameter(help_text, read_version, schema=_text_like(_VERSION_PATTERN), **options)
+
+
 def _any_of(help_text: str, choices: Iterable[str] = (), attribute: str | None = None) -> Parameter:
     return Parameter(help_text, choices=choices, repeatable=True, attribute=attribute)
 
@@ -150,7 +158,13 @@ def _sort(*keys: str) -> Parameter:
     return Parameter(f"The order, by default {keys[0]}. A leading - reverses it.", choices=choices)
 
 
-TIME: Parameters = {"at": Parameter("Answer as of this time (RFC 3339; UTC if it has no offset).", _time)}
+TIME: Parameters = {
+    "at": Parameter(
+        "Answer as of this time (RFC 3339; UTC if it has no offset).",
+        _time,
+        schema={"type": "string", "format": "date-time"},
+    )
+}
 PAGING: Parameters = {
     "limit": _number(f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT),
     "offset": _number("How many items to pass over.", 0, MAX_OFFSET),
@@ -162,7 +176,9 @@ _NAMED: Parameters = {
     "namespace": _any_of("A namespace on the management cluster."),
     "name": _any_of("The exact name."),
     "class": _any_of("A ClusterClass, as name or namespace/name.", attribute="cluster_class"),
-    "selector": Parameter("A Kubernetes label selector.", parse_selector),
+    "selector": Parameter(
+        "A Kubernetes label selector.", parse_selector, schema=_text_like(SELECTOR_PATTERN)
+    ),
 }
 _PROVIDER = _any_of("An infrastructure or control-plane provider, such as AWS or Kubeadm.")
 _FINDING = _any_of("A finding code.", CATALOG)
@@ -170,7 +186,7 @@ _FINDING = _any_of("A finding code.", CATALOG)
 SUMMARY: Parameters = {
     **_NAMED,
     "provider": _PROVIDER,
-    "version": Parameter("A minor or release that runs in the cluster.", read_version, repeatable=True),
+    "version": _version("A minor or release that runs in the cluster.", repeatable=True),
     "state": _any_of("An upgrade state.", UpgradeState),
     "health": _any_of("The cluster's health.", Health),
     "finding": _FINDING,
@@ -192,13 +208,13 @@ CLASSES: Parameters = {
 FINDINGS: Parameters = {**SUMMARY, "severity": _any_of("The finding's severity.", Severity)}
 UPGRADES: Parameters = {
     **SUMMARY,
-    "version": Parameter("The minor or release that was upgraded to.", read_version, repeatable=True),
+    "version": _version("The minor or release that was upgraded to.", repeatable=True),
     "outcome": _any_of("How the upgrade ended.", Outcome),
     "sort": _sort("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
 }
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE: Parameters = {
-    "version": Parameter("The version to reach.", read_version, required=True, attribute="goal"),
+    "version": _version("The version to reach.", required=True, attribute="goal"),
     **_NAMED,
     "provider": _PROVIDER,
 }

@@ -4,14 +4,19 @@ import re
 from typing import NamedTuple
 
 MAX_VALUES = 100
-_KEY = r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?"
+_KEY = r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9](?:[A-Za-z0-9_.-]*[A-Za-z0-9])?"
 # Kubernetes refuses `+` in labels, but a dump may hold anything, and refusing it here helps nobody.
-_VALUE = r"[\w.+-]*"
+_VALUE = r"[A-Za-z0-9_.+-]*"
 _FORMS = re.compile(
     rf"(?P<absent>!\s*)?(?P<key>{_KEY})"
     rf"(?:\s*(?P<equality>==?|!=)\s*(?P<value>{_VALUE})|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?",
     re.ASCII,
 )
+_ONE = (
+    rf" *(?:! *{_KEY}|{_KEY}(?: *(?:==?|!=) *{_VALUE}| +(?:in|notin) *\( *{_VALUE}(?: *, *{_VALUE})* *\))?) *"
+)
+# The same grammar, for the OpenAPI document.
+SELECTOR_PATTERN = f"^(?:{_ONE}(?:,{_ONE})*)?$"
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 

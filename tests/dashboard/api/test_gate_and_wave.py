@@ -1,0 +1,201 @@
+import random
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from collector.objects.parse import reading_of
+from collector.objects.reading import Gap
+from collector.sources.spec import SourceSpec
+from collector.store import leases, sources
+from collector.store.publish import record_failure
+from tests.support.recordings import frames, ingest
+from tests.support.small_fleet import CAPI, NEW, NOON, OLD, cluster, cluster_class, minutes, stamp, store
+
+
+@pytest.fixture
+def verdict(api):
+    return lambda version="v1.34", **query: api("gate", version=version, **query)["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (cluster("newer", "v1.35.0"), "Done"),
+        (cluster("scaling", NEW, workers=[NEW, (NEW, None)]), "Done"),
+        (cluster("leaving", deleting=True), "Done"),
+        (cluster("new", NEW, control_plane=[], workers=[], initialized=False), "Done"),
+        (cluster("new-but-old", control_plane=[], workers=[], initialized=False), "NotDone"),
+        (cluster("not-asked"), "NotDone"),
+        (cluster("rolling", NEW, workers=[OLD, NEW]), "NotDone"),
+        (cluster("beyond", "v1.35.0", workers=[NEW]), "NotDone"),
+        (cluster("stale-image", NEW, workers=[(NEW, OLD)]), "NotDone"),
+        (cluster("silent", NEW, workers=[(NEW, "")]), "Unknown"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0]["metadata"]["name"],
+)
+def test_one_cluster_decides_the_gate_beside_one_that_is_done(verdict, other, expected):
+    store(cluster("done", NEW), other)
+    assert verdict() == expected
+
+
+def test_the_gate_names_what_is_in_the_way_and_what_it_judged(api):
+    prod = {"labels": {"env": "prod"}}
+    store(cluster("a", NEW, **prod), cluster("b", **prod), cluster("c", deleting=True, **prod), cluster("d"))
+    gate = api("gate", version="1.34", selector="env=prod")
+    assert (gate["reason"], gate["counted"], gate["done"]) == ("1 of 2 clusters has not got to v1.34.", 2, 1)
+    assert [(item["name"], item["reason"]) for item in gate["blocking"]] == [("b", f"It still runs {OLD}")]
+    assert [item["name"] for item in gate["skipped"]] == ["c"]
+    assert gate["scope"] == {"selector": "env=prod", "sources": ["eu"], "namespaces": [], "limited": False}
+
+
+def test_nothing_to_judge_is_never_done(verdict):
+    assert verdict() == "Unknown"
+    store(cluster("done", NEW), cluster("leaving", NEW, deleting=True))
+    assert (verdict(), verdict(selector="env=typo"), verdict(name="leaving")) == (
+        "Done",
+        "Unknown",
+        "Unknown",
+    )
+    assert verdict(source=["eu", "typo"]) == "Unknown"
+
+
+def test_an_old_reading_is_not_done(api, verdict, clock):
+    store(cluster("done", NEW))
+    clock.move_to(NOON + timedelta(hours=24))
+    assert verdict() == "Done"
+    clock.shift(1)
+    assert verdict() == "Unknown"
+    assert api("wave", version=NEW)["positions"]["Unknown"] == 1
+
+
+def never_read():
+    return sources.register(SourceSpec(name="us"))
+
+
+def failed():
+    record_failure(leases.claim(never_read().pk, NOON), "refused", NOON)
+
+
+def partly_read():
+    gap = Gap(group=CAPI, kind="MachinePool", message="refused")
+    store(cluster_class(), source="us")
+    sources.ingest(SourceSpec(name="us", ingested=True), replace(reading_of([]), gaps=[gap]), NOON)
+
+
+def malformed():
+    store([{**cluster("unreadable")[0], "spec": {"paused": []}}], source="us")
+
+
+@pytest.mark.parametrize("spoil", [never_read, failed, partly_read, malformed])
+def test_a_source_that_may_hide_a_matching_cluster_keeps_the_gate_shut(api, verdict, spoil):
+    store(cluster("done", NEW, labels={"env": "prod"}))
+    spoil()
+    gate = api("gate", version=NEW, selector="env=prod")
+    assert (gate["verdict"], [doubt["name"] for doubt in gate["missingSources"]]) == ("Unknown", ["us"])
+    assert verdict(source="eu") == "Done"
+    assert verdict("v1.35") == "NotDone"
+
+
+def test_a_retired_source_neither_blocks_nor_passes(verdict):
+    store(cluster("done", NEW))
+    store(cluster("behind"), cluster("there", NEW), source="us")
+    sources.retire("us", NOON)
+    assert (verdict(), verdict(source="us", name="there")) == ("Done", "Unknown")
+
+
+def test_a_build_suffix_must_be_in_the_specs_too(verdict):
+    store(cluster("edge", f"{NEW}+rke2r1"))
+    assert [verdict(f"{NEW}{build}") for build in ("", "+rke2r1", "+rke2r2")] == ["Done", "Done", "NotDone"]
+
+
+@pytest.mark.parametrize("query", [{}, {"version": ""}, {"version": NEW, "state": "UpToDate"}])
+def test_the_gate_refuses_a_question_that_could_only_mislead(api, query):
+    assert len(api("gate", 400, **query)["invalidParams"]) == 1
+
+
+def test_the_gate_is_never_done_with_a_machine_behind(verdict):
+    chance, seen = random.Random(34), set()
+    releases = [OLD, "v1.34.0", NEW, "v1.35.0"]
+    for step in range(80):
+        kubelets, objects = [], []
+        for name in ("a", "b"):
+            target = chance.choices(releases, [1, 1, 12, 2])[0]
+            options = [(target, target), (target, None), *((d, k) for d in releases for k in releases)]
+            machines = chance.choices(options, [120, 4] + [1] * 16, k=4)
+            kubelets += [kubelet or declared for declared, kubelet in machines]
+            objects += cluster(name, target, control_plane=machines[:1], workers=machines[1:])
+        store(objects, at=NOON + timedelta(seconds=step))
+        seen.add(answer := verdict(NEW))
+        assert answer == "NotDone" or min(kubelets) >= NEW, (step, kubelets)
+    assert {"Done", "NotDone"} <= seen
+
+
+@pytest.mark.parametrize("folder", ["upgrade", "held"])
+def test_on_real_upgrades_the_gate_opens_only_after_the_last_old_machine(verdict, clock, folder):
+    for frame in frames(folder):
+        ingest(frame.objects, frame.at)
+        clock.move_to(frame.at)
+        machines = [each["spec"]["version"] for each in frame.objects if each["kind"] == "Machine"]
+        assert verdict() != "Done" or set(machines) == {NEW}, frame.number
+    assert verdict() == "Done"
+
+
+@pytest.fixture
+def wave(db, clock):
+    def fleet(first, second):
+        asked = {"target": NEW, "workers": [OLD, NEW]}
+        return (
+            cluster_class(offers=[OLD, "v1.33.5"]),
+            cluster("born-there", NEW),
+            cluster("first", **first),
+            cluster("second", **second),
+            cluster("stuck", NEW, workers=[OLD, (NEW, None)]),
+            cluster("held", paused=True, **asked),
+            cluster("ready"),
+            cluster("sick", available=False),
+            cluster("not-offered", uses="platform/standard", available=False),
+        )
+
+    moving, there = {"target": NEW, "workers": [OLD, NEW]}, {"target": NEW}
+    drifted = {"target": NEW, "workers": [(NEW, OLD), NEW]}
+    for at, first, second in ((0, {}, {}), (1, moving, moving), (2, there, drifted), (3, there, there)):
+        store(*fleet(first, second), at=minutes(at))
+
+
+def test_the_wave_counts_positions_stalls_and_what_stops_the_rest(wave, api):
+    answer = api("wave", version="v1.34")
+    positions = {place: count for place, count in answer["positions"].items() if count}
+    assert positions == {"Done": 3, "Held": 1, "Stalled": 1, "NotAsked": 3}
+    assert [(s["reason"], s["clusters"], s["examples"][0]["name"]) for s in answer["stalls"]] == [
+        ("NodeNotJoined", 1, "stuck")
+    ]
+    blockers = [tuple(blocker.values()) for blocker in answer["blockers"]]
+    assert (answer["ready"], blockers) == (1, [("Unhealthy", 2), ("VersionNotOffered", 1)])
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"limit": 3}, "stuck held not-offered"),
+        ({"position": "Done"}, "born-there first second"),
+        ({"ready": "true"}, "ready"),
+        ({"ready": "false"}, "not-offered sick"),
+        ({"blocker": "VersionNotOffered"}, "not-offered"),
+        ({"cause": "Paused"}, "held"),
+    ],
+)
+def test_narrowing_the_waves_list_leaves_its_counts_alone(wave, api, query, expected):
+    answer = api("wave", version="v1.34", **query)
+    assert ([item["name"] for item in answer["items"]], answer["counted"]) == (expected.split(), 8)
+
+
+def test_the_share_done_rises_when_a_cluster_got_there_and_not_when_its_record_closed(wave, api):
+    def history(**query):
+        return [tuple(point.values()) for point in api("wave", version="v1.34", **query)["history"]]
+
+    steps = [(stamp(minutes(at)), done) for at, done in ((2, 2), (3, 3), (10, 3))]
+    assert history()[0][1] == 1
+    assert history()[1:] == steps
+    assert history(at=stamp(minutes(2)))[1:] == steps[:1]
+    assert history(name="ready") == []

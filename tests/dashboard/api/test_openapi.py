@@ -1,0 +1,52 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+import schemathesis
+from django.utils import timezone
+
+from collector.demo import seed
+from dashboard.api.routes import ADDRESS, ROUTES
+from tests.support.needs import ROOT
+
+
+@pytest.fixture
+def document(live_server):
+    seed(timezone.now())
+    return f"{live_server.url}/api/v1/openapi.json"
+
+
+def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
+    program = Path(sys.executable).with_name("schemathesis")
+    options = ["--checks=all", "--phases=fuzzing", "--max-examples=20", "--generation-deterministic"]
+    run = subprocess.run([program, "run", document, *options], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
+    assert f"Tested: {sum(2 if route.csv else 1 for route in ROUTES)}" in run.stdout
+
+
+def test_every_answer_about_the_demo_fleet_fits_its_schema(document, live_server):
+    schema = schemathesis.openapi.from_url(document)
+
+    def check(path, url):
+        response = requests.get(live_server.url + url, timeout=60)
+        assert response.status_code == 200
+        schema[path]["GET"].validate_response(response)
+        return response.json()
+
+    for route in ROUTES:
+        if ADDRESS not in route.path:
+            query = "?version=v1.36" if route.name in ("gate", "wave") else ""
+            answer = check(f"/{route.path}", f"/api/v1/{route.path}{query}")
+            for item in answer["items"] if route.name in ("clusters", "clusterclasses") else ():
+                check(f"/{route.path}/{ADDRESS}", item["url"])
+                check(f"/{route.path}/{ADDRESS}/history", f"{item['url']}/history")
+
+
+def test_the_docs_name_every_route_and_parameter():
+    docs = "".join((ROOT / "docs" / page).read_text() for page in ("api.md", "gate.md"))
+    named = set(re.findall(r"`([^`\n]+)`", docs))
+    for route in ROUTES:
+        assert {route.path.replace(ADDRESS, "SOURCE/NAMESPACE/NAME"), *route.parameters} - named == set()

@@ -1,0 +1,61 @@
+import pytest
+
+from tests.support.small_fleet import NEW, OLD, cluster, minutes, stamp, store
+
+PROD = {"labels": {"env": "prod"}}
+
+
+@pytest.fixture
+def history(db, clock):
+    """`shop` is held for 20 minutes, stalls, and finishes. `gone` is removed half way through its own."""
+    half_way = {"workers": [OLD, NEW], **PROD}
+    gone = cluster("gone", "v1.33.5", workers=[OLD], provider="Azure", **PROD)
+    store(cluster("shop", **PROD), cluster("gone", **PROD))
+    store(cluster("shop", NEW, **half_way), cluster("gone", **PROD), at=minutes(10))
+    store(cluster("shop", NEW, paused=True, **half_way), gone, at=minutes(20))
+    store(cluster("shop", NEW, **half_way), at=minutes(40))
+    store(cluster("shop", NEW, **PROD), at=minutes(100))
+    clock.move_to(minutes(120))
+
+
+def test_records_outlive_their_clusters_and_come_newest_first(history, api):
+    keys = ("name", "from", "to", "finishedAt", "outcome")
+    assert [tuple(map(item.get, keys)) for item in api("upgrades", selector="env=prod")["items"]] == [
+        ("gone", OLD, "v1.33.5", stamp(minutes(40)), "NoLongerSeen"),
+        ("shop", OLD, NEW, stamp(minutes(100)), "Completed"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"version": "v1.33"}, ["gone"]),
+        ({"version": NEW}, ["shop"]),
+        ({"version": "v1.34.0"}, []),
+        ({"outcome": "Completed"}, ["shop"]),
+        ({"outcome": "InProgress"}, []),
+        ({"outcome": "InProgress", "at": stamp(minutes(50))}, ["shop"]),
+        ({"outcome": "Completed", "at": stamp(minutes(50))}, []),
+        ({"provider": "Azure", "at": stamp(minutes(30))}, ["gone"]),
+        ({"state": "UpToDate"}, ["shop"]),
+        ({"at": stamp(minutes(15))}, ["shop"]),
+        ({"sort": "-to"}, ["shop", "gone"]),
+    ],
+)
+def test_each_filter_keeps_just_its_records(history, names, query, expected):
+    assert names("upgrades", **query) == expected
+
+
+def test_a_past_view_of_a_record_knows_nothing_of_what_came_later(history, api):
+    def seen(at):
+        (record,) = api("upgrades", name="shop", at=stamp(minutes(at)))["items"]
+        return record["outcome"], record["finishedAt"], record["percent"], record["heldSeconds"] // 60
+
+    assert seen(25) == ("InProgress", None, 66, 5)
+    assert seen(99) == ("InProgress", None, 66, 20)
+    assert seen(100) == ("Completed", stamp(minutes(100)), 100, 20)
+
+
+def test_time_stalled_in_a_past_view_leads_up_to_the_final_figure(history, api):
+    before, final = (api("upgrades", name="shop", at=stamp(minutes(at)))["items"][0] for at in (99, 100))
+    assert before["stalledSeconds"] == final["stalledSeconds"] - 60 > 0

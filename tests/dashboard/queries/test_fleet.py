@@ -1,0 +1,86 @@
+import msgspec
+import pytest
+
+from collector.objects.version import parse_version
+from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries.addresses import Address
+from dashboard.queries.classes import class_history, get_class, list_classes
+from dashboard.queries.clusters import cluster_history, get_cluster, last_seen, list_clusters
+from dashboard.queries.filters import Filters
+from dashboard.queries.findings import list_findings
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.totals import facets, summarise
+from dashboard.queries.upgrades import list_upgrades
+from dashboard.queries.wave import gate, wave
+from tests.support.small_fleet import NEW, NOON, OLD, cluster, cluster_class, minutes, store
+
+pytestmark = pytest.mark.django_db
+
+LISTS = (list_clusters, list_classes, list_upgrades, list_findings, summarise, gate, wave)
+WANTED = Filters(goal=parse_version(NEW))
+
+
+def fill(source, namespace, count):
+    """Clusters of a broken class, which are half way through an upgrade."""
+    uses = {"namespace": namespace, "uses": f"{namespace}/standard"}
+    return cluster_class(namespace=namespace, broken=True) + [
+        each for n in range(count) for each in cluster(f"{source}-{n}", NEW, workers=[OLD, NEW], **uses)
+    ]
+
+
+def answers(fleet):
+    return [*(query(fleet, WANTED) for query in LISTS), facets(fleet), fleet.sources()]
+
+
+@pytest.mark.parametrize("at", [None, minutes(1)])
+def test_what_is_out_of_scope_is_in_no_answer(at):
+    unreadable = {**cluster("unreadable", namespace="hidden")[0], "spec": {"paused": []}}
+    borrower = cluster("borrower", namespace="hidden", uses="apps/standard")
+    store(fill("eu", "apps", 1), fill("eu", "hidden", 1), borrower, [unreadable])
+    store(fill("hidden", "apps", 1), source="hidden")
+
+    assert b"hidden" in msgspec.json.encode(answers(Fleet(EVERYTHING, at)))
+    fleet = Fleet(Scope(frozenset({Grant("eu", "apps")})), at)
+    assert b"hidden" not in msgspec.json.encode(answers(fleet))
+    assert summarise(fleet, WANTED).clusters == 1
+    assert [user.name for user in get_class(fleet, Address("eu", "apps", "standard")).clusters] == ["eu-0"]
+    for query, address in (
+        *((query, Address("eu", "hidden", "eu-0")) for query in (get_cluster, cluster_history, last_seen)),
+        *((query, Address("hidden", "apps", "standard")) for query in (get_class, class_history)),
+    ):
+        assert query(Fleet(EVERYTHING, at), address) is not None or query is last_seen
+        assert query(fleet, address) is None
+
+
+def test_grants_add_up_without_mixing():
+    for source in ("eu", "us"):
+        store(cluster("a", namespace="one"), cluster("b", namespace="two"), source=source)
+
+    def seen(*grants):
+        items = list_clusters(Fleet(Scope(frozenset(grants))), Filters()).items
+        return sorted(f"{item.source}/{item.name}" for item in items)
+
+    assert seen() == []
+    assert seen(Grant("eu", "one"), Grant("us", "two")) == ["eu/a", "us/b"]
+    assert seen(Grant(None, "one"), Grant("us")) == ["eu/a", "us/a", "us/b"]
+
+
+def test_a_cluster_that_is_gone_can_be_viewed_at_the_time_it_was_last_seen():
+    store(cluster("shop"))
+    store(cluster("other"), at=minutes(5))
+    address = Address("eu", "apps", "shop")
+    assert get_cluster(Fleet(EVERYTHING), address) is None
+    assert last_seen(Fleet(EVERYTHING), address) == NOON
+    assert get_cluster(Fleet(EVERYTHING, NOON), address).name == "shop"
+
+
+@pytest.mark.parametrize("at", [None, minutes(1)])
+def test_the_number_of_queries_does_not_grow_with_the_fleet(at, django_assert_max_num_queries):
+    counts = []
+    for sources, size in ((["eu"], 2), (["eu", "us", "ap"], 30)):
+        for source in sources:
+            store(fill(source, "apps", size), source=source)
+        with django_assert_max_num_queries(40) as queries:
+            answers(Fleet(EVERYTHING, at))
+        counts.append(len(queries))
+    assert counts[0] == counts[1]

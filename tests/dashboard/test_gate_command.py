@@ -1,0 +1,128 @@
+"""The command against the real routes, over HTTP on loopback."""
+
+import threading
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+
+import pytest
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.utils import timezone
+
+from dashboard.management.commands.gate import Command
+from tests.support.small_fleet import NEW, OLD, cluster, store
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+class Quiet(WSGIRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+class Dashboard:
+    """Each request first takes one step off `script`: a canned reply, or something to do before answering."""
+
+    def __init__(self):
+        self.script, self.requests, self.real = [], [], get_wsgi_application()
+
+    def __call__(self, environ, start_response):
+        self.requests.append(environ)
+        step = self.script.pop(0) if self.script else None
+        if isinstance(step, tuple):
+            start_response(step[0], [("Location", "/elsewhere")])
+            return [step[1]]
+        try:
+            step and step()
+            return self.real(environ, start_response)
+        finally:
+            connection.close()
+
+
+@pytest.fixture
+def dashboard():
+    application = Dashboard()
+    with make_server("127.0.0.1", 0, application, handler_class=Quiet) as application.server:
+        threading.Thread(target=application.server.serve_forever, args=[0.01], daemon=True).start()
+        yield application
+        application.server.shutdown()
+
+
+@pytest.fixture
+def gate(dashboard, capsys):
+    def run(*arguments):
+        url = f"http://127.0.0.1:{dashboard.server.server_port}/"
+        try:
+            Command().run_from_argv(["capiscope", "gate", "--url", url, "--interval", "1s", *arguments])
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def now_holds(*clusters):
+    store(*clusters, at=timezone.now())
+
+
+def test_the_exit_code_is_the_verdict(gate):
+    now_holds(cluster("shop", NEW, labels={"env": "prod"}), cluster("blog", NEW, workers=[OLD], paused=True))
+    assert gate("v1.34", "-l", "env=prod") == (
+        0,
+        "Done: 1 of 1 cluster runs v1.34 or newer.\nSources: eu.\n",
+        "",
+    )
+    code, out, _ = gate("v1.34")
+    assert code == 1
+    assert f"apps/blog on eu (Held 50%). It still runs {OLD}. Paused: " in out
+    assert gate("v1.34", "--source", "typo")[:2] == (3, "Unknown: No source is named typo.\nSources: none.\n")
+
+
+def test_waiting_rides_out_an_outage_and_ends_when_the_upgrade_does(gate, dashboard, monkeypatch):
+    monkeypatch.setattr("dashboard.management.commands.gate.time.sleep", lambda _: None)
+    now_holds(cluster("shop", NEW, workers=[OLD, NEW]))
+    outage = [("502 Bad Gateway", b""), ("200 OK", b"<html>")]
+    dashboard.script = [None, None, *outage, lambda: now_holds(cluster("shop", NEW))]
+    code, out, err = gate("v1.34", "--wait", "10m")
+    assert (code, out.split(":")[0], len(dashboard.requests)) == (0, "Done", 5)
+    assert [line.count("0 of 1 done") + 2 * line.count("Trying again") for line in err.splitlines()] == [
+        1,
+        2,
+        2,
+    ]
+
+
+def test_a_wait_that_runs_out_gives_the_last_verdict(gate):
+    now_holds(cluster("shop"))
+    assert gate("v1.34", "--wait", "1s")[0] == 1
+
+
+def test_a_dashboard_that_is_down_cannot_tell(gate, dashboard):
+    dashboard.server.shutdown()
+    dashboard.server.socket.close()
+    code, out, err = gate("v1.34")
+    assert (code, out, err.count("\n")) == (3, "", 1)
+    assert "Cannot reach" in err
+
+
+@pytest.mark.parametrize("status", ["401 Unauthorized", "302 Found"])
+def test_a_refusal_ends_the_wait_and_the_token_goes_nowhere_else(gate, dashboard, monkeypatch, status):
+    monkeypatch.setenv("CAPISCOPE_TOKEN", "s3cret\n")
+    dashboard.script = [(status, b"")]
+    code, _, err = gate("v1.34", "--wait", "10m")
+    assert (code, [request["HTTP_AUTHORIZATION"] for request in dashboard.requests]) == (3, ["Bearer s3cret"])
+    assert "s3cret" not in err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["latest"],
+        [NEW, "-l", "env in prod"],
+        [NEW, "--source", ""],
+        [NEW, "--url", "http://me:s3cret@127.0.0.1"],
+    ],
+)
+def test_a_wrong_question_is_a_usage_error_and_is_never_sent(gate, dashboard, arguments):
+    code, _, err = gate(*arguments)
+    assert (code, dashboard.requests, "s3cret" in err) == (2, [], False)
