@@ -90,7 +90,7 @@ def _by_proxy(request: HttpRequest) -> Scope | HttpResponse:
         return refusal(
             request,
             HTTPStatus.FORBIDDEN,
-            "You are signed in, but none of your groups has access. Ask for one to be added to CAPISCOPE_GROUPS.",
+            "You are signed in, but none of your groups is in CAPISCOPE_GROUPS. Ask for one to be added.",
         )
     return Scope(grants)
 

@@ -1,0 +1,74 @@
+import pytest
+import yaml
+
+from collector.objects.kinds import ALL_KINDS, OPENSHIFT_KINDS
+from collector.objects.providers import PROVIDERS
+from tests.deploy.chart import DEPLOY, only
+from tests.support.live import PolledSource, cluster, new_object
+from tests.support.processes import wait_until
+
+READ = {*ALL_KINDS, *(provider.api_kind for provider in PROVIDERS)}
+
+
+def rules_in(name):
+    return only(yaml.safe_load_all((DEPLOY / name).read_text()), "ClusterRole")["rules"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"), [("role.yaml", READ - {*OPENSHIFT_KINDS}), ("role-openshift.yaml", OPENSHIFT_KINDS)]
+)
+def test_the_roles_grant_reads_of_exactly_the_kinds_that_are_read(name, kinds):
+    granted = {
+        (group, resource, verb)
+        for rule in rules_in(name)
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+    assert granted == {(kind.group, kind.plural, verb) for kind in kinds for verb in ("get", "list", "watch")}
+
+
+def test_the_chart_grants_the_same(tools):
+    def rendered(**this_cluster):
+        return only(tools.render({"thisCluster": this_cluster}), "ClusterRole")["rules"]
+
+    assert rendered() == rules_in("role.yaml")
+    assert rendered(openshift=True) == rules_in("role.yaml") + rules_in("role-openshift.yaml")
+
+
+def test_the_shipped_account_can_poll_and_is_refused_secrets_and_writes(
+    api_server, admin, tmp_path, transactional_db
+):
+    inventory = new_object("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "capi-system", "cluster-api")
+    api_server.put([*cluster(), inventory | {"type": "CoreProvider", "version": "v1.14.0"}])
+    admin.run("kubectl", "apply", "-f", DEPLOY / "role.yaml", "-f", DEPLOY / "role-openshift.yaml")
+    token = admin.run("kubectl", "-n", "capiscope", "create", "token", "capiscope-reader").strip()
+
+    def status(method, path):
+        return api_server.request(method, path, None if method == "GET" else {}, token=token).status
+
+    clusters = "/apis/cluster.x-k8s.io/v1beta2/namespaces/team-a/clusters"
+    wait_until(lambda: status("GET", clusters) == 200, "the role to take effect")
+    source = PolledSource(api_server.kubeconfig(tmp_path / "kubeconfig", {"token": token}))
+
+    source.poll()
+    api_server.put(cluster(target="v1.34.1"))
+    source.poll()
+
+    assert (source.report.state, source.report.error, source.report.warnings) == ("Ok", None, ())
+    assert source.report.management.cluster_api_version == "v1.14.0"
+    assert source.clusters["shop"].upgrade.target_version == "v1.34.1"
+    refused = [
+        ("GET", "/api/v1/secrets"),
+        ("GET", "/api/v1/namespaces/team-a/secrets/shop-kubeconfig"),
+        ("GET", "/api/v1/namespaces/capiscope/secrets"),
+        ("GET", "/api/v1/configmaps"),
+        ("GET", "/apis/bootstrap.cluster.x-k8s.io/v1beta2/kubeadmconfigs"),
+        ("POST", "/api/v1/namespaces/capiscope/serviceaccounts/capiscope-reader/token"),
+        ("POST", clusters),
+        ("DELETE", clusters),
+        *((method, f"{clusters}/shop") for method in ("PUT", "PATCH", "DELETE")),
+        ("PUT", f"{clusters}/shop/status"),
+    ]
+    assert {request: status(*request) for request in refused} == dict.fromkeys(refused, 403)
