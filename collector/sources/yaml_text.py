@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-# The deepest CustomResourceDefinition of Cluster API has about 40 levels.
+# The deepest CustomResourceDefinition of Cluster API has about 30 levels.
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"

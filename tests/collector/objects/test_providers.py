@@ -200,3 +200,9 @@ def test_a_pool_with_machines_is_judged_by_their_kubelets():
     report = judged([*make.shop(), pool(), *machines])
     assert report.upgrade.state == "Upgrading"
     assert counts(report.workers.groups[0]) == {"v1.34.2": 1, "v1.35.1": 1}
+
+
+def test_nothing_confirms_the_release_of_rosa_workers():
+    workers = make.group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])
+    report = judged([*rosa("4.17.1", "4.17.1"), workers])
+    assert (report.upgrade.state, counts(report.workers)) == ("Unknown", {"v1.30.4": 2})

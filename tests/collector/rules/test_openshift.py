@@ -1,14 +1,15 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
 from collector.assessment import assess_reading
+from collector.models import Upgrade
 from collector.objects.parse import reading_of
 from collector.objects.reading import Gap, Reading
 from collector.reports import Distribution, Progress
 from collector.sources.spec import SourceSpec
 from tests.support.manifests import NOW, condition, judged, manifest, shop
-from tests.support.recordings import assess
+from tests.support.recordings import assess, ingest
 
 CONFIG = "machineconfiguration.openshift.io"
 BEFORE, START, DURING, END, AFTER = (
@@ -155,12 +156,30 @@ def test_unreadable_nodes_make_the_cluster_unknown():
     gap = Gap(group="", kind="Node", message="Listing nodes was refused.")
     reading = Reading(batches=reading_of(completed()).batches, gaps=[gap])
     (report,) = assess_reading(SourceSpec(name="test"), reading, NOW).clusters
-    assert (report.upgrade.state, [missing.message for missing in report.missing]) == (
-        "Unknown",
-        [gap.message],
-    )
+    assert (report.upgrade.state, [missing.unreadable for missing in report.missing]) == ("Unknown", [True])
 
 
 def test_a_source_shows_itself_beside_the_clusters_it_manages_only_if_it_is_openshift():
     assert {report.name for report in assess([*shop(), *completed()], NOW).clusters} == {"openshift", "shop"}
     assert {report.name for report in assess([*shop(), node("master")], NOW).clusters} == {"shop"}
+
+
+@pytest.mark.django_db
+def test_an_upgrade_is_one_record_that_stays_open_until_the_workers_have_followed():
+    idle = ("True", BEFORE)
+    story = {
+        START: [
+            cluster_version("Partial"),
+            pool("master", idle),
+            node("master"),
+            pool("worker", idle),
+            node("worker"),
+        ],
+        END: completed(pool("worker", ("False", DURING)), node("worker", "old")),
+        AFTER: completed(pool("worker", ("True", AFTER)), node("worker")),
+    }
+    outcomes = []
+    for time, objects in story.items():
+        ingest(objects, datetime.fromisoformat(time))
+        outcomes.append(Upgrade.objects.get().outcome)
+    assert outcomes == ["InProgress", "InProgress", "Completed"]
