@@ -13,7 +13,7 @@ from collector.reports import Evidence, Segment
 # The stylesheet has this many hues and shades.
 _HUES, _SHADES = 6, 3
 # One Machine in a thousand must still be seen.
-_NARROWEST_PERCENT = 4
+_NARROWEST_PERCENT, _NARROWEST_PERCENT_TALL = 6.0, 0.8
 _NOTES = {Evidence.RUNNING: "", Evidence.JOINING: " joining", Evidence.UNCONFIRMED: " unconfirmed"}
 
 
@@ -32,7 +32,7 @@ def colour_of(text: str | None) -> str:
     return f"hue-{version.minor % _HUES}{shade}"
 
 
-def pieces(weights: Sequence[int], narrowest: float = _NARROWEST_PERCENT) -> list[Piece]:
+def pieces(weights: Sequence[int], narrowest: float) -> list[Piece]:
     total = sum(weights) or 1
     widths = [max(100 * weight / total, narrowest) for weight in weights]
     found, x = [], 0.0
@@ -44,39 +44,51 @@ def pieces(weights: Sequence[int], narrowest: float = _NARROWEST_PERCENT) -> lis
 
 
 @lru_cache(maxsize=1024)
-def chip(version: str | None) -> SafeString:
-    return format_html('<span class="version {}">{}</span>', colour_of(version), version or "unknown")
+def chip(version: str | None, evidence: Evidence = Evidence.RUNNING) -> SafeString:
+    return counted_chip(version, None, evidence)
+
+
+def counted_chip(
+    version: str | None, replicas: int | None, evidence: Evidence = Evidence.RUNNING
+) -> SafeString:
+    note = ("" if replicas is None else f" \N{MULTIPLICATION SIGN}{replicas:,}") + _NOTES[evidence]
+    return format_html(
+        '<span class="version {} {}">{}{}</span>',
+        colour_of(version),
+        evidence.lower(),
+        version or "unknown",
+        format_html("<small>{}</small>", note) if note else "",
+    )
 
 
 @lru_cache(maxsize=4096)
-def bar(segments: tuple[Segment, ...], when_empty: str) -> SafeString:
+def bar(segments: tuple[Segment, ...], when_empty: str = "") -> SafeString:
     """The picture, and beside it the same in words."""
-    placed = zip(segments, pieces([segment.replicas or 1 for segment in segments]), strict=True)
-    shapes = format_html_join("", "{}", ((_shape(segment, piece),) for segment, piece in placed))
-    counts = format_html_join(" ", "{}", ((_count(segment),) for segment in segments))
+    counts = format_html_join(
+        " ", "{}", ((counted_chip(each.version, each.replicas, each.evidence),) for each in segments)
+    )
     return format_html(
-        '<svg class="bar" aria-hidden="true">{}</svg><span class="counts">{}</span>',
-        shapes,
+        '{}<span class="counts">{}</span>',
+        picture([(_classes(segment), segment.replicas or 1) for segment in segments]),
         counts or format_html('<span class="muted">{}</span>', when_empty),
     )
 
 
-def _shape(segment: Segment, piece: Piece) -> SafeString:
-    classes = [f"{colour_of(segment.version)} {segment.evidence.lower()}"]
-    if segment.evidence is Evidence.JOINING:
-        classes.append("stripes")
-    return format_html_join(
-        "", '<rect class="{}" x="{}" width="{}" height="100%"/>', ((each, *piece) for each in classes)
+def picture(parts: Sequence[tuple[str, int]], *, tall: bool = False) -> SafeString:
+    """A bar of parts, each with its CSS classes and its weight. The words must stand nearby."""
+    narrowest = _NARROWEST_PERCENT_TALL if tall else _NARROWEST_PERCENT
+    placed = zip(parts, pieces([weight for _, weight in parts], narrowest), strict=True)
+    shapes = (
+        (layer, *piece)
+        for (classes, _), piece in placed
+        for layer in ((classes, "stripes") if classes.endswith("joining") else (classes,))
     )
-
-
-def _count(segment: Segment) -> SafeString:
-    amount = "" if segment.replicas is None else f"\N{MULTIPLICATION SIGN}{segment.replicas:,}"
     return format_html(
-        '<span class="version {} {}">{} <small>{}{}</small></span>',
-        colour_of(segment.version),
-        segment.evidence.lower(),
-        segment.version or "unknown",
-        amount,
-        _NOTES[segment.evidence],
+        '<svg class="bar{}" aria-hidden="true">{}</svg>',
+        " tall" if tall else "",
+        format_html_join("", '<rect class="{}" x="{}" width="{}" height="100%"/>', shapes),
     )
+
+
+def _classes(segment: Segment) -> str:
+    return f"{colour_of(segment.version)} {segment.evidence.lower()}"

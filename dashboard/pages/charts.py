@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 from collector.reports import Evidence
 from collector.rules import versions
-from collector.rules.mix import Mix
 from dashboard.pages.bars import colour_of
 from dashboard.pages.wording import exact
+from dashboard.queries.answers import MachineCount, VersionsAt
 
 T = TypeVar("T")
 
@@ -45,8 +45,9 @@ class Chart(NamedTuple):
     legend: Sequence[tuple[str | None, Evidence]] = ()
 
 
-def machines_chart(points: Sequence[tuple[datetime, Mix]], start: datetime, end: datetime) -> Chart | None:
+def machines_chart(history: Sequence[VersionsAt], start: datetime, end: datetime) -> Chart | None:
     """Machines per release, stacked. None if no Machine was ever counted."""
+    points = [(entry.at, entry.versions) for entry in history]
     steps = [(x, _counts(mix)) for x, mix in _steps(points, start, end)]
     kinds = sorted(
         {kind for _, counts in steps for kind in counts},
@@ -102,17 +103,19 @@ def _steps(points: Sequence[tuple[datetime, T]], start: datetime, end: datetime)
     return list(placed.items())
 
 
-def _counts(mix: Mix) -> dict[tuple[str | None, Evidence], int]:
+def _counts(mix: Sequence[MachineCount]) -> dict[tuple[str | None, Evidence], int]:
     return {
-        (share.release, evidence): amount
+        (share.version, evidence): amount
         for share in mix
-        for evidence, amount in zip(Evidence, (share.running, share.joining, share.unconfirmed), strict=True)
+        for evidence, amount in zip(Evidence, (share.machines, share.joining, share.unconfirmed), strict=True)
         if amount
     }
 
 
 def _told(counts: dict[tuple[str | None, Evidence], int]) -> str:
-    told = (f"{n} {evidence.lower()} at {release or 'no version'}" for (release, evidence), n in counts.items())
+    told = (
+        f"{n} {evidence.lower()} at {release or 'no version'}" for (release, evidence), n in counts.items()
+    )
     return ", ".join(told) or "none"
 
 
@@ -141,7 +144,9 @@ def _round_step(most: int) -> int:
 
 def _time_ticks(start: datetime, end: datetime) -> list[Tick]:
     length = max(end - start, timedelta(seconds=1))
-    step = next((each for each in _TIME_STEPS if length / each <= _MOST_TIME_TICKS), length / _MOST_TIME_TICKS)
+    step = next(
+        (each for each in _TIME_STEPS if length / each <= _MOST_TIME_TICKS), length / _MOST_TIME_TICKS
+    )
     at = start + timedelta(seconds=-start.timestamp() % step.total_seconds())
     ticks = []
     # The last label would run off the edge.

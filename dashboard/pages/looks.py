@@ -15,7 +15,8 @@ from collector.reports import (
     StepState,
     UpgradeState,
 )
-from collector.rules.standing import Position, Verdict
+from collector.rules.standing import Position
+from dashboard.queries.answers import GateVerdict
 
 
 class Look(NamedTuple):
@@ -31,7 +32,6 @@ _DRIFTED = Look("Drifted", "warn", "differs")
 _PENDING = Look("Pending", "busy", "clock")
 _MOVING = Look("Moving", "busy", "up")
 _DONE = Look("Done", "good", "check")
-_SKIPPED = Look("Skipped", "quiet", "dash")
 _WARNING = Look("Warning", "warn", "warning")
 
 # By enum first: members of different enums that are spelled alike are equal as keys.
@@ -115,13 +115,12 @@ _LOOKS: dict[type[Enum], dict[Enum, Look]] = {
         Position.DRIFTED: _DRIFTED,
         Position.NOT_ASKED: Look("Not yet asked", "quiet", "ring"),
         Position.UNKNOWN: _UNKNOWN,
-        Position.SKIPPED: _SKIPPED,
+        Position.SKIPPED: Look("Skipped", "quiet", "dash"),
     },
-    Verdict: {
-        Verdict.DONE: _DONE,
-        Verdict.NOT_DONE: Look("Not done", "busy", "clock"),
-        Verdict.UNKNOWN: Look("Cannot tell", "warn", "question"),
-        Verdict.SKIPPED: _SKIPPED,
+    GateVerdict: {
+        GateVerdict.DONE: _DONE,
+        GateVerdict.NOT_DONE: Look("Not done", "busy", "clock"),
+        GateVerdict.UNKNOWN: Look("Cannot tell", "warn", "question"),
     },
 }
 

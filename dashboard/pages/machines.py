@@ -47,9 +47,9 @@ def machine_list(cluster: ClusterReport, *, whole: bool) -> MachineList:
             else:
                 # Each stand-alone Machine is a group of its own, and there may be hundreds.
                 shared = "Stand-alone" if part.kind == machine.kind else group
-                alike[shared, machine.kind, machine.bucket, machine.spec_version, machine.kubelet_version].append(
-                    machine
-                )
+                alike[
+                    shared, machine.kind, machine.bucket, machine.spec_version, machine.kubelet_version
+                ].append(machine)
     singles.sort(key=_worst_first)
     folds = [
         Fold("/".join(map(str, key)), str(key[0]), len(found), found if whole else found[:NAMES_SHOWN])

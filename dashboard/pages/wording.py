@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from collector.reports import (
     Activity,
+    ClassReport,
+    ClassState,
     ClusterBase,
     ClusterReport,
     ClusterSummary,
     Health,
+    Progress,
+    Severity,
     UpgradeState,
-    Wait,
     WaitReason,
 )
 from collector.rules.catalog import listing
@@ -70,26 +73,67 @@ def wait_title(reason: WaitReason) -> str:
     return _WAIT_TITLES.get(reason) or words(reason)
 
 
+def progress_words(progress: Progress) -> str:
+    """How many are at target: `2 of 5, 1 joining`. Empty for what has no Machines."""
+    if not (seen := progress.at_target + progress.off_target + progress.joining + progress.unknown):
+        return f"0 of {progress.desired:,} exist" if progress.desired else ""
+    parts = [f"{progress.at_target:,} of {seen:,}"]
+    if progress.joining:
+        parts.append(f"{progress.joining:,} joining")
+    if progress.unknown:
+        parts.append(f"{progress.unknown:,} unconfirmed")
+    if progress.desired not in (None, seen):
+        parts.append(f"{progress.desired:,} desired")
+    return ", ".join(parts)
+
+
 class Cause(NamedTuple):
     title: str
     message: str
-    wait: Wait | None = None
+    # Set for what is wrong whatever the upgrade does: bad health, or an error.
+    tone: str = ""
 
 
-def cause_of(cluster: ClusterBase) -> Cause | None:
-    """The one thing most worth saying about a cluster in a list."""
+def causes_of(cluster: ClusterBase) -> list[Cause]:
+    """What a list says about a cluster: the first in full, and the name of any other that is serious."""
     upgrade = cluster.upgrade
-    if upgrade.waiting_on:
-        wait = upgrade.waiting_on[0]
-        return Cause(wait_title(wait.reason), wait.message, wait)
-    if cluster.health is not Health.HEALTHY and cluster.health_reason:
-        return Cause(look_of(cluster.health).word, cluster.health_reason)
+    causes = [Cause(wait_title(wait.reason), wait.message) for wait in upgrade.waiting_on[:1]]
+    if is_ill(cluster):
+        look = look_of(cluster.health)
+        causes.append(Cause(look.word, cluster.health_reason or "", look.tone))
+    causes += [
+        Cause(words(f.code), f.message, "bad") for f in cluster.findings if f.severity is Severity.ERROR
+    ]
+    if causes:
+        return causes
     if upgrade.state is UpgradeState.UNKNOWN:
         said = cluster.missing[0].message if cluster.missing else "Part of it reports no running version"
-        return Cause("Unconfirmed", said)
-    if cluster.findings:
-        return Cause(words(cluster.findings[0].code), cluster.findings[0].message)
-    return None
+        return [Cause("Unconfirmed", said)]
+    # End of life is true of whole minors, so anything else says more about this cluster.
+    particular_first = sorted(cluster.findings, key=lambda found: found.code.startswith("EndOfLife"))
+    return [Cause(words(found.code), found.message) for found in particular_first[:1]]
+
+
+def is_ill(cluster: ClusterBase) -> bool:
+    """One that is being created or deleted is not expected to be available."""
+    in_passing = cluster.upgrade.state in (UpgradeState.DELETING, UpgradeState.PROVISIONING)
+    return cluster.health in (Health.DEGRADED, Health.UNAVAILABLE) and not in_passing
+
+
+def class_verdict(report: ClassReport) -> str:
+    users = counted(len(report.clusters), "cluster") if report.clusters else "no cluster"
+    used = f"{users} {'use' if len(report.clusters) > 1 else 'uses'} it"
+    match report.state:
+        case ClassState.BROKEN:
+            return f"The class cannot be reconciled, and {used}."
+        case ClassState.PAUSED:
+            return f"The class is paused, so nothing validates it, and {used}."
+        case ClassState.OUTDATED:
+            return f"The class works but refers to old API versions, and {used}."
+        case ClassState.UNKNOWN:
+            return f"The controller has not validated the class as it now stands, and {used}."
+        case ClassState.VALID:
+            return f"The class is valid, and {used}."
 
 
 def goal_of(cluster: ClusterBase) -> str:
@@ -101,10 +145,7 @@ def goal_of(cluster: ClusterBase) -> str:
 def verdict_of(cluster: ClusterReport, now: datetime) -> str:
     """One sentence. It leaves the particulars of a wait to the list below it."""
     sentence = _upgrade_verdict(cluster, now)
-    if cluster.health in (Health.DEGRADED, Health.UNAVAILABLE) and cluster.upgrade.state not in (
-        UpgradeState.DELETING,
-        UpgradeState.PROVISIONING,
-    ):
+    if is_ill(cluster):
         joint = "but" if cluster.upgrade.state is UpgradeState.UP_TO_DATE else "and"
         sentence += f", {joint} the cluster is {cluster.health.lower()}"
     if cluster.stale:
@@ -142,7 +183,9 @@ def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
 def _moving_verdict(cluster: ClusterReport, goal: str) -> str:
     upgrade = cluster.upgrade
     done = "under way" if upgrade.percent is None else f"{upgrade.percent}% done"
-    left = f", with about {span(max(upgrade.estimate.seconds_left, _MINUTE))} to go" if upgrade.estimate else ""
+    left = (
+        f", with about {span(max(upgrade.estimate.seconds_left, _MINUTE))} to go" if upgrade.estimate else ""
+    )
     moving = [
         "the control plane" if part is cluster.control_plane else part.name or ""
         for part in cluster.parts

@@ -3,7 +3,7 @@
 "use strict";
 
 const page = document.getElementById("page");
-const interval = Number(document.body.dataset.refreshSeconds) * 1000;
+const REFRESH_MILLISECONDS = 5000;
 let updatedAt = new Date();
 let typingIn = null;
 
@@ -43,7 +43,8 @@ function mergeChildren(parent, fresh) {
 }
 
 htmx.defineExtension("merge", {
-  handleSwap(_style, target, fragment) {
+  handleSwap(style, target, fragment) {
+    if (style !== "merge") return false;
     const focused = document.activeElement;
     mergeChildren(target, fragment);
     // A row that changes place loses the focus.
@@ -78,6 +79,8 @@ document.addEventListener("htmx:sendError", async () => {
 document.addEventListener("htmx:timeout", () => showConnection("lost"));
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
+  // oauth2-proxy answers 401, and does not redirect, only to a client that accepts JSON.
+  detail.headers.Accept = "text/html, application/json";
   const filled = [...detail.formData].filter(([, value]) => value !== "");
   for (const name of new Set(detail.formData.keys())) detail.formData.delete(name);
   for (const [name, value] of filled) detail.formData.append(name, value);
@@ -112,7 +115,8 @@ function refresh() {
   if (!document.hidden && page.querySelector("[data-live]")) htmx.trigger(page, "refresh");
 }
 
-setInterval(refresh, interval);
+setInterval(refresh, REFRESH_MILLISECONDS);
 document.addEventListener("visibilitychange", refresh);
+document.body.dataset.connection = "live";
 // Browsers offer the clipboard only on HTTPS and on loopback.
 document.body.classList.toggle("can-copy", "clipboard" in navigator);

@@ -1,0 +1,144 @@
+"""Small pieces of HTML that a page repeats hundreds of times, where a template each would be too slow.
+
+Every value goes through `format_html`, so text from a cluster stays text.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from collector.reports import (
+    Change,
+    ChangeKind,
+    ConditionReport,
+    MachineReport,
+    Meaning,
+    VersionCount,
+)
+from dashboard.pages import wording
+from dashboard.pages.bars import chip, counted_chip
+from dashboard.pages.looks import in_display_order, look_of
+
+NOTHING = SafeString("")
+_CONCERN = {meaning: rank for rank, meaning in enumerate(in_display_order(Meaning))}
+
+
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+# Typed, because members of different enums that are spelled alike are equal.
+@lru_cache(maxsize=256, typed=True)
+def labelled(state: Enum, style: str, word: str | None = None) -> SafeString:
+    look = look_of(state)
+    return format_html(
+        '<span class="{} {}">{}{}</span>', style, look.tone, icon(look.icon), word or look.word
+    )
+
+
+def badge(state: Enum) -> SafeString:
+    return labelled(state, "badge")
+
+
+def mark(state: Enum) -> SafeString:
+    return labelled(state, "mark")
+
+
+def _time(time: datetime, text: str) -> SafeString:
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', wording.rfc3339(time), wording.exact(time), text
+    )
+
+
+def ago(time: datetime | None, now: datetime) -> SafeString:
+    return _time(time, wording.relative(time, now)) if time else SafeString("never")
+
+
+def age(time: datetime, now: datetime) -> SafeString:
+    return _time(time, wording.span((now - time).total_seconds()))
+
+
+def counts(entries: Sequence[VersionCount]) -> SafeString:
+    chips = format_html_join(" ", "{}", ((counted_chip(each.version, each.replicas),) for each in entries))
+    return chips or SafeString("none")
+
+
+class Conditions(NamedTuple):
+    notable: list[ConditionReport]
+    fine: list[ConditionReport]
+
+
+def by_concern(conditions: Iterable[ConditionReport]) -> Conditions:
+    found = Conditions([], [])
+    for condition in sorted(conditions, key=lambda each: _CONCERN[each.meaning]):
+        is_fine = condition.meaning in (Meaning.GOOD, Meaning.NEUTRAL)
+        (found.fine if is_fine else found.notable).append(condition)
+    return found
+
+
+def problems(conditions: Iterable[ConditionReport]) -> list[ConditionReport]:
+    return [each for each in conditions if each.meaning in (Meaning.BAD, Meaning.WARNING)]
+
+
+def worst_mark(conditions: Iterable[ConditionReport]) -> SafeString:
+    if not (found := by_concern(problems(conditions)).notable):
+        return NOTHING
+    return format_html("<br>{}", labelled(found[0].meaning, "mark", wording.counted(len(found), "problem")))
+
+
+def condition_row(condition: ConditionReport, now: datetime) -> SafeString:
+    notes = (condition.reason, condition.severity, "describes an older spec" if condition.stale else None)
+    changed, message = condition.last_transition_time, condition.message
+    return format_html(
+        '<li><div class="inline"><b>{}</b>{}<span class="muted">{}</span>{}</div>{}</li>',
+        condition.type,
+        labelled(condition.meaning, "badge", condition.status),
+        " · ".join(filter(None, notes)),
+        format_html('<span class="end">{}</span>', ago(changed, now)) if changed else "",
+        format_html('<p class="message">{}</p>', message) if message else "",
+    )
+
+
+def machine_versions(machine: MachineReport) -> SafeString:
+    absent = SafeString('<span class="muted">none</span>')
+    return format_html_join(
+        "",
+        '<span><span class="unseen">{}</span> {}</span>',
+        (
+            (label, chip(version) if version else absent)
+            for label, version in (("Kubelet", machine.kubelet_version), ("Declared", machine.spec_version))
+        ),
+    )
+
+
+def machine_names(machines: Iterable[MachineReport]) -> SafeString:
+    return format_html_join(
+        "",
+        '<li>{}<span class="under">{}</span></li>',
+        ((m.name, f"Node {m.node_name}" if m.node_name not in (None, m.name) else "") for m in machines),
+    )
+
+
+def told(change: Change) -> SafeString:
+    """One entry of a history, as a phrase."""
+    before, after = change.before or "none", change.after or "none"
+    if change.kind in (ChangeKind.SEEN, ChangeKind.STATE):
+        before, after = wording.words(before), wording.words(after)
+    match change.kind:
+        case ChangeKind.SEEN:
+            return format_html("<b>First seen</b> {}", after)
+        case ChangeKind.GONE:
+            return SafeString("<b>Gone</b>")
+        case ChangeKind.TARGET:
+            subject = f" of {change.subject}" if change.subject else ""
+            return format_html("<b>Target</b>{} {} → {}", subject, chip(change.before), chip(change.after))
+        case ChangeKind.CONDITION if change.before in (None, change.after):
+            return format_html("{} is {}", change.subject, after)
+        case ChangeKind.CONDITION:
+            return format_html("{} {} → {}", change.subject, before, after)
+    return format_html("<b>{}</b> {} → {}", change.kind.value, before, after)

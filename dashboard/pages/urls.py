@@ -1,0 +1,16 @@
+from django.urls import path
+
+from dashboard.pages.views import api_docs, classes, cluster, findings, fleet, sources, upgrades, wave
+from dashboard.queries.addresses import ADDRESS_PATTERN
+
+urlpatterns = [
+    path("", fleet.fleet, name="fleet"),
+    path(f"clusters/{ADDRESS_PATTERN}", cluster.cluster, name="cluster"),
+    path("wave", wave.wave, name="wave"),
+    path("upgrades", upgrades.upgrades, name="upgrades"),
+    path("findings", findings.findings, name="findings"),
+    path("classes", classes.classes, name="classes"),
+    path(f"classes/{ADDRESS_PATTERN}", classes.cluster_class, name="class"),
+    path("sources", sources.sources, name="sources"),
+    path("api-docs", api_docs.api_docs, name="api-docs"),
+]

@@ -1,0 +1,118 @@
+"""ClusterClasses: which need attention, and whom each affects."""
+
+from collections import Counter, defaultdict
+from http import HTTPStatus
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+
+from collector.reports import (
+    Change,
+    ChangeKind,
+    ClassReport,
+    ClassUser,
+    ConditionReport,
+    Evidence,
+    Segment,
+)
+from collector.rules.versions import sort_key
+from dashboard.pages.filter_bar import filter_bar
+from dashboard.pages.links import detail_url
+from dashboard.pages.markup import by_concern
+from dashboard.pages.visit import Visit
+from dashboard.queries import classes as queries
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import CLASSES, PAGING, TIME, Filters
+from dashboard.queries.sources import missing_sources
+from dashboard.queries.totals import facets
+
+USERS_SHOWN, CHANGES_SHOWN = 20, 20
+_CONTROLS = ("q", "source", "namespace", "state", "finding", "selector")
+
+
+class Row(NamedTuple):
+    report: ClassReport
+    namespaces: int
+    # Its clusters by their oldest version.
+    segments: tuple[Segment, ...]
+
+
+class Users(NamedTuple):
+    version: str | None
+    total: int
+    shown: list[tuple[ClassUser, str]]
+
+
+def classes(request: HttpRequest) -> HttpResponse:
+    visit = Visit(request, {**CLASSES, **PAGING}, "classes")
+    found = queries.list_classes(visit.fleet, visit.filters)
+    return visit.page(
+        "classes.html",
+        "Classes",
+        bar=filter_bar(request, visit.form, _CONTROLS, facets(visit.fleet)),
+        exports=visit.exports("clusterclasses"),
+        doubts=missing_sources(visit.fleet, visit.filters),
+        rows=[_row(report) for report in found.items],
+        pager=visit.pager(found.total),
+    )
+
+
+def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
+    visit, address = Visit(request, TIME, "classes"), Address(source, namespace, name)
+    report = queries.get_class(visit.fleet, address)
+    history = queries.class_history(visit.fleet, address)
+    if report is None or history is None:
+        last_view = history and history.changes and detail_url("class", address, history.changes[0].at)
+        return visit.page(
+            "absent.html",
+            name,
+            status=HTTPStatus.NOT_FOUND,
+            kind="class",
+            address=address,
+            last_view=last_view,
+        )
+    return visit.page(
+        "class.html",
+        name,
+        exports={"JSON": report.url},
+        doubts=missing_sources(visit.fleet, Filters(source=(source,))),
+        report=report,
+        row=_row(report),
+        users=_users(visit, report),
+        conditions=_with_histories(report, history.changes),
+        changes=[change for change in history.changes if change.kind is not ChangeKind.CONDITION][
+            :CHANGES_SHOWN
+        ],
+    )
+
+
+def _row(report: ClassReport) -> Row:
+    counts = Counter(user.version for user in report.clusters)
+    segments = (
+        Segment(version, counts[version], Evidence.RUNNING) for version in sorted(counts, key=sort_key)
+    )
+    return Row(report, len({user.namespace for user in report.clusters}), tuple(segments))
+
+
+def _users(visit: Visit, report: ClassReport) -> list[Users]:
+    by_version: dict[str | None, list[ClassUser]] = defaultdict(list)
+    for user in report.clusters:
+        by_version[user.version].append(user)
+
+    def linked(user: ClassUser) -> tuple[ClassUser, str]:
+        return user, detail_url("cluster", Address(report.source, user.namespace, user.name), visit.fleet.at)
+
+    return [
+        Users(version, len(by_version[version]), [linked(user) for user in by_version[version][:USERS_SHOWN]])
+        for version in sorted(by_version, key=sort_key)
+    ]
+
+
+def _with_histories(
+    report: ClassReport, changes: tuple[Change, ...]
+) -> list[tuple[ConditionReport, list[Change]]]:
+    notable, fine = by_concern(report.conditions)
+    return [
+        (condition, [change for change in changes if change.subject == condition.type][:CHANGES_SHOWN])
+        for condition in (*notable, *fine)
+    ]

@@ -1,0 +1,94 @@
+"""One cluster: the verdict first, and then the evidence for it."""
+
+from datetime import datetime, timedelta
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+
+from collector.reports import ClusterReport
+from dashboard.pages.charts import machines_chart
+from dashboard.pages.groups import group_list
+from dashboard.pages.links import detail_url
+from dashboard.pages.looks import look_of
+from dashboard.pages.machines import machine_list
+from dashboard.pages.visit import Visit
+from dashboard.pages.wording import is_ill, verdict_of
+from dashboard.queries import clusters
+from dashboard.queries.addresses import Address
+from dashboard.queries.answers import ClusterHistory
+from dashboard.queries.filters import TIME, Filters
+from dashboard.queries.sources import missing_sources
+
+WAITS_SHOWN, CHANGES_SHOWN = 3, 10
+_RANGES = {"upgrade": "Latest upgrade", "day": "24 hours", "week": "7 days", "all": "All"}
+_LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
+# Of an upgrade's length, drawn on each side of it, so that what came before can be seen.
+_MARGIN, _LEAST_MARGIN = 0.1, timedelta(minutes=1)
+
+
+def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
+    visit, address = Visit(request, TIME, "fleet"), Address(source, namespace, name)
+    report = clusters.get_cluster(visit.fleet, address)
+    history = clusters.cluster_history(visit.fleet, address)
+    if report is None or history is None:
+        last_seen = clusters.last_seen(visit.fleet, address)
+        return visit.page(
+            "absent.html",
+            name,
+            status=HTTPStatus.NOT_FOUND,
+            kind="cluster",
+            address=address,
+            gone_at=history and history.until,
+            last_view=last_seen and detail_url("cluster", address, last_seen),
+            upgrades=history and history.upgrades,
+        )
+    whole = request.GET.get("show") == "all"
+    ranges = {key: label for key, label in _RANGES.items() if history.upgrades or key != "upgrade"}
+    chosen = request.GET.get("range", "")
+    if chosen not in ranges:
+        chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
+    waits = report.upgrade.waiting_on
+    return visit.page(
+        "cluster/page.html",
+        name,
+        exports={"JSON": report.url},
+        doubts=missing_sources(visit.fleet, Filters(source=(source,))),
+        cluster=report,
+        upgrade=report.upgrade,
+        class_url=report.cluster_class
+        and detail_url(
+            "class",
+            Address(source, report.cluster_class.namespace, report.cluster_class.name),
+            visit.fleet.at,
+        ),
+        verdict=verdict_of(report, visit.fleet.now),
+        tone=_tone(report),
+        waits=waits[:WAITS_SHOWN],
+        other_waits=waits[WAITS_SHOWN:],
+        groups=group_list(report, whole=whole),
+        machines=machine_list(report, whole=whole),
+        history=history,
+        changes=history.changes if whole else history.changes[:CHANGES_SHOWN],
+        ranges=ranges,
+        chosen_range=chosen,
+        chart=machines_chart(history.versions, *_period(history, chosen)),
+    )
+
+
+def _tone(report: ClusterReport) -> str:
+    """Good news about versions does not outshine bad health."""
+    tone = look_of(report.upgrade.state).tone
+    if tone == "good" and is_ill(report):
+        return look_of(report.health).tone
+    return "quiet" if tone == "good" and report.stale else tone
+
+
+def _period(history: ClusterHistory, chosen: str) -> tuple[datetime, datetime]:
+    start = history.versions[0].at
+    end = max(history.until, history.versions[-1].at)
+    if chosen == "upgrade":
+        latest = history.upgrades[0]
+        finish = latest.finished_at or end
+        margin = max((finish - latest.started_at) * _MARGIN, _LEAST_MARGIN)
+        return min(max(start, latest.started_at - margin), end), min(end, finish + margin)
+    return (max(start, end - _LENGTHS[chosen]) if chosen in _LENGTHS else start), end

@@ -1,0 +1,109 @@
+"""The fleet: what runs where, what is moving, and what needs a person."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.safestring import SafeString
+
+from collector.reports import SourceState, UpgradeState
+from dashboard.pages import bars
+from dashboard.pages.filter_bar import filter_bar
+from dashboard.pages.links import changed
+from dashboard.pages.visit import Visit
+from dashboard.queries import clusters, totals
+from dashboard.queries.answers import MinorTotal, Summary
+from dashboard.queries.filters import CLUSTERS, PAGING
+
+_CONTROLS = (
+    "q",
+    "source",
+    "namespace",
+    "class",
+    "provider",
+    "version",
+    "state",
+    "health",
+    "finding",
+    "selector",
+)
+_STATE_PANELS = {
+    "Needs a look": (UpgradeState.STALLED, UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
+    "Moving": (
+        UpgradeState.UPGRADING,
+        UpgradeState.PENDING,
+        UpgradeState.PROVISIONING,
+        UpgradeState.DELETING,
+    ),
+    "Settled": (UpgradeState.UP_TO_DATE,),
+}
+
+
+class StateTile(NamedTuple):
+    state: UpgradeState
+    clusters: int
+    url: str
+    chosen: bool
+
+
+class MinorTile(NamedTuple):
+    minor: MinorTotal
+    machines: int
+    url: str
+    chosen: bool
+
+
+def fleet(request: HttpRequest) -> HttpResponse:
+    visit = Visit(request, {**CLUSTERS, **PAGING}, "fleet")
+    # The tiles switch between states and versions, so they count without those two and replace both.
+    summary = totals.summarise(visit.fleet, replace(visit.filters, state=(), version=()))
+    found = clusters.list_clusters(visit.fleet, visit.filters)
+    sources = visit.fleet.sources()
+    return visit.page(
+        "fleet.html",
+        "Fleet",
+        bar=filter_bar(request, visit.form, _CONTROLS, totals.facets(visit.fleet)),
+        exports=visit.exports("clusters"),
+        summary=summary,
+        doubts=summary.missing_sources,
+        sources=sources,
+        first_poll=any(source.state is SourceState.WAITING for source in sources),
+        failed=[source for source in sources if source.error and source.state is not SourceState.RETIRED],
+        spread=_spread(summary),
+        minors=[_minor_tile(visit, minor) for minor in summary.minors],
+        panels={
+            title: [_state_tile(visit, state, summary.states[state]) for state in states]
+            for title, states in _STATE_PANELS.items()
+        },
+        clusters=found.items,
+        pager=visit.pager(found.total),
+    )
+
+
+def _spread(summary: Summary) -> SafeString:
+    return bars.picture(
+        [
+            (f"{bars.colour_of(release.version)} {evidence}", machines)
+            for release in summary.versions
+            for evidence, machines in (
+                ("running", release.machines),
+                ("joining", release.joining),
+                ("unconfirmed", release.unconfirmed),
+            )
+            if machines
+        ],
+        tall=True,
+    )
+
+
+def _state_tile(visit: Visit, state: UpgradeState, count: int) -> StateTile:
+    chosen = state in visit.filters.state
+    return StateTile(
+        state, count, changed(visit.request, version=None, state=None if chosen else state), chosen
+    )
+
+
+def _minor_tile(visit: Visit, minor: MinorTotal) -> MinorTile:
+    chosen = minor.version in [version.release for version in visit.filters.version]
+    url = changed(visit.request, state=None, version=None if chosen else minor.version)
+    return MinorTile(minor, minor.machines + minor.joining + minor.unconfirmed, url, chosen)

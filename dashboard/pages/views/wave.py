@@ -1,0 +1,103 @@
+"""One version on many clusters: the gate's verdict, and what stands in the way."""
+
+import shlex
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from collector.objects.version import parse_version
+from collector.rules.standing import Position
+from dashboard.pages import bars
+from dashboard.pages.charts import Chart, share_chart
+from dashboard.pages.filter_bar import filter_bar
+from dashboard.pages.links import changed, given
+from dashboard.pages.looks import in_display_order, look_of
+from dashboard.pages.visit import Visit, is_refresh
+from dashboard.queries import totals
+from dashboard.queries import wave as waves
+from dashboard.queries.answers import Wave
+from dashboard.queries.filters import GATE, PAGING, WAVE
+
+_CONTROLS = ("version", "selector", "source", "namespace", "class", "provider", "q")
+# The parameters that choose which clusters are listed. They leave the verdict alone.
+_LISTING = dict.fromkeys(WAVE.keys() - GATE.keys())
+
+
+class Tile(NamedTuple):
+    position: Position
+    clusters: int
+    url: str
+    chosen: bool
+
+
+def wave(request: HttpRequest) -> HttpResponse:
+    visit = Visit(request, {**WAVE, **PAGING}, "wave")
+    facets = totals.facets(visit.fleet)
+    newest = parse_version(facets.versions[0]) if facets.versions else None
+    if newest and "version" not in request.GET and not is_refresh(request):
+        return redirect(changed(request, version=newest.line))
+    bar = filter_bar(request, visit.form, _CONTROLS, facets, labels={"version": "Target version"})
+    suggestions = [newest._replace(minor=newest.minor + 1).line, *facets.versions] if newest else []
+    # With a filter left out, the verdict would be about other clusters than the reader means.
+    if visit.form.errors.keys() & GATE.keys():
+        return visit.page("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=visit.errors)
+
+    answer = waves.wave(visit.fleet, visit.filters)
+    tiles = [_tile(visit, answer, Position(each.value)) for each in in_display_order(Position)]
+    return visit.page(
+        "wave/page.html",
+        f"Wave to {answer.version}",
+        bar=bar,
+        suggestions=suggestions,
+        exports=visit.exports("wave"),
+        doubts=answer.missing_sources,
+        wave=answer,
+        tiles=tiles,
+        spread=bars.picture(
+            [
+                (f"{look_of(tile.position).tone} {tile.position.lower()}", tile.clusters)
+                for tile in tiles
+                if tile.clusters and tile.position is not Position.SKIPPED
+            ],
+            tall=True,
+        ),
+        stalls=[
+            (stall, _listing(request, position="Stalled", cause=stall.reason)) for stall in answer.stalls
+        ],
+        not_asked=answer.positions[Position.NOT_ASKED],
+        ready_url=_listing(request, ready="true"),
+        blockers=[(total, _listing(request, blocker=total.reason)) for total in answer.blockers],
+        chart=_chart(answer),
+        command=_gate_command(visit, answer),
+        pager=visit.pager(answer.total),
+    )
+
+
+def _listing(request: HttpRequest, **only: str | None) -> str:
+    return f"{changed(request, **_LISTING | only)}#clusters"
+
+
+def _tile(visit: Visit, answer: Wave, position: Position) -> Tile:
+    chosen = position in visit.filters.position
+    url = _listing(visit.request, position=None if chosen else position)
+    return Tile(position, answer.positions[position], url, chosen)
+
+
+def _chart(answer: Wave) -> Chart | None:
+    if not (answer.history and answer.counted):
+        return None
+    shares = [(point.at, point.done / answer.counted) for point in answer.history]
+    return share_chart(shares, answer.history[0].at, answer.at)
+
+
+def _gate_command(visit: Visit, answer: Wave) -> str | None:
+    """None if the command has no flag for a filter in use, and so would judge other clusters."""
+    if given(visit.request, GATE).keys() - {"version", "selector", "source"}:
+        return None
+    url = visit.request.build_absolute_uri(reverse("fleet")).rstrip("/")
+    words = ["capiscope", "gate", answer.version, "--url", url]
+    if answer.scope.selector:
+        words += ["-l", answer.scope.selector]
+    return shlex.join([*words, *(f"--source={name}" for name in visit.filters.source)])

@@ -1,0 +1,129 @@
+"""What every page does with a request: check the query string, open the fleet, and pick page or fragment."""
+
+from http import HTTPStatus
+from typing import NamedTuple
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.cache import patch_vary_headers
+from django_htmx.middleware import HtmxDetails
+
+from dashboard.api.routes import ROUTES
+from dashboard.pages.filter_bar import FilterBar
+from dashboard.pages.links import changed, given, with_query
+from dashboard.queries.filters import FilterForm, Parameters
+from dashboard.queries.fleet import Fleet
+
+PAGE_SIZE = 50
+NAVIGATION = (
+    ("fleet", "Fleet"),
+    ("wave", "Wave"),
+    ("upgrades", "Upgrades"),
+    ("findings", "Findings"),
+    ("classes", "Classes"),
+    ("sources", "Sources"),
+    ("api-docs", "API"),
+)
+_ROUTES = {route.name: route for route in ROUTES}
+
+
+class Pager(NamedTuple):
+    first: int
+    last: int
+    total: int
+    previous: str | None
+    next: str | None
+
+
+def is_refresh(request: HttpRequest) -> bool:
+    htmx = HtmxDetails(request)
+    return bool(htmx) and not htmx.boosted and not htmx.history_restore_request
+
+
+def respond(
+    request: HttpRequest, template: str, context: dict[str, object], status: int = HTTPStatus.OK
+) -> HttpResponse:
+    # A failure must not replace the last good page, so it is never marked as a fragment.
+    fragment = is_refresh(request) and status < HTTPStatus.INTERNAL_SERVER_ERROR
+    frame = {
+        "shell": "layout/fragment.html" if fragment else "layout/document.html",
+        "navigation": NAVIGATION,
+        "demo": settings.DEMO,
+        "at": None,
+    }
+    response = render(request, template, frame | context, status=status)
+    patch_vary_headers(response, ("HX-Request",))
+    if fragment:
+        response["Capiscope-Fragment"] = "true"
+    return response
+
+
+class Visit:
+    """A filter that is not valid is left out, and the page says so."""
+
+    def __init__(self, request: HttpRequest, parameters: Parameters, section: str) -> None:
+        self.request, self.section = request, section
+        self.form = FilterForm(parameters, request.GET)
+        self.form.is_valid()
+        self.filters = self.form.filters(limit=PAGE_SIZE)
+        self.fleet = Fleet.of(request, self.filters)
+        self.errors = {
+            name: str(errors[0]) for name, errors in self.form.errors.items() if name in given(request)
+        }
+
+    def exports(self, route_name: str) -> dict[str, str]:
+        """The same view as JSON and CSV."""
+        route = _ROUTES[route_name]
+
+        def url(name: str, parameters: Parameters) -> str:
+            return with_query(reverse(name), given(self.request, parameters.keys() - self.errors.keys()))
+
+        csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.csv else {}
+        return {"JSON": url(f"api:{route.name}", route.parameters), **csv}
+
+    def pager(self, total: int) -> Pager:
+        offset, size = self.filters.offset, self.filters.limit or PAGE_SIZE
+        # A list can shrink under its reader, whose way back then leads to its last page.
+        back = max(min(offset - size, (total - 1) // size * size), 0)
+        return Pager(
+            offset + 1,
+            min(offset + size, total),
+            total,
+            changed(self.request, offset=back) if offset else None,
+            changed(self.request, offset=offset + size) if offset + size < total else None,
+        )
+
+    def page(
+        self,
+        template: str,
+        title: str,
+        *,
+        bar: FilterBar | None = None,
+        status: int = HTTPStatus.OK,
+        **context: object,
+    ) -> HttpResponse:
+        beside_fields = {control.name for control in bar.controls if control.error} if bar else set()
+        query = given(self.request)
+        frame = {
+            "title": title,
+            "section": self.section,
+            "timed": True,
+            "live": self.fleet.at is None,
+            "now": self.fleet.now,
+            "at": self.fleet.at,
+            "filters": self.filters,
+            "bar": bar,
+            "kept": [
+                (name, v) for name, values in query.items() if name not in ("at", "offset") for v in values
+            ],
+            "ignored": [
+                (name, error, changed(self.request, **{name: None}))
+                for name, error in self.errors.items()
+                if name not in beside_fields
+            ],
+        }
+        if self.errors and status == HTTPStatus.OK:
+            status = HTTPStatus.BAD_REQUEST
+        return respond(self.request, template, frame | context, status)

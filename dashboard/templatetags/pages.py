@@ -1,0 +1,103 @@
+"""Offers the wording and markup of `dashboard.pages` to templates."""
+
+from datetime import datetime
+from enum import Enum
+
+from django import template
+from django.template import Context
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from collector.reports import ClusterSummary, SideSummary, UpgradeRecord
+from dashboard.pages import bars, links, markup, wording
+from dashboard.pages.looks import look_of
+
+register = template.Library()
+
+for _function in (
+    *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
+    *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
+    *(markup.machine_names, markup.machine_versions, bars.chip),
+    *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
+    *(wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
+):
+    register.filter(_function.__name__, _function)
+register.filter("segments_bar", bars.bar)
+
+
+@register.filter
+def tone(state: Enum) -> str:
+    return look_of(state).tone
+
+
+@register.filter
+def grouped(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def bar(side: SideSummary) -> SafeString:
+    return bars.bar(side.segments, "no Machines" if side.progress.desired == 0 else "no version reported")
+
+
+@register.filter
+def sides(cluster: ClusterSummary) -> SafeString:
+    """What could not be read is not shown as empty."""
+    no_workers = cluster.workers.progress.desired == 0 and not cluster.incomplete
+    return format_html(
+        '<div class="sides"><abbr title="Control plane">CP</abbr>{}<abbr title="Workers">W</abbr>{}</div>',
+        bars.bar(cluster.control_plane.segments, "no version reported"),
+        bars.bar(cluster.workers.segments, "no workers" if no_workers else "no version reported"),
+    )
+
+
+@register.filter
+def took(record: UpgradeRecord, until: datetime) -> str:
+    length = wording.span((until - record.started_at).total_seconds())
+    return length if record.start_witnessed else f"about {length}"
+
+
+@register.filter
+def qualified(report: links.Addressed) -> str:
+    return f"{report.namespace}/{report.name}"
+
+
+@register.filter
+def selecting(key: str, value: str) -> str:
+    return f"{key}={value}"
+
+
+@register.filter
+def cluster_url(cluster: links.Addressed, at: datetime | None) -> str:
+    return links.detail_url("cluster", cluster, at)
+
+
+@register.filter
+def class_url(report: links.Addressed, at: datetime | None) -> str:
+    return links.detail_url("class", report, at)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: Context, page: str, **query: object) -> str:
+    """Another page, at the same time as this one."""
+    return links.with_query(reverse(page), {**query, "at": context["at"]})
+
+
+@register.simple_tag(takes_context=True)
+def here(context: Context, **changes: object) -> str:
+    return links.changed(context["request"], **changes)
+
+
+@register.simple_tag(takes_context=True)
+def sorting(context: Context, label: str, key: str) -> SafeString:
+    """A column heading. Clicks go up, down, and back to the default order."""
+    direction, following = {key: ("ascending", f"-{key}"), f"-{key}": ("descending", None)}.get(
+        context["filters"].sort, (None, key)
+    )
+    return format_html(
+        '<th scope="col"{}><a href="{}">{}</a></th>',
+        format_html(' aria-sort="{}"', direction) if direction else "",
+        links.changed(context["request"], sort=following),
+        label,
+    )
