@@ -14,6 +14,7 @@ def history(db, clock):
     store(cluster("shop", NEW, **half_way), cluster("gone", **PROD), at=minutes(10))
     store(cluster("shop", NEW, paused=True, **half_way), gone, at=minutes(20))
     store(cluster("shop", NEW, **half_way), at=minutes(40))
+    store(cluster("shop", NEW, **half_way), at=minutes(99))
     store(cluster("shop", NEW, **PROD), at=minutes(100))
     clock.move_to(minutes(120))
 
