@@ -32,7 +32,7 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
-from collector.rules import versions
+from collector.rules import sight, versions
 from collector.rules.catalog import worst_first
 from collector.rules.conditions import report_conditions
 from collector.rules.findings import version_findings
@@ -44,6 +44,7 @@ from collector.rules.upgrade import settled_state
 from collector.rules.waits import most_telling_first, quoting, wait_on
 
 NAMESPACE = "openshift-machine-api"
+_STUCK = ("Degraded", "Unreconcilable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +72,7 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
         cluster_version.version if cluster_version else None,
     )
     provisioning = bool(history) and not installed
-    missing = [Missing(gap.message, unreadable=True) for gap in gaps]
-    missing += [Missing(record.warning, unreadable=True) for record in oldest_first(records, Malformed)]
+    missing = sight.unreadable(gaps, oldest_first(records, Malformed))
     if not missing and not history:
         missing.append(Missing("The ClusterVersion is not among the objects read."))
     if not missing and not provisioning:
@@ -323,17 +323,16 @@ def _waits(cluster_version: ClusterVersion, parts: list[Part], nodes: list[Node]
     for part in parts:
         if part.hold and part.record is not None:
             yield wait_on(part.hold, part.record, f"{part.kind} {part.name} is paused", None)
+    # Once stalled, any drain reads as blocked, and would bury the Nodes that say why.
+    explained = any(node.config_state in _STUCK for node in nodes)
     for node in nodes:
-        if node.config_state in ("Degraded", "Unreconcilable"):
+        if node.config_state in _STUCK:
             reason = WaitReason.DRAIN_BLOCKED if node.draining else WaitReason.NODE_DEGRADED
             yield wait_on(reason, node, node.config_reason or f"Its state is {node.config_state}", None)
+        elif node.draining and not explained:
+            yield wait_on(WaitReason.DRAINING, node, "It is draining", None)
         elif node.current_config != node.desired_config:
-            yield wait_on(
-                WaitReason.IN_PLACE_UPDATE,
-                node,
-                "It is draining" if node.draining else "It is updating",
-                None,
-            )
+            yield wait_on(WaitReason.IN_PLACE_UPDATE, node, "It is updating", None)
     if not cluster_version.history[0].completed:
         if (failing := cluster_version.condition("Failing")) and failing.status == "True":
             yield quoting(WaitReason.CONTROL_PLANE_UNHEALTHY, cluster_version, failing)

@@ -221,3 +221,4 @@ def test_each_openshift_wait_is_named():
     assert waits("4.14.1-degraded")["ControlPlaneUnhealthy"] == 1
     assert waits(BLOCKED_DRAINS)["DrainBlocked"] == 7
     assert waits("ocpbugs-60768")["NodeDegraded"] == 1
+    assert waits("to-multi-arch") == {"Draining": 1, "InPlaceUpdate": 1, "OperatorsUpdating": 1}

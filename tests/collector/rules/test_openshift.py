@@ -8,6 +8,7 @@ from collector.objects.parse import reading_of
 from collector.objects.reading import Gap, Reading
 from collector.reports import Distribution, Progress
 from collector.sources.spec import SourceSpec
+from collector.store import sources
 from tests.support.manifests import NOW, condition, judged, manifest, shop
 from tests.support.recordings import assess, ingest
 
@@ -183,3 +184,13 @@ def test_an_upgrade_is_one_record_that_stays_open_until_the_workers_have_followe
         ingest(objects, datetime.fromisoformat(time))
         outcomes.append(Upgrade.objects.get().outcome)
     assert outcomes == ["InProgress", "InProgress", "Completed"]
+
+
+@pytest.mark.django_db
+def test_losing_sight_of_the_nodes_does_not_end_an_upgrade():
+    lagging = completed(pool("worker", ("False", DURING)), node("worker", "old"))
+    ingest(lagging, datetime.fromisoformat(END))
+    batches = [batch for batch in reading_of(lagging).batches if batch.kind != "Node"]
+    reading = Reading(batches=batches, gaps=[Gap(group="", kind="Node", message="Refused.")])
+    sources.ingest(SourceSpec(name="test", ingested=True), reading, NOW)
+    assert Upgrade.objects.get().outcome == "InProgress"
