@@ -19,6 +19,8 @@ def _encode(text):
 class Etcd(Server):
     def __init__(self):
         super().__init__()
+        # Added to the command at the next start.
+        self.options = []
         self.url = f"http://127.0.0.1:{self.port}"
         self._peer_url = f"http://127.0.0.1:{free_port()}"
         self._http = urllib3.PoolManager(retries=False, timeout=60)
@@ -34,6 +36,7 @@ class Etcd(Server):
             f"--initial-cluster=default={self._peer_url}",
             "--heartbeat-interval=20",
             "--election-timeout=200",
+            *self.options,
         ]
 
     def is_ready(self):

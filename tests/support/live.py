@@ -95,6 +95,9 @@ class PolledSource:
     def __init__(self, kubeconfig, name="test", **settings):
         self.id = sources.register(spec_of(kubeconfig, name, **settings)).pk
 
+    def set(self, **settings):
+        sources.register(msgspec.structs.replace(self.row.spec, **settings))
+
     def poll(self):
         return polling.poll(self.id)
 

@@ -188,6 +188,21 @@ class ApiServer(Server):
         self._grants += [self._bind(name, "limited", name, namespace), f"/apis/{RBAC}/v1/clusterroles/{name}"]
         wait_until(lambda: all(rule in self._rules_of_limited(namespace) for rule in rules), "the grant")
 
+    def apply_grants(self, manifests):
+        """Creates roles and bindings for `limited`, until `revoke`."""
+        for manifest in manifests:
+            namespace = manifest["metadata"].get("namespace")
+            if namespace:
+                self.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+            scope = f"namespaces/{namespace}/" if namespace else ""
+            path = f"/apis/{RBAC}/v1/{scope}{manifest['kind'].lower()}s"
+            self.call("POST", path, manifest)
+            self._grants.append(f"{path}/{manifest['metadata']['name']}")
+        for manifest in manifests:
+            for rule in manifest.get("rules", []):
+                namespace = manifest["metadata"].get("namespace")
+                wait_until(lambda r=rule, n=namespace: r in self._rules_of_limited(n), "the grant")
+
     def revoke(self):
         """Takes back every grant."""
         namespaces = {path.split("/")[5] for path in self._grants if "/namespaces/" in path}

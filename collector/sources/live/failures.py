@@ -31,6 +31,10 @@ class RequestError(Exception):
         self.forbidden = forbidden
 
 
+class TimedOut(RequestError):
+    pass
+
+
 class Unauthorized(SourceError):
     """No request will succeed with these credentials."""
 
@@ -53,8 +57,8 @@ def not_kubernetes(status: int | None = None) -> RequestError:
     )
 
 
-def timed_out(endpoint: Endpoint) -> RequestError:
-    return RequestError(
+def timed_out(endpoint: Endpoint) -> TimedOut:
+    return TimedOut(
         f"{endpoint.address} did not finish answering in time. Check its load and the network, or raise "
         "the source's timeout."
     )

@@ -17,7 +17,7 @@ from collector.objects.records import Record, object_key
 from collector.sources.live import replies
 from collector.sources.live.client import Connection
 from collector.sources.live.cursors import Position, Witness
-from collector.sources.live.failures import RequestError
+from collector.sources.live.failures import RequestError, TimedOut
 from collector.sources.live.replies import Event
 from collector.sources.live.target import METADATA_LIST
 
@@ -89,6 +89,8 @@ class Follower:
     def batch(self) -> Batch:
         """After a failure, one that changes nothing."""
         records = {} if self.failure else self._records
+        # Saying so spares the store a comparison of everything that it holds.
+        stayed_empty = bool(self.start.revision) and not (self.start.witness or self.position.witness)
         return Batch(
             group=self.target.kind.group,
             kind=self.target.kind.kind,
@@ -96,7 +98,7 @@ class Follower:
             namespace=self.target.namespace,
             records=[record for record in records.values() if record is not None],
             deleted=[key for key, record in records.items() if record is None],
-            changes_only=self.failure is not None or not self._listed,
+            changes_only=self.failure is not None or not self._listed or stayed_empty,
         )
 
     def _can_resume(self) -> bool:
@@ -204,7 +206,7 @@ class Follower:
                         if revision == goal:
                             self._connection.end_when_quiet(SAME_REVISION_SECONDS)
                         heard_at = time.monotonic()
-            except RequestError:
+            except TimedOut:
                 if revision != goal or after == goal:
                     raise
             if revision == goal:

@@ -73,8 +73,8 @@ def read_list(body: Iterator[bytes], take: Callable[[dict[str, Any]], object]) -
 def _decode(data: bytes | bytearray, type_: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=type_)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise not_kubernetes() from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise (cut_short() if "truncated" in str(error) else not_kubernetes()) from None
 
 
 def _check_size(size: int) -> None:
