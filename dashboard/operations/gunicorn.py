@@ -14,6 +14,9 @@ workers = 2
 threads = 4
 # It would be made in the home folder, which a container's user lacks.
 control_socket_disable = True
+# A proxy in the same pod would be trusted with these, and passes on what any client sends.
+forwarder_headers = ""
+secure_scheme_headers: dict[str, str] = {}
 logconfig_dict = LOGGING | {
     "loggers": {
         "gunicorn.error": {"level": "INFO", "propagate": True},

@@ -79,7 +79,9 @@ class Node:
             folder.mkdir(parents=True, exist_ok=True)
             files = self.secrets.get(volume.get("secret", {}).get("secretName"), {})
             if "configMap" in volume:
-                files = {k: self._moved(v, root) for k, v in only(objects, "ConfigMap")["data"].items()}
+                # Beat hands the paths in its source list to the workers.
+                reader = self.folder / "worker" if component == "beat" else root
+                files = {k: self._moved(v, reader) for k, v in only(objects, "ConfigMap")["data"].items()}
             for name, content in files.items():
                 (folder / "..draft").write_text(content)
                 (folder / "..draft").replace(folder / name)
@@ -111,7 +113,7 @@ class Node:
         for process in self.processes:
             process.popen.wait()
             # Shown if the test failed.
-            print(f"--- {process.popen.args}\n{process.output}")
+            print(f"--- {process.popen.args}\n{process.output[-5000:]}")
 
     def _value(self, variable, environment, root):
         match variable:
