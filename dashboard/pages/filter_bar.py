@@ -18,7 +18,7 @@ MOST_OPTIONS = 300
 # They shape the view without narrowing it, so Clear keeps them.
 _NOT_FILTERS = ("at", "sort", "limit")
 _LABELS = {"q": "Search", "selector": "Label selector"}
-_PLACEHOLDERS = {"selector": "Labels, as in env=prod"}
+_PLACEHOLDERS = {"selector": "Labels, as in env=prod", "version": "v1.34"}
 
 
 class Control(NamedTuple):
@@ -29,6 +29,8 @@ class Control(NamedTuple):
     # None for a text field.
     options: SafeString | None
     error: str | None
+    # Only a wave's target is.
+    required: bool
 
 
 class Extra(NamedTuple):
@@ -52,15 +54,10 @@ def filter_bar(
     form: FilterForm,
     names: Sequence[str],
     facets: Facets | None = None,
-    *,
-    labels: Mapping[str, str] = _LABELS,
 ) -> FilterBar:
     query = given(request, form.parameters.keys() - {"offset"})
     menus = _menus(facets) if facets else {}
-    controls = [
-        _control(form, name, (_LABELS | dict(labels)).get(name, words(name)), query.get(name, [""])[0], menus)
-        for name in names
-    ]
+    controls = [_control(form, name, query.get(name, [""])[0], menus) for name in names]
     narrowing = [name for name in query if name not in _NOT_FILTERS and not form.parameters[name].required]
     extras = [
         Extra(name, value, changed(request, **{name: [other for other in query[name] if other != value]}))
@@ -85,10 +82,9 @@ def _menus(facets: Facets) -> dict[str, Sequence[str]]:
     }
 
 
-def _control(
-    form: FilterForm, name: str, label: str, value: str, menus: Mapping[str, Sequence[str]]
-) -> Control:
+def _control(form: FilterForm, name: str, value: str, menus: Mapping[str, Sequence[str]]) -> Control:
     parameter = form.parameters[name]
+    label = "Target version" if parameter.required else _LABELS.get(name, words(name))
     options = None
     if parameter.choices:
         value = next((each for each in parameter.choices if each.lower() == value.lower()), value)
@@ -96,7 +92,7 @@ def _control(
     elif name in menus and len(menus[name]) <= MOST_OPTIONS and not parameter.required:
         options = _options({choice: choice for choice in menus[name]}, label, value)
     error = str(form.errors[name][0]) if name in form.errors and value else None
-    return Control(name, label, value, _PLACEHOLDERS.get(name, label), options, error)
+    return Control(name, label, value, _PLACEHOLDERS.get(name, label), options, error, parameter.required)
 
 
 def _options(choices: dict[str, str], label: str, value: str) -> SafeString:

@@ -36,9 +36,9 @@ def icon(name: str) -> SafeString:
 @lru_cache(maxsize=256, typed=True)
 def labelled(state: Enum, style: str, word: str | None = None) -> SafeString:
     look = look_of(state)
-    return format_html(
-        '<span class="{} {}">{}{}</span>', style, look.tone, icon(look.icon), word or look.word
-    )
+    # Another word, such as a condition's True, does not say whether that is good.
+    text = format_html('{}<span class="unseen"> ({})</span>', word, look.word) if word else look.word
+    return format_html('<span class="{} {}">{}{}</span>', style, look.tone, icon(look.icon), text)
 
 
 def badge(state: Enum) -> SafeString:

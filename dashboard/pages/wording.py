@@ -23,6 +23,7 @@ from dashboard.pages.looks import look_of
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_LIST_ITEM = re.compile(r"^ *\* +(.+)", re.MULTILINE)
 # The other reasons read well as their own words.
 _WAIT_TITLES = {
     WaitReason.ON_DELETE: "Waits for manual deletion",
@@ -73,6 +74,11 @@ def wait_title(reason: WaitReason) -> str:
     return _WAIT_TITLES.get(reason) or words(reason)
 
 
+def gist(message: str) -> str:
+    """For one line. A controller's message is often a preamble and then a list, and the list says more."""
+    return "; ".join(_LIST_ITEM.findall(message)).replace(":; ", ": ") or message.replace(": * ", ": ")
+
+
 def progress_words(progress: Progress) -> str:
     """How many are at target: `2 of 5, 1 joining`. Empty for what has no Machines."""
     if not (seen := progress.at_target + progress.off_target + progress.joining + progress.unknown):
@@ -90,14 +96,15 @@ def progress_words(progress: Progress) -> str:
 class Cause(NamedTuple):
     title: str
     message: str
-    # Set for what is wrong whatever the upgrade does: bad health, or an error.
+    # Loud for bad health and errors, and quiet for the small waits of an upgrade that is moving.
     tone: str = ""
 
 
 def causes_of(cluster: ClusterBase) -> list[Cause]:
     """What a list says about a cluster: the first in full, and the name of any other that is serious."""
     upgrade = cluster.upgrade
-    causes = [Cause(wait_title(wait.reason), wait.message) for wait in upgrade.waiting_on[:1]]
+    routine = "quiet" if upgrade.state is UpgradeState.UPGRADING else ""
+    causes = [Cause(wait_title(wait.reason), wait.message, routine) for wait in upgrade.waiting_on[:1]]
     if is_ill(cluster):
         look = look_of(cluster.health)
         causes.append(Cause(look.word, cluster.health_reason or "", look.tone))

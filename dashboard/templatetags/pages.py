@@ -20,7 +20,7 @@ for _function in (
     *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, bars.chip),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
-    *(wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
+    *(wording.gist, wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
 ):
     register.filter(_function.__name__, _function)
 register.filter("segments_bar", bars.bar)

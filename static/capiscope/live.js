@@ -7,7 +7,7 @@ const REFRESH_MILLISECONDS = 5000;
 let updatedAt = new Date();
 let typingIn = null;
 
-const keyOf = (node) => node.id || node.dataset?.key || "";
+const keyOf = (node) => node.id || node.dataset?.key || (node.nodeName === "OPTION" && node.value) || "";
 const isAlike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
 // The reader decides which rows are open.
 const isReaders = (node, attribute) => node.nodeName === "DETAILS" && attribute === "open";
@@ -81,6 +81,8 @@ document.addEventListener("htmx:timeout", () => showConnection("lost"));
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   // oauth2-proxy answers 401, and does not redirect, only to a client that accepts JSON.
   detail.headers.Accept = "text/html, application/json";
+  // htmx would scroll to the anchor again with every refresh.
+  detail.path = detail.path.split("#")[0];
   const filled = [...detail.formData].filter(([, value]) => value !== "");
   for (const name of new Set(detail.formData.keys())) detail.formData.delete(name);
   for (const [name, value] of filled) detail.formData.append(name, value);

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
-from collector.reports import SourceState, UpgradeState
+from collector.reports import Health, SourceState, UpgradeState
 from dashboard.pages import bars
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import changed
@@ -27,20 +27,23 @@ _CONTROLS = (
     "finding",
     "selector",
 )
-_STATE_PANELS = {
-    "Needs a look": (UpgradeState.STALLED, UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
+_STATE_PANELS: dict[str, tuple[UpgradeState | Health, ...]] = {
+    "Needs a look": (
+        *(UpgradeState.STALLED, UpgradeState.HELD, Health.UNAVAILABLE),
+        *(Health.DEGRADED, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
+    ),
     "Moving": (
-        UpgradeState.UPGRADING,
-        UpgradeState.PENDING,
-        UpgradeState.PROVISIONING,
-        UpgradeState.DELETING,
+        *(UpgradeState.UPGRADING, UpgradeState.PENDING),
+        *(UpgradeState.PROVISIONING, UpgradeState.DELETING),
     ),
     "Settled": (UpgradeState.UP_TO_DATE,),
 }
+# The tiles switch between these filters, so they count without any of them, and each link replaces them all.
+_NO_TILE: dict[str, object] = dict.fromkeys(("state", "health", "version"))
 
 
 class StateTile(NamedTuple):
-    state: UpgradeState
+    state: UpgradeState | Health
     clusters: int
     url: str
     chosen: bool
@@ -55,8 +58,7 @@ class MinorTile(NamedTuple):
 
 def fleet(request: HttpRequest) -> HttpResponse:
     visit = Visit(request, {**CLUSTERS, **PAGING}, "fleet")
-    # The tiles switch between states and versions, so they count without those two and replace both.
-    summary = totals.summarise(visit.fleet, replace(visit.filters, state=(), version=()))
+    summary = totals.summarise(visit.fleet, replace(visit.filters, state=(), health=(), version=()))
     found = clusters.list_clusters(visit.fleet, visit.filters)
     sources = visit.fleet.sources()
     return visit.page(
@@ -72,7 +74,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
         spread=_spread(summary),
         minors=[_minor_tile(visit, minor) for minor in summary.minors],
         panels={
-            title: [_state_tile(visit, state, summary.states[state]) for state in states]
+            title: [_state_tile(visit, summary, state) for state in states]
             for title, states in _STATE_PANELS.items()
         },
         clusters=found.items,
@@ -96,14 +98,19 @@ def _spread(summary: Summary) -> SafeString:
     )
 
 
-def _state_tile(visit: Visit, state: UpgradeState, count: int) -> StateTile:
-    chosen = state in visit.filters.state
-    return StateTile(
-        state, count, changed(visit.request, version=None, state=None if chosen else state), chosen
-    )
+def _state_tile(visit: Visit, summary: Summary, state: UpgradeState | Health) -> StateTile:
+    if isinstance(state, Health):
+        name, count, chosen = "health", summary.health[state], state in visit.filters.health
+    else:
+        name, count, chosen = "state", summary.states[state], state in visit.filters.state
+    return StateTile(state, count, _tile_url(visit, name, None if chosen else state), chosen)
 
 
 def _minor_tile(visit: Visit, minor: MinorTotal) -> MinorTile:
     chosen = minor.version in [version.release for version in visit.filters.version]
-    url = changed(visit.request, state=None, version=None if chosen else minor.version)
+    url = _tile_url(visit, "version", None if chosen else minor.version)
     return MinorTile(minor, minor.machines + minor.joining + minor.unconfirmed, url, chosen)
+
+
+def _tile_url(visit: Visit, name: str, value: str | None) -> str:
+    return changed(visit.request, **_NO_TILE | {name: value})

@@ -23,6 +23,7 @@ from dashboard.queries.filters import GATE, PAGING, WAVE
 _CONTROLS = ("version", "selector", "source", "namespace", "class", "provider", "q")
 # The parameters that choose which clusters are listed. They leave the verdict alone.
 _LISTING = dict.fromkeys(WAVE.keys() - GATE.keys())
+_GATE_FLAGS = ("source", "namespace", "name")
 
 
 class Tile(NamedTuple):
@@ -38,7 +39,7 @@ def wave(request: HttpRequest) -> HttpResponse:
     newest = parse_version(facets.versions[0]) if facets.versions else None
     if newest and "version" not in request.GET and not is_refresh(request):
         return redirect(changed(request, version=newest.line))
-    bar = filter_bar(request, visit.form, _CONTROLS, facets, labels={"version": "Target version"})
+    bar = filter_bar(request, visit.form, _CONTROLS, facets)
     suggestions = [newest._replace(minor=newest.minor + 1).line, *facets.versions] if newest else []
     # With a filter left out, the verdict would be about other clusters than the reader means.
     if visit.form.errors.keys() & GATE.keys():
@@ -94,10 +95,12 @@ def _chart(answer: Wave) -> Chart | None:
 
 def _gate_command(visit: Visit, answer: Wave) -> str | None:
     """None if the command has no flag for a filter in use, and so would judge other clusters."""
-    if given(visit.request, GATE).keys() - {"version", "selector", "source"}:
+    if given(visit.request, GATE).keys() - {"version", "selector", *_GATE_FLAGS}:
         return None
     url = visit.request.build_absolute_uri(reverse("fleet")).rstrip("/")
     words = ["capiscope", "gate", answer.version, "--url", url]
     if answer.scope.selector:
         words += ["-l", answer.scope.selector]
-    return shlex.join([*words, *(f"--source={name}" for name in visit.filters.source)])
+    return shlex.join(
+        [*words, *(f"--{flag}={value}" for flag in _GATE_FLAGS for value in getattr(visit.filters, flag))]
+    )
