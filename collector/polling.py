@@ -84,6 +84,10 @@ def _database() -> Iterator[None]:
     """Each use connects anew, so a poll holds no connection while it waits and survives a restart."""
     with _turns:
         try:
+            if connection.vendor == "postgresql":
+                # A worker that is cut off inside a transaction must not keep its source's row locked.
+                with connection.cursor() as cursor:
+                    cursor.execute("SET idle_in_transaction_session_timeout = '30s'")
             yield
         finally:
             connection.close()

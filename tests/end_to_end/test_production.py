@@ -1,6 +1,7 @@
 """gunicorn, workers and beat on a real PostgreSQL and Redis, and what happens when each of them breaks."""
 
 import signal
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -38,12 +39,16 @@ def leased(production):
 
 
 @contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
+def poll_in_flight(production, api_server, source):
+    """Freezes the API server until a poll of that source hangs on it."""
+    api_server.process.send_signal(signal.SIGSTOP)
     try:
+        # Lets a poll that has already read everything finish.
+        time.sleep(1.5)
+        wait_until(lambda: source in leased(production), "a poll in flight")
         yield
     finally:
-        process.send_signal(signal.SIGCONT)
+        api_server.process.send_signal(signal.SIGCONT)
 
 
 def test_two_beats_and_two_workers_follow_one_source_as_one_would(production, api_server, kubeconfig):
@@ -87,8 +92,7 @@ def test_polls_resume_after_redis_and_then_postgresql_were_down(
     redis_server.start()
     production.wait_for_clusters("Upgrading")
 
-    with frozen(api_server.process):
-        wait_until(lambda: leased(production), "a poll in flight")
+    with poll_in_flight(production, api_server, "prod"):
         postgres_server.stop()
     beat.wait_for("Polls are suspended. Cannot use the database")
     worker.wait_for("Cannot use the database")
@@ -107,14 +111,12 @@ def test_a_killed_worker_and_one_that_wakes_up_late_cost_nothing(production, api
     production.wait_for_clusters("UpToDate")
     api_server.hold(during)
 
-    with frozen(api_server.process):
-        wait_until(lambda: leased(production), "a poll in flight")
+    with poll_in_flight(production, api_server, "killed"):
         killed.stop(signal.SIGKILL)
     production.configure({"killed": kubeconfig, "late": kubeconfig}, timeout="8s", staleAfter="5m")
     late = production.start("worker")
     wait_until(lambda: production.items("upgrades?source=late"), "the second source's upgrade")
-    with frozen(api_server.process):
-        wait_until(lambda: "late" in leased(production), "a poll in flight")
+    with poll_in_flight(production, api_server, "late"):
         late.popen.send_signal(signal.SIGSTOP)
 
     production.start("worker")
