@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import closing
 from http.cookies import SimpleCookie
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 import pytest
 
@@ -172,6 +172,10 @@ def follow_links(browser, start):
     while waiting:
         url = waiting.pop()
         response = browser.get(url)
+        if response.status == 302:
+            url = urljoin(url, response.headers["Location"])
+            assert url.startswith(f"{PREFIX}/")
+            response = browser.get(url)
         assert response.status == 200, url
         page = response.data.decode() if "html" in response.headers["Content-Type"] else ""
         for link in map(html.unescape, re.findall(r'(?:href|src|action|hx-get)="(/[^"]*)"', page)):
