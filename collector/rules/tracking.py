@@ -92,14 +92,14 @@ def track(
     status, closed = report.upgrade, []
     working = status.state in WORKING_STATES
     if tracker is None:
-        if working:
+        if working and not _is_false_start(report):
             witnessed = before is not None and sees_as_much(before, report)
             tracker = _open(report, (status.from_version, status.to_version), poll, follows=witnessed)
         elif before is not None and (ends := _unseen_upgrade(before, report)):
             tracker = _open(report, ends, poll, follows=True)
     elif status.state is UpgradeState.DELETING:
         return Tracked(status, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
-    elif not working and _is_out_of_sight(tracker, report):
+    elif not working and _is_out_of_sight(tracker, before, report):
         tracker = replace(tracker, unseen_since=tracker.unseen_since or poll.previous_at or poll.at)
         return Tracked(replace(status, percent=tracker.record.percent), tracker, [])
     else:
@@ -155,11 +155,22 @@ def _record_after_change(tracker: Tracker, poll: Poll) -> UpgradeRecord:
     return record_at(tracker, poll.at if watched else poll.previous_at or poll.at, poll.stall_after)
 
 
-def _is_out_of_sight(tracker: Tracker, report: ClusterReport) -> bool:
+def _is_false_start(report: ClusterReport) -> bool:
+    """All its work is a newer Machine that never joined: read just before its spec, or since called off."""
+    return versions.is_older(report.upgrade.to_version, report.upgrade.from_version) and not _old_machines(
+        report
+    )
+
+
+def _is_out_of_sight(tracker: Tracker, before: ClusterReport | None, report: ClusterReport) -> bool:
+    # A kind that has only just failed will most likely be back, and then confirm the outcome.
+    known = before.missing if before else ()
+    new_gap = any(entry.unreadable and entry.name is None and entry not in known for entry in report.missing)
     # As when `clusterctl move` has taken the Machines, or a dump leaves them out.
     machines_gone = tracker.has_machines and report.incomplete and not report.machines
     return (
         report.upgrade.state not in _OUTCOMES
+        or new_gap
         or machines_gone
         or may_hide_work(report, tracker.record.to_version, tracker.expected)
     )
@@ -180,10 +191,8 @@ def _follow_target(
             _open(report, (record.to_version, target_of(report)), poll, follows=True) if raised else None
         )
         return successor, [close(tracker, Outcome.SUPERSEDED, poll)]
-    # Kinds are read one after another, so a new Machine can be seen just before the spec that made it.
-    if record.from_version == record.to_version:
-        return replace(tracker, record=replace(record, to_version=status.to_version), steps=()), []
-    return _open(report, ends, poll, follows=True), [close(tracker, Outcome.SUPERSEDED, poll)]
+    successor = None if _is_false_start(report) else _open(report, ends, poll, follows=True)
+    return successor, [close(tracker, Outcome.SUPERSEDED, poll)]
 
 
 def _old_machines(report: ClusterReport) -> int:

@@ -1,0 +1,184 @@
+import re
+from datetime import date, timedelta
+
+import pytest
+
+from collector.reports import ClassState, Outcome, UpgradeState, WaitReason
+from collector.rules.catalog import CATALOG
+from collector.rules.readiness import BlockerReason
+from tests.support.builders import (
+    CAPI,
+    NEW,
+    NEWER,
+    OLD,
+    START,
+    cluster_class,
+    condition,
+    definition,
+    edit,
+    host,
+    joining,
+    leaving,
+    machine,
+    managed,
+    shop,
+    stamp,
+)
+from tests.support.needs import ROOT
+from tests.support.verdicts import codes, fleet, judged
+
+DAY = 24 * 60
+
+
+def at_rest(plane, kubelet):
+    """A stand-alone Machine, which nothing will ever move."""
+    return [*shop(plane, [plane], (), topology=False), machine("lone", kubelet)]
+
+
+def worker(*parts, **options):
+    return shop(workers=[OLD, host(OLD, *parts, **options)])
+
+
+def expiring(minutes):
+    return shop(cp=[host(OLD, status={"certificatesExpiryDate": stamp(minutes)})])
+
+
+def sharing(second):
+    return edit(shop(workers=[OLD, second]), "shop-md-1", status={"nodeRef": {"name": "shop-md-0"}})
+
+
+def in_class(*conditions, **patch):
+    return [*shop(), cluster_class(*conditions, **patch)]
+
+
+# For each code: objects that raise it, and objects just short of raising it.
+CASES = {
+    "KubeletNewerThanControlPlane": (at_rest(OLD, "v1.34.0"), at_rest(OLD, "v1.33.99")),
+    "KubeletTooOld": (at_rest(NEWER, "v1.31.9"), at_rest(NEWER, "v1.32.0")),
+    "ControlPlaneSkew": (shop(NEWER, [OLD, NEWER]), shop(NEWER, [OLD, NEW, joining(NEWER)])),
+    "WorkersBehind": (shop(NEW, [NEW], topology=False), shop(NEW, [NEW], [OLD, joining(NEW)])),
+    "EndOfLife": (at_rest(OLD, "v1.31.9"), at_rest(OLD, "v1.32.0")),
+    "EndOfLifeSoon": (at_rest(OLD, "v1.32.0"), at_rest(OLD, OLD)),
+    "KubeletDiffersFromSpec": (worker("v1.33.3"), worker("v1.33.3", conditions=[condition("Updating")])),
+    "SuffixOnlyMismatch": (
+        worker(f"{OLD}+k0s", conditions=[condition("UpToDate", "False", "Updating")]),
+        worker(f"{OLD}+k0s", conditions=[condition("UpToDate")]),
+    ),
+    "AheadOfTarget": (managed(OLD, "v1.33.5"), managed("v1.33", "v1.33.5")),
+    "UnreadableVersion": (worker("latest"), worker("1.33.4")),
+    "MachinesLeftBehind": (at_rest(OLD, "v1.33.3"), at_rest(OLD, OLD)),
+    "DuplicateNode": (sharing(OLD), sharing(leaving(OLD))),
+    "CertificatesExpiring": (expiring(30 * DAY), expiring(30 * DAY + 1)),
+    "OutdatedRefs": (
+        [cluster_class(version="v1beta1"), definition("DevMachineTemplate", v1beta2="v1beta1_v1beta2")],
+        [cluster_class(version="v1beta1"), definition("DevMachineTemplate", v1beta2="v1alpha4_v1beta1")],
+    ),
+    "ClassPaused": (
+        in_class(metadata={"annotations": {f"{CAPI}/paused": ""}}),
+        in_class(condition("Paused", "False")),
+    ),
+    "ClassVariablesNotReady": (
+        in_class(condition("VariablesReady", "False")),
+        in_class(condition("VariablesReady", "Unknown")),
+    ),
+    "ClassRefsUnresolved": (
+        in_class(condition("RefVersionsUpToDate", "Unknown")),
+        in_class(condition("RefVersionsUpToDate", "False")),
+    ),
+    "ClassMissing": (in_class(name="other"), in_class(name="other", metadata={"namespace": "elsewhere"})),
+    "DeprecatedContract": (
+        [definition("DevMachineTemplate", v1beta1="v1beta2")],
+        [definition("DevMachineTemplate", v1beta1="v1beta1", v1beta2="v1beta1")],
+    ),
+}
+
+
+def everywhere(objects):
+    report = fleet(objects)
+    holders = (*report.clusters, *report.cluster_classes, report.sources[0].management)
+    return {found.code: found for holder in holders for found in holder.findings}
+
+
+@pytest.mark.parametrize("code", CATALOG)
+def test_each_code_is_raised_and_says_what_where_why_and_what_to_do(code):
+    found = everywhere(CASES[code][0])[code]
+    assert found.object.name in found.message
+    assert found.why
+    assert found.action
+
+
+@pytest.mark.parametrize("code", CATALOG)
+def test_just_short_of_each_code_it_is_not_raised(code):
+    assert code not in everywhere(CASES[code][1])
+
+
+def test_a_healthy_supported_cluster_has_no_findings():
+    assert everywhere(in_class()) == {}
+
+
+@pytest.mark.parametrize(("kubelet", "raised"), [("v1.24.0", True), ("v1.25.0", False)])
+def test_kubelets_before_1_25_may_lag_only_two_minors(kubelet, raised):
+    plane = f"v1.{int(kubelet[3:5]) + 3}.0"
+    assert ("KubeletTooOld" in everywhere(at_rest(plane, kubelet))) == raised
+
+
+def test_a_kubelet_must_be_no_newer_than_the_oldest_api_server():
+    assert "KubeletNewerThanControlPlane" in everywhere(shop(NEW, [OLD, NEW], [NEW]))
+
+
+@pytest.mark.parametrize(
+    ("days_left", "found"), [(91, []), (90, ["EndOfLifeSoon"]), (0, ["EndOfLifeSoon"]), (-1, ["EndOfLife"])]
+)
+def test_end_of_life_turns_on_the_sources_own_date(days_left, found):
+    assert codes(judged(shop(), end_of_life={"1.33": START.date() + timedelta(days=days_left)})) == found
+
+
+def test_a_vendors_date_lifts_end_of_life():
+    assert codes(judged(at_rest("v1.30.0", "v1.30.0"), end_of_life={"v1.30": date(2030, 1, 1)})) == []
+
+
+@pytest.mark.parametrize("version", ["v1.5.0", "v1.99.0"])
+def test_an_unknown_minor_is_never_end_of_life(version):
+    assert codes(judged(at_rest(version, version), 9000 * DAY)) == []
+
+
+def test_many_objects_with_one_fault_make_one_finding():
+    (found,) = judged(shop(workers=[host(OLD, "v1.33.3")] * 9)).findings
+    assert found.message.endswith("shop-md-1, shop-md-2, shop-md-3 and 5 more.")
+
+
+def test_a_class_shows_its_errors_on_its_clusters_but_not_its_advice():
+    broken = in_class(condition("VariablesReady", "False"), condition("RefVersionsUpToDate", "False"))
+    assert codes(judged(broken)) == ["ClassVariablesNotReady"]
+
+
+def test_a_class_outside_what_was_read_is_missing_only_if_the_controller_says_so():
+    said = condition("TopologyReconciled", "False", "ReconcileFailed", 'ClusterClass.x "standard" not found')
+    assert codes(judged(edit(shop(), "shop", said))) == ["ClassMissing"]
+    assert codes(judged(in_class(name="other"), refused=["ClusterClass"])) == []
+
+
+def test_a_cluster_in_deletion_is_not_faulted_for_its_versions():
+    objects = edit(at_rest(OLD, NEW), "shop", metadata={"deletionTimestamp": stamp(0)})
+    assert codes(judged(objects)) == []
+
+
+def test_the_docs_have_an_entry_for_each_code_with_its_severity():
+    text = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    entries = dict(re.findall(r"^### (\w+)\n\n\*\*(\w+)", text, re.MULTILINE))
+    assert entries == {code: entry.severity for code, entry in CATALOG.items()}
+
+
+@pytest.mark.parametrize(
+    ("page", "values"),
+    [
+        ("findings", ClassState),
+        ("findings", BlockerReason),
+        ("upgrades", UpgradeState),
+        ("upgrades", WaitReason),
+        ("upgrades", Outcome),
+    ],
+)
+def test_the_docs_have_a_row_for_each_value(page, values):
+    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    assert [value for value in values if f"\n| `{value}` |" not in text] == []
