@@ -24,8 +24,8 @@ class _Seconds(Func):
     template = "FLOOR(DATE_PART('epoch', %(expressions)s))"
     output_field = FloatField()
 
-    def as_sqlite(self, *arguments: Any, **options: Any) -> Any:
-        return self.as_sql(*arguments, template="STRFTIME('%%%%s', %(expressions)s) + 0", **options)
+    def as_sqlite(self, compiler: Any, connection: Any, **extra_context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="STRFTIME('%%%%s', %(expressions)s) + 0")
 
 
 def done_over_time(
