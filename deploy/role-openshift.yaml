@@ -28,4 +28,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: capiscope-reader
-    namespace: capiscope
+    namespace: capiscope-reader

@@ -46,13 +46,14 @@ rules:
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: capiscope
+  # Not the namespace that capiscope is installed in, which `kubectl delete -f` would take along.
+  name: capiscope-reader
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: capiscope-reader
-  namespace: capiscope
+  namespace: capiscope-reader
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -66,4 +67,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: capiscope-reader
-    namespace: capiscope
+    namespace: capiscope-reader

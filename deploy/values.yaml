@@ -78,8 +78,8 @@ web:
     requests: {cpu: 100m, memory: 384Mi}
 worker:
   replicas: 2
-  # Polls at once, in each pod.
-  concurrency: 8
+  # Polls at once, in each pod. Keep it above the number of sources that might hang together.
+  concurrency: 256
   resources:
     requests: {cpu: 100m, memory: 384Mi}
 beat:

@@ -12,6 +12,7 @@ from collector.sources import yaml_text
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 
 EVERYBODY = "*"
+_ALL: Sequence[str | None] = (None,)
 _NOT_EMPTY = msgspec.Meta(min_length=1)
 _FORM = "Give each group `everything`, or a list of entries with `sources`, `namespaces` or both."
 
@@ -25,7 +26,8 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 
 def grants_for(sources: Sequence[str], namespaces: Sequence[str]) -> frozenset[Grant]:
     """These namespaces in these sources. An empty list means all, but two of them grant nothing."""
-    return frozenset(Grant(*pair) for pair in product(sources or [None], namespaces or [None])) - {Grant()}
+    pairs = product(sources or _ALL, namespaces or _ALL)
+    return frozenset(Grant(*pair) for pair in pairs) - {Grant()}
 
 
 def parse_groups(setting: str, text: str | None) -> dict[str, Scope]:

@@ -13,7 +13,8 @@ securityContext:
 {{- $single := eq .Values.profile "single" }}
 {{- $serves := eq $role "web" }}
 {{- $polls := or $single (eq $role "worker") }}
-{{- $schedules := or $single (eq $role "beat") }}
+{{- /* Workers take their sources from the database, but `capiscope doctor` in their pods needs the list. */}}
+{{- $hasSources := or $polls (eq $role "beat") }}
 {{- $behindProxy := and $serves (eq .Values.access.mode "proxy") }}
 {{- $sidecar := and $serves .Values.oauth2Proxy.enabled }}
 {{- $readsThisCluster := and $polls .Values.thisCluster.enabled }}
@@ -65,7 +66,7 @@ spec:
         - name: CAPISCOPE_BROKER_URL
           valueFrom: {secretKeyRef: {name: {{ .Values.brokerSecret | quote }}, key: url}}
         {{- end }}
-        {{- if $schedules }}
+        {{- if $hasSources }}
         - {name: CAPISCOPE_CONFIG, value: /etc/capiscope/config/sources.yaml}
         {{- end }}
         {{- if $serves }}
@@ -95,7 +96,7 @@ spec:
         {{- if $single }}
         - {name: data, mountPath: /data}
         {{- end }}
-        {{- if or $schedules $behindProxy }}
+        {{- if or $hasSources $behindProxy }}
         - {name: config, mountPath: /etc/capiscope/config, readOnly: true}
         {{- end }}
         {{- if $behindProxy }}
@@ -117,7 +118,7 @@ spec:
     - name: data
       persistentVolumeClaim: {claimName: {{ .Values.storage.existingClaim | default (include "capiscope.name" .) | quote }}}
     {{- end }}
-    {{- if or $schedules $behindProxy }}
+    {{- if or $hasSources $behindProxy }}
     - {name: config, configMap: {name: {{ include "capiscope.name" . }}}}
     {{- end }}
     {{- if $sidecar }}

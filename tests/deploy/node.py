@@ -70,6 +70,13 @@ class Node:
             for probe in (value["httpGet"] for key, value in container.items() if key.endswith("Probe")):
                 self._probe(process, ports[probe["port"]], probe["path"])
 
+    def exec(self, objects, component, *command):
+        """The output of a command that must succeed, as `kubectl exec` runs it."""
+        container = pods(objects)[component]["containers"][0] | {"command": command}
+        process = self.start(container, self.folder / component)
+        self._finish(process)
+        return process.output
+
     def mount(self, objects, component):
         """Fills a pod's volumes, or brings them up to date."""
         spec, root = pods(objects)[component], self.folder / component

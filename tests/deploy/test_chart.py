@@ -139,13 +139,6 @@ def test_the_ingress_leads_to_the_proxy_and_the_rules_are_the_shipped_ones(tools
     assert only(objects, "PrometheusRule")["spec"] == yaml.safe_load((DEPLOY / "alerts.yaml").read_text())
 
 
-def test_named_namespaces_get_bindings_of_their_own_and_the_cluster_none(tools):
-    objects = tools.render({"thisCluster": {"namespaces": ["team-a", "team-b"]}})
-
-    bindings = [(o["kind"], o["metadata"].get("namespace")) for o in objects if o["kind"].endswith("Binding")]
-    assert bindings == [("RoleBinding", "team-a"), ("RoleBinding", "team-b")]
-
-
 @pytest.mark.parametrize(
     ("values", "named"),
     [

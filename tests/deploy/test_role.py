@@ -43,7 +43,7 @@ def test_the_shipped_account_can_poll_and_is_refused_secrets_and_writes(
     inventory = new_object("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "capi-system", "cluster-api")
     api_server.put([*cluster(), inventory | {"type": "CoreProvider", "version": "v1.14.0"}])
     admin.run("kubectl", "apply", "-f", DEPLOY / "role.yaml", "-f", DEPLOY / "role-openshift.yaml")
-    token = admin.run("kubectl", "-n", "capiscope", "create", "token", "capiscope-reader").strip()
+    token = admin.run("kubectl", "-n", "capiscope-reader", "create", "token", "capiscope-reader").strip()
 
     def status(method, path):
         return api_server.request(method, path, None if method == "GET" else {}, token=token).status
@@ -62,13 +62,33 @@ def test_the_shipped_account_can_poll_and_is_refused_secrets_and_writes(
     refused = [
         ("GET", "/api/v1/secrets"),
         ("GET", "/api/v1/namespaces/team-a/secrets/shop-kubeconfig"),
-        ("GET", "/api/v1/namespaces/capiscope/secrets"),
+        ("GET", "/api/v1/namespaces/capiscope-reader/secrets"),
         ("GET", "/api/v1/configmaps"),
         ("GET", "/apis/bootstrap.cluster.x-k8s.io/v1beta2/kubeadmconfigs"),
-        ("POST", "/api/v1/namespaces/capiscope/serviceaccounts/capiscope-reader/token"),
+        ("POST", "/api/v1/namespaces/capiscope-reader/serviceaccounts/capiscope-reader/token"),
         ("POST", clusters),
         ("DELETE", clusters),
         *((method, f"{clusters}/shop") for method in ("PUT", "PATCH", "DELETE")),
         ("PUT", f"{clusters}/shop/status"),
     ]
     assert {request: status(*request) for request in refused} == dict.fromkeys(refused, 403)
+
+
+def test_the_charts_account_can_poll_its_named_namespaces_and_no_other(
+    api_server, admin, tmp_path, transactional_db
+):
+    api_server.put([*cluster("shop", "stores"), *cluster("bank", "finance")])
+    admin.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "stores"}}])
+    admin.apply(admin.render({"thisCluster": {"namespaces": ["stores"]}}, "stores"))
+    token = admin.run("kubectl", "-n", "stores", "create", "token", "capiscope").strip()
+
+    def status(namespace):
+        path = f"/apis/cluster.x-k8s.io/v1beta2/namespaces/{namespace}/clusters"
+        return api_server.request("GET", path, token=token).status
+
+    wait_until(lambda: status("stores") == 200, "the role to take effect")
+    kubeconfig = api_server.kubeconfig(tmp_path / "kubeconfig", {"token": token})
+    source = PolledSource(kubeconfig, namespaces=("stores",))
+    source.poll()
+
+    assert (source.report.state, list(source.clusters), status("finance")) == ("Ok", ["shop"], 403)

@@ -41,12 +41,8 @@ def kubeconfig(api_server, tmp_path):
 
 
 def bearer(node, objects, *scope):
-    """As `kubectl exec` in the web pod makes it."""
-    command = ["capiscope", "token", "create", "script", *scope]
-    process = node.start(pods(objects)["web"]["containers"][0] | {"command": command}, node.folder / "web")
-    process.popen.wait(120)
-    node.processes.remove(process)
-    return {"Authorization": "Bearer " + process.wait_for(r"capiscope_\w+")[0]}
+    output = node.exec(objects, "web", "capiscope", "token", "create", "script", *scope)
+    return {"Authorization": "Bearer " + re.search(r"capiscope_\w+", output)[0]}
 
 
 def names(response):
@@ -163,6 +159,7 @@ def test_the_scaled_profile_serves_teams_under_a_prefix_through_the_real_proxy(
     assert {f"{PREFIX}/clusters/prod/team-a/shop", f"{clusters}.csv"} <= seen
     assert {path.rpartition(".")[2] for path in seen} >= {"css", "js"}
     assert team.get(team.get(clusters).json()["items"][0]["url"]).status == 200
+    assert re.search("^ok +prod: ", node.exec(objects, "worker", "capiscope", "doctor"), re.MULTILINE)
     assert_well_behaved(node)
 
 
