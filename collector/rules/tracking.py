@@ -89,7 +89,8 @@ def track(
     tracker: Tracker | None, before: ClusterReport | None, report: ClusterReport, poll: Poll
 ) -> Tracked:
     """`before` is the cluster's previous report, and `tracker` its open upgrade."""
-    status, closed = report.upgrade, []
+    status = report.upgrade
+    closed: list[Tracker] = []
     working = status.state in WORKING_STATES
     if tracker is None:
         if working and not _is_false_start(report):

@@ -32,7 +32,7 @@ def digest(data: bytes) -> int:
 
 
 def pack(encoded: bytes) -> bytes:
-    return zlib.compress(encoded, 3)
+    return zlib.compress(encoded)
 
 
 def unpack(blob: bytes | memoryview, type_: type[T]) -> T:
