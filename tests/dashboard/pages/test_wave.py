@@ -1,0 +1,71 @@
+import shlex
+
+import pytest
+
+from tests.support import builders
+from tests.support.pages import blocked_shop
+from tests.support.recordings import ingest
+from tests.support.small_fleet import NEW, OLD, cluster, minutes, store
+
+
+@pytest.fixture
+def fleet(db):
+    others = (
+        cluster("stuck", NEW, workers=[OLD, NEW]),
+        cluster("ready"),
+        cluster("paused", paused=True),
+        cluster("far", "v1.31.0"),
+    )
+    store(cluster("first", labels={"env": "dev"}), *others)
+    store(cluster("first", NEW, workers=[OLD, NEW], labels={"env": "dev"}), *others, at=minutes(2))
+    store(cluster("first", NEW, labels={"env": "dev"}), *others, at=minutes(5))
+
+
+def test_with_no_version_the_wave_is_to_the_newest_minor_that_runs(client, clock, fleet):
+    assert client.get("/wave?namespace=apps").url == "/wave?namespace=apps&version=v1.34"
+
+
+def test_with_no_clusters_it_asks_for_a_version(visit):
+    assert "Name a target version" in visit("/wave").text
+
+
+def test_it_gives_the_gates_verdict_the_positions_and_the_share_done(visit, fleet):
+    page = visit("/wave", version="v1.34")
+    assert "Gate Not done 4 of 5 clusters have not got to v1.34." in page.text
+    assert "1 Done 0 Moving 0 Pending 0 Held 1 Stalled 0 Drifted 3 Not yet asked" in page.text
+    assert "to 20% at 2026-03-01 12:10:00 UTC" in page.html
+    assert "Gate Done" in visit("/wave", version="v1.34", selector="env=dev").text
+
+
+def test_it_lists_who_can_go_now_and_what_stops_the_rest(visit, fleet):
+    page = visit("/wave", version="v1.34")
+    assert visit(page.link("Can go now")).names == ["ready"]
+    stopped = visit(page.link("Jump too large"))
+    assert stopped.names == ["far"]
+    assert "go to v1.32 first" in stopped.text
+    assert "4 of 5 clusters have not got" in stopped.text
+
+
+def test_stalls_are_grouped_by_cause(visit, clock):
+    ingest([*blocked_shop(), *blocked_shop(name="till")], builders.at(1))
+    clock.move_to(builders.at(45))
+    page = visit("/wave", version="v1.34")
+    assert "Stalls by cause Drain blocked 2 clusters shop Pod shop/db-0" in page.text
+    assert visit(page.link("2 clusters")).names == ["shop", "till"]
+
+
+@pytest.mark.parametrize("query", [{"version": "newest"}, {"version": "v1.30", "selector": "env in ("}])
+def test_no_verdict_is_given_while_a_filter_is_bad(visit, fleet, query):
+    page = visit("/wave", 400, **query)
+    assert "No verdict until" in page.text
+    assert "Gate" not in page.text
+
+
+def test_the_gate_command_is_offered_only_when_it_would_judge_the_same_clusters(visit, fleet):
+    page = visit("/wave", version="v1.34", selector="env in (dev)", source="eu", namespace="apps")
+    command = page.text[page.text.index("capiscope gate") : page.text.index(" Copy")]
+    assert shlex.split(command)[2:] == [
+        *("v1.34", "--url", "http://testserver", "-l", "env in (dev)"),
+        *("--source=eu", "--namespace=apps"),
+    ]
+    assert "capiscope gate" not in visit("/wave", version="v1.34", provider="AWS").text
