@@ -105,7 +105,7 @@ def condition_row(condition: ConditionReport, now: datetime) -> SafeString:
 
 
 def machine_versions(machine: MachineReport) -> SafeString:
-    absent = SafeString('<span class="muted">none</span>')
+    absent = SafeString('<span class="muted">not stated</span>')
     return format_html_join(
         "",
         '<span><span class="unseen">{}</span> {}</span>',

@@ -145,6 +145,10 @@ def test_an_empty_fleet_says_why_it_is_empty(visit):
     assert "No clusters could be read prod refused the connection." in visit("/").text
 
 
+def test_a_time_before_the_first_poll_is_not_taken_for_a_first_poll(visit, fleet):
+    assert "Nothing had been recorded by then" in visit("/", at="2020-01-01").text
+
+
 def test_filters_that_match_nothing_offer_a_way_out(visit, fleet):
     page = visit("/", q="nothing", sort="name")
     assert "No cluster matches" in page.text
