@@ -1,0 +1,1 @@
+"""Measures capiscope against its scale targets: `python -m tests.benchmarks`."""

@@ -1,0 +1,45 @@
+"""Prints a Markdown table of figures, and exits 1 if one misses its target."""
+
+import argparse
+import os
+import platform
+import sys
+from contextlib import ExitStack
+from functools import cache
+
+from tests.benchmarks import growth, pages, polls, size
+from tests.benchmarks.figures import scaled
+from tests.benchmarks.installation import DATABASES
+from tests.benchmarks.management import CLUSTERS, ManagementCluster
+
+PARTS = {"polls": polls, "pages": pages, "growth": growth, "size": size}
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1, help="of the fleets; the targets are set for 1")
+    parser.add_argument("--database", choices=DATABASES, help="default: both")
+    options = parser.parse_args()
+    if set(options.parts) - PARTS.keys() or not options.scale > 0:
+        parser.error(f"the parts are {', '.join(PARTS)}, and the scale is above 0")
+    options.databases = [options.database] if options.database else list(DATABASES)
+
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, scale {options.scale:g}, ", end="")
+    print(f"load {os.getloadavg()[0]:.1f} at the start.\n")
+    print("| Work | Measured | Target | Met |\n|---|---|---|---|", flush=True)
+    missed = False
+    with ExitStack() as stack:
+        options.management = cache(
+            lambda: stack.enter_context(ManagementCluster(scaled(CLUSTERS, options.scale)))
+        )
+        for name in options.parts or PARTS:
+            for figure in PARTS[name].run(options):
+                verdict = {True: "yes", False: "**no**", None: ""}[figure.met]
+                print(f"| {figure.work} | {figure.measured} | {figure.target} | {verdict} |", flush=True)
+                missed |= figure.met is False
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
