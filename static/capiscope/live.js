@@ -6,6 +6,8 @@ const page = document.getElementById("page");
 const REFRESH_MILLISECONDS = 5000;
 let updatedAt = new Date();
 let typingIn = null;
+// Filters that were changed while the server did not answer. They are sent again in place of a refresh.
+let unanswered = null;
 
 const keyOf = (node) => node.id || node.dataset?.key || (node.nodeName === "OPTION" && node.value) || "";
 const isAlike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
@@ -66,6 +68,7 @@ function showConnection(state) {
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   detail.shouldSwap = detail.xhr.getResponseHeader("Capiscope-Fragment") !== null;
   detail.isError = false;
+  if (detail.shouldSwap) unanswered = null;
   if (detail.shouldSwap) showConnection("live");
   else if (detail.xhr.status === 500) showConnection("failing");
   else showConnection(detail.xhr.status > 403 ? "lost" : "expired");
@@ -79,6 +82,7 @@ document.addEventListener("htmx:sendError", async () => {
 document.addEventListener("htmx:timeout", () => showConnection("lost"));
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
+  if (detail.elt !== page) unanswered = detail.elt;
   // oauth2-proxy answers 401, and does not redirect, only to a client that accepts JSON.
   detail.headers.Accept = "text/html, application/json";
   // htmx would scroll to the anchor again with every refresh.
@@ -114,7 +118,9 @@ document.addEventListener("click", async ({ target }) => {
 });
 
 function refresh() {
-  if (!document.hidden && page.querySelector("[data-live]")) htmx.trigger(page, "refresh");
+  if (document.hidden || document.querySelector(".htmx-request")) return;
+  if (unanswered) htmx.trigger(unanswered, "submit");
+  else if (page.querySelector("[data-live]")) htmx.trigger(page, "refresh");
 }
 
 setInterval(refresh, REFRESH_MILLISECONDS);

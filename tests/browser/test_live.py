@@ -101,6 +101,17 @@ def test_a_failed_refresh_says_so_keeps_the_page_and_recovers(page, answer, noti
     expect(page.get_by_text("Live")).to_be_visible()
 
 
+def test_a_filter_typed_while_the_server_is_away_applies_when_it_is_back(page):
+    page.goto("/")
+    page.route("**/*", lambda route: route.abort())
+    page.get_by_label("Search").fill("nothing")
+    page.clock.run_for(300)
+    expect(page.locator("#connection")).to_contain_text("cannot be reached")
+    page.unroute("**/*")
+    page.clock.run_for(5300)
+    expect(page).to_have_url("/?q=nothing")
+
+
 def test_markup_stays_text_through_a_refresh(page):
     page.goto("/")
     store_markup_everywhere()
