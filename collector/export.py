@@ -14,6 +14,7 @@ from collector.reports import (
     Finding,
     FleetReport,
     SideSummary,
+    SourceReport,
     UpgradeRecord,
 )
 
@@ -86,7 +87,7 @@ def _labels(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-_CLUSTERS: Columns[ClusterSummary | ClusterReport] = {
+CLUSTER_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
     "source": lambda row: row.source,
     "namespace": lambda row: row.namespace,
     "name": lambda row: row.name,
@@ -166,13 +167,30 @@ _UPGRADES: Columns[UpgradeRecord] = {
     "missedPolls": lambda row: ", ".join(f"{_cell(gap.start)}/{_cell(gap.end)}" for gap in row.missed_polls),
 }
 
+_SOURCES: Columns[SourceReport] = {
+    "name": lambda row: row.name,
+    "state": lambda row: row.state,
+    "stale": lambda row: row.stale,
+    "ingested": lambda row: row.ingested,
+    "lastSuccessAt": lambda row: row.last_success_at,
+    "lastPollAt": lambda row: row.last_poll_at,
+    "error": lambda row: row.error,
+    "clusterApiVersion": lambda row: row.management.cluster_api_version,
+    "apiVersion": lambda row: row.management.api_version,
+    "findings": lambda row: _codes(row.management.findings),
+}
+
 
 def clusters_csv(clusters: Iterable[ClusterSummary | ClusterReport]) -> str:
-    return write_csv(_CLUSTERS, clusters)
+    return write_csv(CLUSTER_COLUMNS, clusters)
 
 
 def classes_csv(classes: Iterable[ClassReport]) -> str:
     return write_csv(_CLASSES, classes)
+
+
+def sources_csv(sources: Iterable[SourceReport]) -> str:
+    return write_csv(_SOURCES, sources)
 
 
 def findings_csv(findings: Iterable[FindingRow]) -> str:

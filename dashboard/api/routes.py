@@ -16,6 +16,7 @@ from dashboard.queries.answers import (
     Page,
     Summary,
     Wave,
+    WaveCluster,
 )
 from dashboard.queries.filters import PAGING, Filters, Parameters
 from dashboard.queries.fleet import Fleet
@@ -48,6 +49,18 @@ def _sources(fleet: Fleet, chosen: Filters) -> Page[SourceReport]:
 
 def _findings_csv(items: Iterable[FleetFinding]) -> str:
     return export.findings_csv(export.FindingRow(i.source, i.namespace, i.name, i) for i in items)
+
+
+def _wave_csv(items: Iterable[WaveCluster]) -> str:
+    columns: export.Columns[WaveCluster] = {
+        **export.CLUSTER_COLUMNS,
+        "position": lambda row: row.position,
+        "verdict": lambda row: row.verdict,
+        "reason": lambda row: row.reason,
+        "ready": lambda row: row.ready,
+        "blockers": lambda row: "; ".join(f"{stop.reason}: {stop.message}" for stop in row.blockers),
+    }
+    return export.write_csv(columns, items)
 
 
 ROUTES = (
@@ -111,6 +124,7 @@ ROUTES = (
         Page[SourceReport],
         filters.SOURCES,
         paged=True,
+        csv=export.sources_csv,
     ),
     Route(
         "summary",
@@ -148,6 +162,7 @@ ROUTES = (
         Wave,
         filters.WAVE,
         paged=True,
+        csv=_wave_csv,
     ),
     Route(
         "gate",

@@ -1,3 +1,4 @@
+import csv
 import random
 from datetime import timedelta
 
@@ -199,3 +200,17 @@ def test_the_share_done_rises_when_a_cluster_got_there_and_not_when_its_record_c
     assert history()[1:] == steps
     assert history(at=stamp(minutes(2)))[1:] == steps[:1]
     assert history(name="ready") == []
+
+
+def test_the_wave_exports_what_stops_each_cluster(wave, client):
+    rows = csv.DictReader(client.get("/api/v1/wave.csv?version=v1.34&position=NotAsked").text.splitlines())
+    assert [(row["name"], row["ready"], row["blockers"]) for row in rows][1:] == [
+        ("ready", "true", ""),
+        ("sick", "false", "Unhealthy: It is unavailable"),
+    ]
+
+
+def test_sources_export_with_their_errors(client, db):
+    failed()
+    (row,) = csv.DictReader(client.get("/api/v1/sources.csv").text.splitlines())
+    assert (row["name"], row["state"], row["error"], row["lastSuccessAt"]) == ("us", "Failed", "refused", "")
