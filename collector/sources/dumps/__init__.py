@@ -15,6 +15,7 @@ from collector.sources.yaml_text import YamlError
 
 _NAMES_SHOWN = 3
 _NAMESPACE = re.compile(r"(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)?")
+_READ_GROUPS = re.compile(r"apiVersion\W{1,4}[\w.]*(?:cluster\.(?:x-)?k8s|machine\w*\.openshift)\.io/")
 # What copying and pasting leaves behind. A parser only says what it expected to find instead.
 _DEBRIS = (
     (re.compile(r"^```", re.MULTILINE), "a Markdown code fence"),
@@ -34,7 +35,8 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
     """One reading of everything in `paths`, where `-` is standard input. Raises SourceError."""
     notes: list[str] = []
     blank: list[str] = []
-    reading = reading_of(_objects(paths, notes, blank))
+    broken: list[str] = []
+    reading = reading_of(_objects(paths, notes, blank, broken))
     if all(isinstance(record, Definition | Provider) for record in reading.records):
         # A command that failed leaves such a file, whereas one that found nothing leaves an empty List.
         if blank:
@@ -46,6 +48,8 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
             )
     if blank:
         notes.append(f"Passed over as empty: {_listing(blank)}.")
+    if broken:
+        notes.append(f"Passed over as unrelated, and not valid JSON or YAML: {_listing(broken)}.")
     namespaces = {record.namespace for record in reading.records}
     if odd := sorted(repr(name) for name in namespaces if not _NAMESPACE.fullmatch(name)):
         notes.append(
@@ -54,20 +58,27 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
     return replace(reading, notes=[*dict.fromkeys(notes), *reading.notes])
 
 
-def _objects(paths: Sequence[str], notes: list[str], blank: list[str]) -> Iterator[dict[str, Any]]:
+def _objects(
+    paths: Sequence[str], notes: list[str], blank: list[str], broken: list[str]
+) -> Iterator[dict[str, Any]]:
     for path in files.find(paths):
-        name, text = files.name_of(path), files.text_of(path)
-        if not text or text.isspace():
-            blank.append(name)
-            continue
+        name, text = files.name_of(path), ""
         try:
+            text = files.text_of(path)
+            if not text or text.isspace():
+                blank.append(name)
+                continue
             for value in values_in(text):
                 yield from _unpack(value, name, notes)
         except (FormatError, YamlError) as error:
-            raise SourceError(f"Cannot read {name}: {error}. {_remedy(text)}") from None
+            if path in paths or not files.is_bystander(path) or _READ_GROUPS.search(text):
+                raise SourceError(f"Cannot read {name}: {error}. {_remedy(text)}") from None
+            broken.append(name)
 
 
 def _remedy(text: str) -> str:
+    if not text:
+        return "Save it as UTF-8, or unpack it if it is an archive."
     # Looks only at the head: it is where such things are, and a refusal has to be quick.
     for pattern, debris in _DEBRIS:
         if found := pattern.search(text, 0, 1_000_000):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -9,12 +10,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from collector.objects.reading import SourceError
+from collector.sources.dumps.formats import FormatError
 
 STDIN = "-"
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # kubectl prints about 1 GB of JSON for 100,000 Machines.
 MAX_FILE_BYTES = 4 * 1024**3
 _CHUNK = 1024**2
+# A must-gather has this folder, and files each object under its API group and plural.
+_MUST_GATHER_SIGN = "cluster-scoped-resources"
+_MUST_GATHER_PLACES = re.compile(
+    r"cluster\.(x-)?k8s\.io|/(machine\w*|hypershift)\.openshift\.io/|/(nodes|clusterversions|infrastructures)\b"
+)
 
 
 def name_of(path: str) -> str:
@@ -46,6 +53,13 @@ def _walk(top: str) -> Iterator[str]:
                 yield str(Path(folder, name))
 
 
+def is_bystander(path: str) -> bool:
+    """Whether its place in a must-gather shows that it holds none of the kinds that are read."""
+    file = Path(path).absolute()
+    top = next((folder for folder in file.parents if _is_folder(str(folder / _MUST_GATHER_SIGN))), None)
+    return top is not None and not _MUST_GATHER_PLACES.search(f"/{file.relative_to(top).as_posix()}")
+
+
 def text_of(path: str) -> str:
     try:
         data = _bytes_of(path)
@@ -53,10 +67,7 @@ def text_of(path: str) -> str:
     except OSError as error:
         _refuse(error, path)
     except UnicodeDecodeError as error:
-        raise SourceError(
-            f"Cannot read {name_of(path)}: byte {error.start + 1} is not {error.encoding.upper()} text. "
-            "Save it as UTF-8, or unpack it if it is an archive."
-        ) from None
+        raise FormatError(f"byte {error.start + 1} is not {error.encoding.upper()} text") from None
 
 
 def _bytes_of(path: str) -> bytearray:

@@ -114,6 +114,44 @@ def test_one_broken_file_in_a_folder_is_named_and_nothing_is_given(tmp_path):
         read_dump([str(tmp_path)])
 
 
+def must_gather(top, place, content):
+    """With one more file, in that place."""
+    (top / "image/cluster-scoped-resources").mkdir(parents=True)
+    save(top / "image/cluster-scoped-resources/all.json", OBJECTS)
+    file = top / "image" / place
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    return file
+
+
+@pytest.mark.parametrize(
+    ("place", "content"),
+    [("etcd_info/member_list.json", b'{"members": ['), ("namespaces/shop/core/configmaps.yaml", b"a: \xff")],
+)
+def test_a_broken_file_that_a_must_gather_shows_to_be_unrelated_is_passed_over(tmp_path, place, content):
+    file = must_gather(tmp_path / "nodes", place, content)
+    reading = read_dump([str(tmp_path)])
+    assert by_key(reading) == WHOLE
+    assert reading.notes == [f"Passed over as unrelated, and not valid JSON or YAML: {file}."]
+    with pytest.raises(SourceError, match=file.name):
+        read_dump([str(tmp_path), str(file)])
+
+
+@pytest.mark.parametrize(
+    ("place", "content"),
+    [
+        ("cluster-scoped-resources/core/nodes/a.yaml", b"a: ["),
+        ("namespaces/shop/machine.openshift.io/machines/a.yaml", b"\xff"),
+        ("namespaces/shop/cluster.x-k8s.io/machines.yaml", b"a: ["),
+        ("added-by-hand.json", JSON[:500].encode()),
+    ],
+)
+def test_a_broken_file_that_could_hold_a_cluster_fails_a_must_gather(tmp_path, place, content):
+    file = must_gather(tmp_path, place, content)
+    with pytest.raises(SourceError, match=file.name):
+        read_dump([str(tmp_path)])
+
+
 def test_an_empty_file_among_others_gets_a_warning(tmp_path):
     save(tmp_path / "a.json", OBJECTS)
     (tmp_path / "pools.json").touch()
