@@ -1,6 +1,7 @@
 """Whether a cluster is well, apart from whether it is upgraded."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from collector.objects.records import Base, ControlPlane, Group, Machine
 from collector.reports import Health, Meaning
@@ -34,6 +35,9 @@ _MEMBER_CHECKS = (
 )
 _STARTING_UP = ("Provisioning", "PodProvisioning")
 _RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
+_ADDING = (("RollingOut", "True"), ("ScalingUp", "True"), ("MachinesSpecUpToDate", "False"))
+# As long as a MachineHealthCheck gives a Node to start, by default.
+_NODE_STARTUP = timedelta(minutes=10)
 
 
 def failure_of(record: Base) -> str | None:
@@ -153,6 +157,17 @@ def _is_starting_up(machine: Machine) -> bool:
     return False
 
 
+def _has_never_been_ready(machine: Machine) -> bool:
+    """A Node registers before its network is up. One that fails later is far older than its failure."""
+    node, infrastructure = machine.condition("NodeHealthy"), machine.condition("InfrastructureReady")
+    up_at = infrastructure.changed_at if infrastructure and infrastructure.status == "True" else None
+    born = up_at or machine.created_at
+    if not (node and node.status == "False" and node.changed_at and born):
+        return False
+    condemned = failure_of(machine) or machine.says("HealthCheckSucceeded", "False")
+    return not condemned and node.changed_at - born <= _NODE_STARTUP
+
+
 def _roll_ups_are_unsettled(owners: list[Base], machines: Sequence[Machine]) -> bool:
     """Machines are coming or going, or they are all there and ready before their owners have noticed."""
     if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in machines):
@@ -174,10 +189,13 @@ def _roll_ups_are_unsettled(owners: list[Base], machines: Sequence[Machine]) -> 
 def _problems(
     owners: list[Base], machines: Sequence[Machine], provisioning: bool, excused: tuple[str, ...]
 ) -> Iterator[str]:
+    adding = any(owner.says(*sign) for owner in owners for sign in _ADDING)
+    starting = {machine.name for machine in machines if adding and _has_never_been_ready(machine)}
     for machine in machines:
-        if (not provisioning or failure_of(machine)) and (problem := machine_problem(machine)):
+        judged = machine.name not in starting and (not provisioning or failure_of(machine))
+        if judged and (problem := machine_problem(machine)):
             yield f"{machine.kind} {machine.name}: {problem}"
-    in_motion = _roll_ups_are_unsettled(owners, machines)
+    in_motion = bool(starting) or _roll_ups_are_unsettled(owners, machines)
     ignored = _NOT_ABOUT_HEALTH.union(excused)
     for record in owners:
         if record.failure:

@@ -29,6 +29,12 @@ def key_of(part: PartReport) -> str:
     return f"{part.kind}/{part.name}" if isinstance(part, GroupReport) else "ControlPlane"
 
 
+def nodes_due(part: PartReport) -> int:
+    """A control plane that is up with no Node at all runs no kubelets, as k0s's does by default."""
+    nodeless = part.machines and all(machine.bucket is Bucket.JOINING for machine in part.machines)
+    return 0 if nodeless and isinstance(part, ControlPlaneReport) else part.progress.desired or 0
+
+
 def shortfall(expected: Mapping[str, int], part: PartReport) -> int:
     """What an autoscaler has added since is no replacement, and what it has removed needs none."""
     progress = part.progress

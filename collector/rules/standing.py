@@ -126,6 +126,11 @@ def _reaches(text: str | None, goal: Version) -> bool:
     )
 
 
+def _first_short(specs: tuple[str, ...], goal: Version) -> str | None:
+    comparable = (text for text in specs if versions.compare(text, goal.release) is not None)
+    return next((text for text in comparable if not _reaches(text, goal)), None)
+
+
 def _text(goal: Version) -> str:
     return goal.release + goal.suffix
 
@@ -139,6 +144,9 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
     if state is UpgradeState.DELETING:
         return Judgement(Verdict.SKIPPED, "It is being deleted")
     if state is UpgradeState.PROVISIONING:
+        # A cluster that has been moved or restored looks new for a while, old Machines and all.
+        if behind := _first_short(standing.declared, goal):
+            return Judgement(Verdict.NOT_DONE, f"It is being created, with a part at {behind}")
         target = standing.target if goal.is_kubernetes else standing.distribution_target
         if is_asked(standing, goal):
             return Judgement(Verdict.SKIPPED, f"It is being created at {target}")
@@ -155,9 +163,7 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
     if behind := next((text for text in running if versions.is_older(text, wanted)), None):
         return Judgement(Verdict.NOT_DONE, f"It still runs {behind}")
     declared = standing.unconfirmed if goal.is_kubernetes and not goal.suffix else standing.declared
-    if behind := next(
-        (t for t in declared if versions.compare(t, wanted) is not None and not _reaches(t, goal)), None
-    ):
+    if behind := _first_short(declared, goal):
         return Judgement(Verdict.NOT_DONE, f"Part of it is still declared at {behind}")
     if standing.open_upgrade:
         return Judgement(Verdict.NOT_DONE, "Its upgrade has not finished")
@@ -169,6 +175,11 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
         )
     if not standing.whole or (goal.is_kubernetes and not standing.control_plane):
         return Judgement(Verdict.UNKNOWN, "Part of it reports no running version, or could not be read")
+    # A distribution's version speaks for the workers only if they are confirmed at their targets.
+    if not goal.is_kubernetes and state is not UpgradeState.UP_TO_DATE:
+        if state is UpgradeState.DRIFTED and versions.compare(running[0], wanted) == 0:
+            return Judgement(Verdict.NOT_DONE, f"Not every Node has followed it to {running[0]}")
+        return Judgement(Verdict.UNKNOWN, f"Its control plane runs {running[0]}; nothing confirms the rest")
     if vague := next((text for text in running if _is_too_vague(text, goal)), None):
         return Judgement(Verdict.UNKNOWN, f"It reports only {vague}, with no patch")
     if goal.suffix and not standing.declared and any(versions.compare(text, wanted) == 0 for text in running):

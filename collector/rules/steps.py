@@ -54,9 +54,12 @@ def plan_steps(
 
 
 def distribution_steps(control_plane: Part, groups: list[Part], version: str) -> tuple[Step, ...]:
+    def has_arrived(part: Part) -> bool:
+        return bool(part.buckets[Bucket.AT_TARGET]) and not versions.compare(part.target, version)
+
     sides = (
         (Side.CONTROL_PLANE, [control_plane]),
-        (Side.WORKERS, [p for p in groups if p.work or _was_moved(p)]),
+        (Side.WORKERS, [part for part in groups if part.work or has_arrived(part)]),
     )
     return tuple(_step(side, version, parts, final=True) for side, parts in sides if parts)
 

@@ -21,7 +21,7 @@ from collector.reports import (
 )
 from collector.rules import versions
 from collector.rules.pace import estimate, machines_done, machines_left, merge_steps
-from collector.rules.replacements import awaiting_replacements, key_of, shortfall
+from collector.rules.replacements import awaiting_replacements, key_of, nodes_due, shortfall
 from collector.rules.sight import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
 from collector.rules.steps import percent_of
 from collector.rules.upgrade import WORKING_STATES
@@ -117,7 +117,7 @@ def track(
             return Tracked(status, None, [*closed, _finish(tracker, _OUTCOMES[status.state], poll)])
         status = awaiting
     tracker = _advance(tracker, report, status, poll)
-    return Tracked(_with_history(status, tracker, poll.stall_after), tracker, closed)
+    return Tracked(_with_history(status, report, tracker, poll.stall_after), tracker, closed)
 
 
 def close(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
@@ -245,7 +245,7 @@ def _open(report: ClusterReport, ends: Ends, poll: Poll, *, follows: bool) -> Tr
             missed_polls=(poll.missed,) if follows and poll.missed else (),
         ),
         steps=status.steps,
-        expected={} if status.steps else {key_of(part): part.progress.desired or 0 for part in report.parts},
+        expected={} if status.steps else {key_of(part): nodes_due(part) for part in report.parts},
         old_machines=_old_machines(report),
         manifests_applied=status.manifests_applied,
         done_before=done_before,
@@ -283,7 +283,7 @@ def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, pol
     held = status.state is UpgradeState.HELD
     working = (part for part in report.parts if part.activity is not Activity.IDLE)
     # A part's size when the upgrade first found work in it.
-    expected = {key_of(part): part.progress.desired or 0 for part in working} | tracker.expected
+    expected = {key_of(part): nodes_due(part) for part in working} | tracker.expected
     control_plane_states = {step.state for step in steps if step.part is Side.CONTROL_PLANE}
     if control_plane_states == {StepState.DONE} and not shortfall(expected, report.control_plane):
         record = replace(record, control_plane_finished_at=record.control_plane_finished_at or poll.at)
@@ -318,11 +318,16 @@ def _finish(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
     return replace(finished, record=record)
 
 
-def _with_history(status: UpgradeStatus, tracker: Tracker, stall_after: timedelta) -> UpgradeStatus:
+def _with_history(
+    status: UpgradeStatus, report: ClusterReport, tracker: Tracker, stall_after: timedelta
+) -> UpgradeStatus:
     record, steps = tracker.record, tracker.steps
     begun = any(step.machines_done or step.state is StepState.RUNNING for step in steps)
     active = _seconds(record.started_at, tracker.idle_since) - record.held_seconds
     done = machines_done(steps) - tracker.done_before
+    expected = None if tracker.held else estimate(done, machines_left(steps), active, tracker.idle_since)
+    if expected and any(part.activity is Activity.HELD for part in report.parts):
+        expected = replace(expected, basis=f"{expected.basis}, if the holds ahead are released in time")
     return replace(
         status,
         state=UpgradeState.UPGRADING if begun and status.state is UpgradeState.PENDING else status.state,
@@ -333,5 +338,5 @@ def _with_history(status: UpgradeStatus, tracker: Tracker, stall_after: timedelt
         started_at=record.started_at,
         last_progress_at=tracker.last_progress_at,
         stalls_at=None if tracker.held else tracker.idle_since + stall_after,
-        estimate=None if tracker.held else estimate(done, machines_left(steps), active, tracker.idle_since),
+        estimate=expected,
     )

@@ -48,9 +48,9 @@ def is_provisioning(layout: Layout, control_plane: Part) -> bool:
         return False
     if cluster is not None and (cluster.says("Available", "True") or cluster.says("Ready", "True")):
         return False
-    unborn = (
-        cluster is not None and cluster.group != LEGACY and cluster.phase in (None, "Pending", "Provisioning")
-    )
+    # A Cluster has a phase before it has Machines, unless its status was lost in a move or left out.
+    early = ("Pending", "Provisioning") if control_plane.members else (None, "Pending", "Provisioning")
+    unborn = cluster is not None and cluster.group != LEGACY and cluster.phase in early
     return unborn or False in flags
 
 
@@ -83,7 +83,7 @@ def working_status(
             replace(step, state=StepState.WAITING) if step.state is StepState.RUNNING else step
             for step in steps
         )
-    started_at, last_progress_at = _times(layout, parts, start)
+    started_at, last_progress_at = _times(layout, parts, start, steps)
     return UpgradeStatus(
         state=state,
         target_version=control_plane.target,
@@ -141,7 +141,9 @@ def _is_moving(machine: Machine, part: Part) -> bool:
     return at_step or machine.updating_in_place or machine.deleted_at is not None
 
 
-def _times(layout: Layout, parts: list[Part], start: str | None) -> tuple[datetime | None, datetime | None]:
+def _times(
+    layout: Layout, parts: list[Part], start: str | None, steps: tuple[Step, ...]
+) -> tuple[datetime | None, datetime | None]:
     """When the upgrade began and when it last advanced, by the objects' own timestamps."""
     members = [member for part in parts for member in part.members if not member.stranded]
     old = [
@@ -149,10 +151,14 @@ def _times(layout: Layout, parts: list[Part], start: str | None) -> tuple[dateti
     ]
     # A Machine that is no newer than the old ones was updated in place; its age says nothing.
     newest_old = max((machine.created_at for machine in old if machine.created_at), default=None)
+    in_place = layout.control_plane is not None and layout.control_plane.upgrades_in_place
+    planned = {step.version for step in steps}
     moved = [
         member
         for member in members
-        if level_of(member) != start
+        if not in_place
+        and level_of(member) != start
+        and any(versions.compare(level_of(member), version) == 0 for version in planned)
         and (created := member.machine.created_at)
         and (newest_old is None or created > newest_old)
     ]

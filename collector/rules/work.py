@@ -250,7 +250,8 @@ def _group(
         part.hold = WaitReason.ON_DELETE if record.on_delete and not replacing else None
     elif entry is not None and entry.deferred:
         part.hold = WaitReason.DEFERRED
-    elif not in_topology:
+    # Without its Cluster among the objects, a topology's group is still the topology's to move.
+    elif not in_topology and (layout.cluster is not None or record.topology_name is None):
         part.hold = WaitReason.WORKERS_NOT_ASKED
     return part
 

@@ -1,5 +1,6 @@
 """Each provider's objects, with the fields as its CRD has them, through the parsers and the rules."""
 
+from datetime import timedelta
 from typing import NamedTuple
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from collector.objects.providers import PROVIDERS
 from collector.reports import Distribution, Progress
 from tests.support import manifests as make
-from tests.support.manifests import CAPI, codes, counts, judged
+from tests.support.manifests import CAPI, NOW, codes, counts, judged
 from tests.support.needs import ROOT
 
 CP, INFRA = f"controlplane.{CAPI}", f"infrastructure.{CAPI}"
@@ -153,13 +154,15 @@ def test_hosted_workers_are_judged_by_the_release_they_were_made_at(declared, ku
     assert (report.upgrade.state, codes(report)) == (state, set())
 
 
-def rancher(applied, master, worker):
+def rancher(applied, master, worker, now=NOW):
     spec, status = {"kubernetesVersion": "v1.34.2+rke2r1"}, {"appliedSpec": {"kubernetesVersion": applied}}
     plane = make.control_plane(spec, status, "RKEControlPlane", "rke.cattle.io")
     roles = {f"{CAPI}/control-plane": "true", "rke.cattle.io/worker-role": "true"}
     both = make.machine("both", None, master, {**roles, f"{CAPI}/deployment-name": "servers"})
     servers = make.group(None, name="servers", labels=roles)
-    return judged([make.cluster(plane), plane, servers, both, make.group(None), make.worker(None, worker)])
+    return judged(
+        [make.cluster(plane), plane, servers, both, make.group(None), make.worker(None, worker)], now
+    )
 
 
 def test_a_rancher_machine_with_both_roles_counts_once():
@@ -174,6 +177,11 @@ def test_a_rancher_machine_with_both_roles_counts_once():
 )
 def test_rancher_is_upgrading_until_both_its_status_and_every_kubelet_have_arrived(applied, worker):
     assert rancher(applied, "v1.34.2+rke2r1", worker).upgrade.state == "Upgrading"
+
+
+def test_the_age_of_a_machine_that_is_upgraded_in_place_makes_no_stall():
+    old, new = "v1.33.5+rke2r1", "v1.34.2+rke2r1"
+    assert rancher(old, new, new, now=NOW + timedelta(days=300)).upgrade.state == "Upgrading"
 
 
 def pool(**status):
@@ -206,3 +214,15 @@ def test_nothing_confirms_the_release_of_rosa_workers():
     workers = make.group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])
     report = judged([*rosa("4.17.1", "4.17.1"), workers])
     assert (report.upgrade.state, counts(report.workers)) == ("Unknown", {"v1.30.4": 2})
+
+
+@pytest.mark.parametrize(
+    "workers",
+    [
+        [make.group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])],
+        [make.group("4.17.0"), make.worker("4.17.0", "v1.30.4")],
+    ],
+)
+def test_workers_that_are_not_seen_at_a_release_are_not_counted_as_done(workers):
+    upgrade = judged([*hypershift("4.17.1", "4.17.0"), *workers]).upgrade
+    assert (upgrade.percent, [step.part for step in upgrade.steps]) == (0, ["ControlPlane"])

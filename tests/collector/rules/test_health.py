@@ -80,6 +80,13 @@ def worker(*conditions, **options):
     return shop(workers=[OLD, host(OLD, conditions=conditions, **options)])
 
 
+def rolling_onto(unready_since, *conditions):
+    """A rollout whose newest Machine was made at minute 0, and has a Node that is not ready."""
+    unready = [condition(type_, "False", minute=unready_since) for type_ in ("NodeHealthy", "Ready")]
+    newest = host(OLD, created=0, conditions=[*unready, *conditions])
+    return edit(short_of_workers(OLD, newest), "shop-md", condition("RollingOut"))
+
+
 HEALTH = {
     "all is well": ("Healthy", shop()),
     "a scale-up": ("Healthy", short_of_workers(OLD, joining(OLD))),
@@ -102,6 +109,16 @@ HEALTH = {
         short_of_workers(OLD, host(OLD, conditions=[condition("Ready", "False")])),
     ),
     "a Node not ready": ("Degraded", worker(condition("NodeHealthy", "False"))),
+    "a rollout's Node not ready yet": ("Healthy", rolling_onto(3)),
+    "the same, on a host slow to boot": (
+        "Healthy",
+        rolling_onto(42, condition("InfrastructureReady", minute=40)),
+    ),
+    "a rollout's Node not ready any more": ("Degraded", rolling_onto(11)),
+    "a rollout's Node failing its health check": (
+        "Degraded",
+        rolling_onto(3, condition("HealthCheckSucceeded", "False")),
+    ),
     "a Node gone silent": ("Degraded", worker(condition("NodeHealthy", "Unknown"))),
     "a Node not ready as it leaves": ("Healthy", worker(condition("NodeHealthy", "False"), deleted=0)),
     "a failed Machine": ("Degraded", worker(status={"phase": "Failed"})),

@@ -18,6 +18,7 @@ from tests.support.builders import (
     joining,
     machine,
     managed,
+    merged,
     shop,
     stamp,
 )
@@ -37,6 +38,14 @@ def unborn(version):
     return edit(shop(version, [joining(version)], ()), "shop", status=status)
 
 
+def distribution(*workers):
+    return [*managed("4.17.1", "4.17.1"), *workers]
+
+
+SILENT_ON_ITS_RELEASE = edit(
+    group("p", None, [], kind="MachinePool", replicas=2), "p", status={"versions": [{"version": OLD}]}
+)
+STALE_IMAGE = distribution(*group("md", NEW, [host(NEW, OLD)]))
 CASES = {
     "everything there": (NEW, THERE, "Done", "Done"),
     "any patch": ("v1.34", THERE, "Done", "Done"),
@@ -66,6 +75,15 @@ CASES = {
     "a distribution's version": ("4.17", THERE, "Unknown", "Unknown"),
     "a distribution that is there": ("4.17", managed("4.17.1", "4.17.1"), "Done", "Done"),
     "a distribution that is not": ("4.18", managed("4.17.1", "4.17.1"), "NotDone", "NotAsked"),
+    "its workers there": (
+        "4.17.1",
+        distribution(*group("md", "4.17.1", [host("4.17.1", OLD)])),
+        "Done",
+        "Done",
+    ),
+    "its workers unconfirmed": ("4.17", distribution(*SILENT_ON_ITS_RELEASE), "Unknown", "Unknown"),
+    "its workers off target": ("4.17", STALE_IMAGE, "NotDone", "Drifted"),
+    "its workers off a later target": ("4.16", STALE_IMAGE, "Unknown", "Drifted"),
     "being deleted": (
         NEW,
         edit(shop(), "shop", metadata={"deletionTimestamp": stamp(0)}),
@@ -73,6 +91,13 @@ CASES = {
         "Skipped",
     ),
     "being created there": (NEW, unborn(NEW), "Skipped", "Skipped"),
+    "looking new, with an old Machine": (
+        NEW,
+        [*unborn(NEW), machine("lone", joining(OLD))],
+        "NotDone",
+        "NotAsked",
+    ),
+    "saved with no status": (NEW, [merged(found, {"status": None}) for found in THERE], "Unknown", "Unknown"),
     "being created short of it": (NEW, unborn(OLD), "NotDone", "NotAsked"),
 }
 

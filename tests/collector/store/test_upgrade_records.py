@@ -137,6 +137,13 @@ def test_a_managed_control_plane_gets_a_record(store):
     assert store.outcomes == [(OLD, NEW, "Completed")]
 
 
+def test_a_control_plane_that_runs_no_kubelets_is_not_awaited_for_ever(store):
+    store.play(
+        shop(target, [joining(declared)], ()) for target, declared in ((OLD, OLD), (NEW, OLD), (NEW, NEW))
+    )
+    assert store.outcomes == [(OLD, NEW, "Unconfirmed")]
+
+
 def test_percent_does_not_fall_when_a_group_grows(store):
     store.play([*STAGES[:7], shop(NEW, [NEW], [OLD, NEW], sizes=(1, 20))])
     assert store.cluster().upgrade.percent == 66
@@ -203,6 +210,13 @@ def test_the_estimate_comes_from_the_pace_so_far_once_two_machines_are_done(stor
     assert store.cluster(28).upgrade.estimate.seconds_left == 360
 
 
+def test_an_estimate_says_that_it_counts_on_a_hold_being_released(store):
+    not_asked = group("other", OLD, [OLD])
+    store.play([*stage, *not_asked] for stage in STAGES[:7])
+    basis = store.cluster().upgrade.estimate.basis
+    assert basis == "2 Machines took 5 min; 2 to go, if the holds ahead are released in time"
+
+
 def test_time_held_is_no_part_of_the_pace(store):
     store.play([RESTING, ASKED, paused(ASKED)])
     store.play(STAGES[2:7], start=52)
@@ -230,6 +244,11 @@ def test_a_start_that_was_not_witnessed_is_dated_by_the_objects(store):
     )
     (record,) = store.records
     assert (record.start_witnessed, record.started_at, state(store)) == (False, at(-45), "Stalled")
+
+
+def test_the_age_of_machines_that_have_not_moved_dates_no_upgrade(store):
+    store.poll(0, [*managed("v1.34", "1.33"), *group("md", OLD, [OLD])])
+    assert (state(store), store.records[0].started_at) == ("Upgrading", at(0))
 
 
 def test_an_upgrade_wholly_between_two_polls_is_recorded_as_unseen(store):
