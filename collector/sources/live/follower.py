@@ -6,6 +6,7 @@ bookmark from that revision or later.
 """
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,35 +56,27 @@ class Follower:
         self.failure: RequestError | None = None
         # Why it was listed although a watch should have done.
         self.watch_failure: RequestError | None = None
-        # When the state that is held was fixed, by the monotonic clock.
-        self.fixed_at = -math.inf
+        # By the monotonic clock.
+        self.asked_at = self.fixed_at = -math.inf
+        # Set once the server has begun to answer, from when `fixed_at` changes only if the answer fails.
+        self.under_way = threading.Event()
         self._connection = connection
-        self._goal: _Goal | None = None
         self._listed = False
         # None stands for an object that is gone, or no longer of interest.
         self._records: dict[str, Record | None] = {}
 
-    def set_goal(self) -> None:
-        """Fixes the moment that `catch_up` will read the kind as of. If a list is due, that is the list."""
-        try:
-            self._goal = goal = self._probe()
-            self.fixed_at = time.monotonic()
-            if not (goal.revision and self._can_resume()):
-                self._list(goal.revision)
-                self._goal = _Goal(0)
-        except RequestError as failure:
-            self.failure = failure
-
     def catch_up(self) -> None:
-        if self._goal is None and self.failure is None:
-            self.set_goal()
-        goal, self._goal = self._goal, None
+        """Reads the kind as of some moment between `asked_at` and `fixed_at`. May be called again."""
         try:
-            if goal and goal.revision and self.failure is None and not self._resume(goal):
+            self.asked_at = time.monotonic()
+            goal = self._probe()
+            self.fixed_at = time.monotonic()
+            if not (goal.revision and self._can_resume() and self._resume(goal)):
                 self._list(goal.revision)
         except RequestError as failure:
             self.failure = failure
         finally:
+            self.under_way.set()
             self._connection.close()
 
     def batch(self) -> Batch:
@@ -193,6 +186,7 @@ class Follower:
                 with self._connection.get(
                     self.target.path, query, accept=self.target.watch_format, seconds=WATCH_DEADLINE_SECONDS
                 ) as body:
+                    self.under_way.set()
                     # With nothing to fetch, the request has still shown whether watching is allowed.
                     if after >= goal:
                         return after
@@ -255,11 +249,14 @@ class Follower:
             with self._connection.get(
                 self.target.path, query, accept=self.target.list_format, seconds=math.inf
             ) as body:
+                if "continue" not in query:
+                    self.fixed_at = time.monotonic()
+                    self.under_way.set()
                 metadata = replies.read_list(body, take)
             if not metadata.continue_token:
                 break
             query = {"limit": PAGE_SIZE, "continue": metadata.continue_token}
-        self._records, self._listed, self.fixed_at = records, True, time.monotonic()
+        self._records, self._listed = records, True
         self.position = Position(self.target, _number(metadata.resource_version), time.time(), newest)
 
 

@@ -1,9 +1,10 @@
 """One poll of a live source."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from collector.objects.kinds import OPTIONAL_KINDS
 from collector.objects.reading import Batch, Gap, Reading, SourceError
@@ -61,26 +62,52 @@ class _Poll:
         self._followers: dict[Target, Follower] = {}
 
     def run(self) -> Reading:
-        plan = self._plan
-        needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
-        followers = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
-        machines = [follower for follower in followers if follower.target.kind.kind in READ_FIRST]
-        _each(Follower.set_goal, machines)
-        machines_fixed = time.monotonic()
-        _each(Follower.catch_up, followers)
-        if any(follower.fixed_at > machines_fixed for follower in machines):
-            # A watch gave way to a list, which is newer than the specs.
-            _each(Follower.catch_up, [follower for follower in followers if follower not in machines])
+        pool = ThreadPoolExecutor(PARALLEL_REQUESTS, "capiscope-read")
+        try:
+            return self._run(pool)
+        finally:
+            # After an error, leaving the client is what ends the requests in flight.
+            pool.shutdown(wait=False, cancel_futures=True)
 
-        needs = needs_after((follower.batch() for follower in followers), needs)
-        referred, gaps = plan.referred_to(needs)
-        _each(Follower.catch_up, self._follow(target for target in referred if target not in self._followers))
-        return self._reading(referred, gaps, needs)
+    def _run(self, pool: Executor) -> Reading:
+        plan = self._plan
+        machines = self._follow(target for target in plan.targets if target.kind.kind in READ_FIRST)
+        machines_read = pool.map(Follower.catch_up, machines)
+        for follower in machines:
+            follower.under_way.wait()
+
+        needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
+        specs = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
+        list(pool.map(Follower.catch_up, specs))
+        specs += self._follow_references(pool, specs, needs)
+        list(machines_read)
+
+        # Where a watch of Machines gave way to a list, that list is newer than the specs.
+        newest = max((follower.fixed_at for follower in machines), default=-math.inf)
+        if older := [follower for follower in specs if follower.asked_at < newest and not follower.failure]:
+            list(pool.map(Follower.catch_up, older))
+            self._follow_references(pool, specs, needs)
+        needs = needs_after((follower.batch() for follower in specs), needs)
+        return self._reading(*plan.referred_to(needs), needs)
 
     def _follow(self, targets: Iterable[Target]) -> list[Follower]:
-        new = {target: Follower(self._client.connect(), self._cursors.position(target)) for target in targets}
+        """Followers for those that have none yet."""
+        new = {
+            target: Follower(self._client.connect(), self._cursors.position(target))
+            for target in dict.fromkeys(targets)
+            if target not in self._followers
+        }
         self._followers |= new
         return list(new.values())
+
+    def _follow_references(
+        self, pool: Executor, specs: list[Follower], needs: dict[str, list[Need]]
+    ) -> list[Follower]:
+        """Reads the kinds that a Cluster has only now come to refer to."""
+        referred, _ = self._plan.referred_to(needs_after((follower.batch() for follower in specs), needs))
+        new = self._follow(referred)
+        list(pool.map(Follower.catch_up, new))
+        return new
 
     def _reading(self, referred: list[Target], gaps: list[Gap], needs: dict[str, list[Need]]) -> Reading:
         batches: list[Batch] = []
@@ -129,12 +156,3 @@ def _why_listed(failure: RequestError) -> str:
     if failure.forbidden:
         return "Without the right to watch, every poll lists everything again. Grant watch."
     return f"Watching failed: {failure}"
-
-
-def _each(step: Callable[[Follower], None], followers: list[Follower]) -> None:
-    pool = ThreadPoolExecutor(PARALLEL_REQUESTS, "capiscope-read")
-    try:
-        list(pool.map(step, followers))
-    finally:
-        # After an error, leaving the client is what ends the requests in flight.
-        pool.shutdown(wait=False, cancel_futures=True)

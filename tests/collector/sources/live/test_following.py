@@ -68,6 +68,24 @@ def test_a_cache_that_moves_on_without_events_is_caught_up_with_by_a_bookmark(ku
         assert full_lists(server) == set()
 
 
+def test_specs_are_never_older_than_the_machines_beside_them(server, relay, kubeconfig):
+    spec = spec_of(relay.kubeconfig(kubeconfig))
+    cursors = read(spec).cursors
+    server.put(cluster()[-1:])
+
+    def expired_once_the_specs_are_read():
+        wait_until(lambda: any("kubeadmcontrolplanes?watch" in path for path in relay.requests), "the specs")
+        server.put(cluster(target=NEW, running=NEW))
+        yield b'{"type": "ERROR", "object": {"code": 410}}\n'
+
+    relay.fault = lambda to: (
+        "/machines?watch" in to.path and to.stream(200, expired_once_the_specs_are_read())
+    )
+    reading = read(spec, cursors)
+    assert (listed(reading), reading.notes) == ({"Machine"}, [])
+    assert "shop-cp" in [record.name for record in reading.records]
+
+
 def test_a_kind_that_stays_empty_counts_as_unchanged(server, spec):
     pool = new_object(f"{CAPI}/v1beta2", "MachinePool", "team-a", "pool", cluster="shop")
     server.put([pool])

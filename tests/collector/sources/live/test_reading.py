@@ -148,7 +148,9 @@ def test_without_the_right_to_watch_it_lists_and_says_so(server, kubeconfig):
     source.poll()
     for objects, state in ((cluster(target=NEW), "Pending"), ([], "Pending")):
         server.put(objects)
+        server.clear_audit()
         assert (source.poll().state, states(source)) == ("Ok", {"shop": state})
+        assert sum("/clusters?resourceVersion=" in event["requestURI"] for event in server.audit()) == 1
         [note] = source.row.warnings
         assert "Without the right to watch" in note
         assert f"machines.{CAPI}" in note
