@@ -12,7 +12,6 @@ END_OF_LIFE_NOTICE = timedelta(days=90)
 CERTIFICATE_NOTICE = timedelta(days=30)
 
 _SCHEDULE = tomllib.loads(files(__package__).joinpath("end_of_life.toml").read_text(encoding="utf-8"))
-SCHEDULE_AS_OF: date = _SCHEDULE["as_of"]
 
 
 class CertificateExpiry(Report, frozen=True):

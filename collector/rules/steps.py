@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from collector.objects.records import Topology
+from collector.objects.version import is_distribution
 from collector.reports import Bucket, Side, Step, StepState
 from collector.rules import versions
 from collector.rules.parts import Member, Part
@@ -54,14 +55,16 @@ def plan_steps(
 
 
 def distribution_steps(control_plane: Part, groups: list[Part], version: str) -> tuple[Step, ...]:
-    def has_arrived(part: Part) -> bool:
-        return bool(part.buckets[Bucket.AT_TARGET]) and not versions.compare(part.target, version)
-
-    sides = (
-        (Side.CONTROL_PLANE, [control_plane]),
-        (Side.WORKERS, [part for part in groups if part.work or has_arrived(part)]),
-    )
-    return tuple(_step(side, version, parts, final=True) for side, parts in sides if parts)
+    """Under a hosted control plane, workers may be on their way to an earlier patch."""
+    asked = versions.highest(part.target for part in groups if part.work and is_distribution(part.target))
+    theirs = asked or version
+    taking = [
+        part
+        for part in groups
+        if part.work or (part.buckets[Bucket.AT_TARGET] and not versions.compare(part.target, theirs))
+    ]
+    first = _step(Side.CONTROL_PLANE, version, [control_plane], final=True)
+    return (first, _step(Side.WORKERS, theirs, taking, final=True)) if taking else (first,)
 
 
 def in_order(steps: Iterable[Step]) -> tuple[Step, ...]:

@@ -95,7 +95,7 @@ def track(
     if tracker is None:
         if working and not _is_false_start(report):
             witnessed = before is not None and sees_as_much(before, report)
-            tracker = _open(report, (status.from_version, status.to_version), poll, follows=witnessed)
+            tracker = _open(report, (_origin(before, report), status.to_version), poll, follows=witnessed)
         elif before is not None and (ends := _unseen_upgrade(before, report)):
             tracker = _open(report, ends, poll, follows=True)
     elif status.state is UpgradeState.DELETING:
@@ -183,7 +183,7 @@ def _follow_target(
     """The upgrade that is open now, and the one that another target has superseded."""
     record, status = tracker.record, report.upgrade
     raised = versions.is_older(record.to_version, target_of(report))
-    if aims_at(report, record.to_version) or (unreadable_kinds(report.missing) and not raised):
+    if aims_at(report, record.to_version) or (report.incomplete and not raised):
         return tracker, []
     ends = status.from_version, status.to_version
     if status.state not in WORKING_STATES:
@@ -198,6 +198,14 @@ def _follow_target(
 
 def _old_machines(report: ClusterReport) -> int:
     return sum(part.progress.off_target for part in report.parts)
+
+
+def _origin(before: ClusterReport | None, report: ClusterReport) -> str | None:
+    """A chain may have left its first minors behind since the last reading."""
+    start = report.upgrade.from_version
+    was = before.control_plane.spec_version if before else None
+    moved = versions.is_older(was, report.control_plane.spec_version)
+    return was if moved and versions.is_older(was, start) else start
 
 
 def _unseen_upgrade(before: ClusterReport, report: ClusterReport) -> Ends | None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collector.objects.kinds import LEGACY
 from collector.objects.records import Machine
+from collector.objects.version import is_distribution
 from collector.reports import (
     Activity,
     Bucket,
@@ -88,7 +89,7 @@ def working_status(
         state=state,
         target_version=control_plane.target,
         from_version=start,
-        to_version=_destination(control_plane, steps),
+        to_version=_destination(parts, distribution),
         percent=percent_of(steps),
         steps=steps,
         waiting_on=most_telling_first(find_waits(layout, parts), held=held),
@@ -97,10 +98,14 @@ def working_status(
     )
 
 
-def _destination(control_plane: Part, steps: tuple[Step, ...]) -> str | None:
-    """The cluster's target, unless only a group is moving to a version of its own."""
-    planned = [step.version for step in steps]
-    return control_plane.target if control_plane.target in planned else versions.highest(planned)
+def _destination(parts: list[Part], distribution: Distribution | None) -> str | None:
+    """The cluster's target, unless only groups are moving, to versions of their own."""
+    asked = distribution.target_version if distribution else None
+    if parts[0].work:
+        return asked or parts[0].target
+    return versions.highest(
+        asked if asked and not is_distribution(part.target) else part.target for part in parts if part.work
+    )
 
 
 def _is_held(layout: Layout, parts: list[Part], steps: tuple[Step, ...]) -> bool:

@@ -137,6 +137,31 @@ def test_a_managed_control_plane_gets_a_record(store):
     assert store.outcomes == [(OLD, NEW, "Completed")]
 
 
+@pytest.mark.parametrize(
+    ("plane", "old", "new"), [("v1.34.5", "v1.34.0", NEW), ("4.17.5", "4.17.1", "4.17.3")]
+)
+def test_workers_that_move_to_a_patch_of_their_own_are_not_said_to_reach_the_control_planes(
+    store, plane, old, new
+):
+    kubelets = {old: "v1.34.0", new: NEW}
+    store.play(
+        [*managed(plane, plane), *group("md", spec, [host(declared, kubelets[declared])])]
+        for spec, declared in ((old, old), (new, old), (new, new))
+    )
+    assert store.outcomes == [(old, new, "Completed")]
+
+
+def test_a_chain_first_seen_near_its_end_is_from_where_the_last_reading_left_it(store):
+    store.play([RESTING, shop(NEWER, [NEWER], [NEW, NEWER])], every=600)
+    assert store.outcomes == [(OLD, NEWER, "InProgress")]
+
+
+def test_a_dump_that_lacks_the_cluster_does_not_supersede_its_chain(store):
+    halfway = shop(NEWER, [OLD, NEW])
+    store.play([RESTING, halfway, without(halfway, "Cluster"), halfway])
+    assert store.outcomes == [(OLD, NEWER, "InProgress")]
+
+
 def test_a_control_plane_that_runs_no_kubelets_is_not_awaited_for_ever(store):
     store.play(
         shop(target, [joining(declared)], ()) for target, declared in ((OLD, OLD), (NEW, OLD), (NEW, NEW))
