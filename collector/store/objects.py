@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 import msgspec
+from django.db import connection
 
 from collector.models import Source, StoredObject
 from collector.objects.reading import Batch, Gap, Reading
@@ -17,6 +18,10 @@ T = TypeVar("T")
 
 # Well under the number of parameters that either database takes in one statement.
 CHUNK = 500
+_INSERT = (
+    f'INSERT INTO {StoredObject._meta.db_table} (source_id, "key", bundle, digest, malformed, record) '
+    "VALUES (%s, %s, %s, %s, %s, %s)"
+)
 _DECODER = msgspec.msgpack.Decoder(Record)
 
 
@@ -57,18 +62,14 @@ class Delta:
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
             StoredObject.objects.filter(pk__in=ids).delete()
-        for chunk in chunks(self.written.items()):
-            StoredObject.objects.bulk_create(
-                StoredObject(
-                    source_id=self.source.pk,
-                    key=key,
-                    bundle=record.bundle,
-                    digest=digest(blob),
-                    malformed=isinstance(record, Malformed),
-                    record=blob,
-                )
-                for key, (record, blob) in chunk
-            )
+        rows = (
+            (self.source.pk, key, record.bundle, digest(blob), isinstance(record, Malformed), blob)
+            for key, (record, blob) in self.written.items()
+        )
+        # `bulk_create` takes several times as long, and on SQLite every other poll waits meanwhile.
+        with connection.cursor() as cursor:
+            for chunk in chunks(rows):
+                cursor.executemany(_INSERT, chunk)
 
 
 def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
