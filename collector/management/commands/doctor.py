@@ -120,7 +120,7 @@ def _source(spec: SourceSpec) -> tuple[list[Check], list[dict[str, Any]]]:
         found = rights.inspect(spec)
     except SourceError as error:
         return [Check("FAILED", spec.name, str(error))], []
-    kinds = ", ".join(dict.fromkeys(f"{target.kind.plural}/{target.version}" for target in found.readable))
+    kinds = ", ".join(sorted({target.kind.plural for target in found.readable}))
     checks = [
         Check(
             "ok",

@@ -2,7 +2,6 @@
 
 import math
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -29,6 +28,8 @@ CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
 
 _importing = threading.Lock()
+# The source's warnings say it once, and where the reader looks.
+urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
 
 class Client:
@@ -177,7 +178,7 @@ def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> A
         no_proxy="" if endpoint.proxy else None,
         # Also stops urllib3 from following redirects.
         retries=False,
-        verify_ssl=endpoint.tls.verify_mode != ssl.CERT_NONE,
+        verify_ssl=endpoint.verified,
         tls_server_name=endpoint.tls_server_name,
     )
     try:

@@ -40,6 +40,10 @@ class Endpoint:
     secret: str
     anonymous: bool
 
+    @property
+    def verified(self) -> bool:
+        return self.tls.verify_mode != ssl.CERT_NONE
+
 
 def endpoint(spec: SourceSpec) -> Endpoint:
     cluster, user, namespace = (

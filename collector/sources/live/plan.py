@@ -25,6 +25,10 @@ from collector.sources.live.failures import RequestError
 from collector.sources.live.target import METADATA_LIST, Target
 
 MACHINE_API_NAMESPACE = "openshift-machine-api"
+_UNVERIFIED = (
+    "The API server's certificate is not checked. Replace `insecure-skip-tls-verify` in the kubeconfig with "
+    "its `certificate-authority`."
+)
 _CLASS = "ClusterClass"
 _HOLDS_CREDENTIALS = ("Secret", "Config", "ConfigMap", "ConfigTemplate")
 
@@ -38,7 +42,7 @@ class Plan:
             raise SourceError(str(failure)[:1].upper() + str(failure)[1:]) from None
         self._before = {position.target for position in cursors.positions}
         self._scopes: list[str | None] = [*dict.fromkeys(namespaces)] or [None]
-        self.notes: list[str] = []
+        self.notes = [] if client.endpoint.verified else [_UNVERIFIED]
         # Kinds of which discovery could not tell whether they are served.
         self.undiscovered: list[tuple[Target, RequestError]] = []
         # Kinds that were read before and are missing from discovery, as they also are while a server starts.

@@ -220,6 +220,7 @@ def test_a_bad_user_entry_is_explained_without_being_quoted(server, kubeconfig, 
     assert cause in failure(server.kubeconfig(kubeconfig, user))
 
 
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 def test_a_certificate_is_trusted_only_as_the_kubeconfig_says(server, kubeconfig):
     def configured(**entry):
         return write_kubeconfig(
@@ -233,7 +234,9 @@ def test_a_certificate_is_trusted_only_as_the_kubeconfig_says(server, kubeconfig
         assert "is not trusted" in failure(configured(**entry))
     assert server.audit() == []
     for entry in (own, own | {"tls-server-name": "kubernetes"}, {"insecure-skip-tls-verify": True}):
-        assert clusters_in(configured(**entry)) == ["shop"]
+        reading = read(spec_of(configured(**entry)))
+        assert clusters_of(reading) == ["shop"]
+        assert any("not checked" in note for note in reading.notes) == ("insecure-skip-tls-verify" in entry)
 
 
 def behind_proxy(server, kubeconfig, host="127.0.0.1", **entry):

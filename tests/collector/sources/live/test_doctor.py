@@ -36,7 +36,7 @@ def test_a_working_set_up_passes_with_reads_alone(server, kubeconfig):
     passed, lines, manifests = doctor("--kubeconfig", server.kubeconfig(kubeconfig))
     assert (passed, manifests) == (True, [])
     assert [line.split(":")[0] for line in lines] == ["ok database", "ok broker", "ok test"]
-    assert "kubeadmcontrolplanes/v1beta2" in lines[2]
+    assert "kubeadmcontrolplanes" in lines[2]
     assert {event["verb"] for event in server.audit()} == {"get", "list", "watch"}
 
 
