@@ -38,11 +38,14 @@ class Tick(NamedTuple):
 
 class Chart(NamedTuple):
     description: str
+    start: datetime
     layers: list[Layer]
     times: list[Tick]
     amounts: list[Tick]
     # The release and the evidence of each layer.
     legend: Sequence[tuple[str | None, Evidence]] = ()
+    # The outline of the layers that are drawn striped.
+    joining: str = ""
 
 
 def machines_chart(history: Sequence[VersionsAt], start: datetime, end: datetime) -> Chart | None:
@@ -67,10 +70,12 @@ def machines_chart(history: Sequence[VersionsAt], start: datetime, end: datetime
     return Chart(
         f"Machines per version from {exact(start)} to {exact(end)}. "
         f"At first: {_told(steps[0][1])}. At last: {_told(steps[-1][1])}.",
+        start,
         layers,
         _time_ticks(start, end),
         [Tick(f"{100 - 100 * n / top:.1f}%", f"{n:,}") for n in range(0, top + 1, step)],
         kinds,
+        "".join(layer.path for layer in layers if layer.classes.endswith("joining")),
     )
 
 
@@ -81,6 +86,7 @@ def share_chart(points: Sequence[tuple[datetime, float]], start: datetime, end: 
     xs, shares = [x for x, _ in steps], [share for _, share in steps]
     return Chart(
         f"The share done, from {shares[0]:.0%} at {exact(start)} to {shares[-1]:.0%} at {exact(end)}.",
+        start,
         [
             Layer("good share", _band(xs, [0.0] * len(xs), shares)),
             Layer("good edge", _trace("M", _corners(xs, shares))),

@@ -22,9 +22,11 @@ from collector.reports import (
 )
 from dashboard.pages import wording
 from dashboard.pages.bars import chip, counted_chip
+from dashboard.pages.links import Addressed
 from dashboard.pages.looks import in_display_order, look_of
 
 NOTHING = SafeString("")
+_LONGEST_SOURCE = 24
 _CONCERN = {meaning: rank for rank, meaning in enumerate(in_display_order(Meaning))}
 
 
@@ -61,6 +63,20 @@ def ago(time: datetime | None, now: datetime) -> SafeString:
 
 def age(time: datetime, now: datetime) -> SafeString:
     return _time(time, wording.span((now - time).total_seconds()))
+
+
+def as_of(time: datetime | None, now: datetime) -> SafeString:
+    """Marks a row whose source is stale."""
+    return format_html('<span class="under toned warn">as of {}</span>', ago(time, now))
+
+
+def place(item: Addressed) -> SafeString:
+    """Under a name in a list. A long source keeps its end, where EKS and GKE put the cluster's name."""
+    if len(item.source) <= _LONGEST_SOURCE:
+        return format_html('<span class="under">{} · {}</span>', item.namespace, item.source)
+    end = item.source[1 - _LONGEST_SOURCE :]
+    source = format_html('<span class="nowrap" title="{}">…{}</span>', item.source, end)
+    return format_html('<span class="under">{} · {}</span>', item.namespace, source)
 
 
 def counts(entries: Sequence[VersionCount]) -> SafeString:
@@ -132,13 +148,15 @@ def told(change: Change) -> SafeString:
     match change.kind:
         case ChangeKind.SEEN:
             return format_html("<b>First seen</b> {}", after)
+        case ChangeKind.STATE if change.before is None:
+            return format_html("<b>State</b> {}", after)
         case ChangeKind.GONE:
             return SafeString("<b>Gone</b>")
         case ChangeKind.TARGET:
             subject = f" of {change.subject}" if change.subject else ""
             return format_html("<b>Target</b>{} {} → {}", subject, chip(change.before), chip(change.after))
         case ChangeKind.CONDITION if change.before in (None, change.after):
-            return format_html("{} is {}", change.subject, after)
+            return format_html("<b>Condition</b> {} is {}", change.subject, after)
         case ChangeKind.CONDITION:
-            return format_html("{} {} → {}", change.subject, before, after)
+            return format_html("<b>Condition</b> {} {} → {}", change.subject, before, after)
     return format_html("<b>{}</b> {} → {}", change.kind.value, before, after)

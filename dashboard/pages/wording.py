@@ -156,7 +156,7 @@ def verdict_of(cluster: ClusterReport, now: datetime) -> str:
         joint = "but" if cluster.upgrade.state is UpgradeState.UP_TO_DATE else "and"
         sentence += f", {joint} the cluster is {cluster.health.lower()}"
     if cluster.stale:
-        sentence = f"When last read, {sentence[0].lower()}{sentence[1:]}"
+        sentence = f"As last read, {sentence[0].lower()}{sentence[1:]}"
     return f"{sentence}."
 
 
@@ -173,7 +173,9 @@ def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
             return f"The upgrade to {goal} is held{reached} and waits for a person{cause}"
         case UpgradeState.STALLED:
             since = upgrade.last_progress_at or upgrade.started_at
-            idle = f", with no progress for {span((now - since).total_seconds())}" if since else ""
+            # Nobody knows what has happened since a stale source was read.
+            lack = "no progress seen" if cluster.stale else "no progress"
+            idle = f", with {lack} for {span((now - since).total_seconds())}" if since else ""
             return f"The upgrade to {goal} has stalled{reached}{idle}{cause}"
         case UpgradeState.UPGRADING:
             return _moving_verdict(cluster, goal)

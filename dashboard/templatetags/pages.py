@@ -18,7 +18,7 @@ register = template.Library()
 for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
     *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
-    *(markup.machine_names, markup.machine_versions, bars.chip),
+    *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
     *(wording.gist, wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
 ):
@@ -90,14 +90,15 @@ def here(context: Context, **changes: object) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def sorting(context: Context, label: str, key: str) -> SafeString:
-    """A column heading. Clicks go up, down, and back to the default order."""
+def sorting(context: Context, label: str, key: str, gloss: str = "") -> SafeString:
+    """A column heading. Clicks go up, down, and back to the default order. Phones leave out the gloss."""
     direction, following = {key: ("ascending", f"-{key}"), f"-{key}": ("descending", None)}.get(
         context["filters"].sort, (None, key)
     )
     return format_html(
-        '<th scope="col"{}><a href="{}">{}</a></th>',
+        '<th scope="col"{}><a href="{}">{}{}</a></th>',
         format_html(' aria-sort="{}"', direction) if direction else "",
         links.changed(context["request"], sort=following),
         label,
+        format_html('<span class="gloss">: {}</span>', gloss) if gloss else "",
     )

@@ -109,6 +109,18 @@ document.addEventListener("keydown", (event) => {
   search.select();
 });
 
+// "Look back" floats over the page, so it closes as a menu does.
+const openMenu = () => document.querySelector(".clock details[open]");
+document.addEventListener("keydown", ({ key }) => {
+  const menu = openMenu();
+  if (key !== "Escape" || !menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+document.addEventListener("click", ({ target }) => {
+  if (!target.closest(".clock details")) openMenu()?.removeAttribute("open");
+});
+
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button.copy");
   if (!button) return;

@@ -10,7 +10,7 @@ from collector.store import sources
 from dashboard.queries import totals
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
-WIDTHS = (360, 720, 840, 1100, 1210, 2560)
+WIDTHS = (320, 720, 840, 1100, 1210, 2560)
 OF_THE_DEMO = (
     "/?limit=24",
     "/?selector=env+in+(&state=Held&state=Stalled&sort=name&offset=no",

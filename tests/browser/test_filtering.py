@@ -95,3 +95,28 @@ def test_filters_rows_and_the_past_work_by_keyboard_without_javascript(new_page)
     page.get_by_label("as it was at").fill("2026-01-10T00:02")
     page.get_by_role("button", name="Show").press("Enter")
     expect(page.get_by_text("As of 2026-01-10 00:02:00 UTC")).to_be_visible()
+
+
+def test_the_search_field_stays_in_place_while_the_matches_dwindle(page):
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.goto("/")
+    field = page.get_by_label("Search")
+    top = field.bounding_box()["y"]
+    for typed, found in (("till", ["till"]), ("tillx", [])):
+        field.fill(typed)
+        names(page).to_have_text(found)
+        assert field.bounding_box()["y"] == pytest.approx(top, abs=4)
+
+
+def test_look_back_closes_on_escape_and_on_a_click_elsewhere(page):
+    page.goto("/")
+    opener, field = page.get_by_text("Look back"), page.get_by_label("as it was at")
+    opener.click()
+    field.click()
+    expect(field).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(field).to_be_hidden()
+    expect(opener).to_be_focused()
+    opener.click()
+    page.locator("h1").click()
+    expect(field).to_be_hidden()

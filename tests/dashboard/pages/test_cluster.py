@@ -65,7 +65,7 @@ def test_old_good_news_is_not_told_as_current(visit, clock):
     store(shop())
     clock.move_to(at(3000))
     page = visit(URL)
-    assert sentence(page).startswith("When last read, everything")
+    assert sentence(page).startswith("As last read, everything")
     assert "verdict good" not in page.html
 
 
@@ -102,7 +102,7 @@ def test_a_thousand_machines_fold_into_a_small_page_with_the_worst_first(visit):
     page = visit(URL)
     rows = re.findall(r'class="name opens">(.*?)<', page.html.partition('id="machines"')[2])
     assert set(rows[:2]) == {"shop-md-998", "shop-md-999"}
-    assert rows[2:] == ["600 Machines", "1 Machine", "398 Machines"]
+    assert rows[2:] == ["600 Machines", "shop-cp-0", "398 Machines"]
     assert len(page.html) < 50_000
     assert len(set(re.findall(r"shop-md-\d+", visit(page.link("Show all 600")).text))) == 1000
 
@@ -143,3 +143,39 @@ def test_a_source_named_like_an_arn_still_links_to_its_clusters(visit, clock):
     clock.move_to(small_fleet.minutes(1))
     small_fleet.store(small_fleet.cluster("ledger"), source="arn:aws:eks:eu:1:cluster/admin@prod")
     assert "arn:aws:eks:eu:1:cluster/admin@prod apps ledger" in visit(visit("/").link("ledger")).text
+
+
+def test_what_changed_lists_the_stall_though_no_poll_recorded_it(visit, clock):
+    store(blocked_shop())
+    assert "State Stalled" not in visit(URL).text
+    clock.move_to(at(120))
+    changes = visit(URL).html.partition('id="changes"')[2]
+    assert re.search(r"State Stalled Waiting on: Drain not completed.* First seen", text_of(changes))
+    assert "has stalled" in sentence(visit(re.search(r'href="(.*?)"', changes)[1]))
+
+
+def test_a_stale_source_is_not_taken_for_days_without_progress(visit, clock):
+    store(blocked_shop())
+    clock.move_to(at(3000))
+    assert "no progress seen for 2 d" in sentence(visit(URL))
+
+
+def test_an_upgrade_says_how_old_its_reading_is(visit):
+    store(blocked_shop())
+    assert "Last read 9 min ago" in visit(URL).text
+
+
+def test_the_verdict_of_an_ill_cluster_gives_the_reason(visit):
+    store(edit(shop(), "shop", condition("Available", "False", "NotAvailable", "* etcd has lost quorum")))
+    verdict = visit(URL).text.partition("Control plane and worker groups")[0]
+    assert re.search(r"but the cluster is \w+\. \w+ etcd has lost quorum", verdict)
+
+
+def test_the_chart_stripes_joining_machines_and_names_its_day(visit):
+    store(shop())
+    assert "<mask" not in visit(URL).html
+    store(shop(NEW, [NEW], [OLD, OLD, joining(NEW, created=0)]), 2)
+    page = visit(URL)
+    outline = re.search(r'<path class="[^"]*joining" d="(.*?)"', page.html)[1]
+    assert outline in page.html.partition("<mask")[2]
+    assert "From 10 Jan 2026, in UTC" in page.text

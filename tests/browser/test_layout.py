@@ -1,0 +1,25 @@
+"""What must fit, on a small screen and with the long names of real fleets."""
+
+from playwright.sync_api import expect
+
+from tests.support.builders import at, cluster_class
+from tests.support.pages import blocked_shop
+from tests.support.recordings import ingest
+
+EKS_CONTEXT = "arn:aws:eks:eu-west-1:123456789012:cluster/management"
+
+
+def test_a_phone_shows_every_page_in_the_menu_and_sorts_in_one_line(new_page):
+    ingest([*blocked_shop(), cluster_class()], at(1))
+    page = new_page(viewport={"width": 375, "height": 700})
+    page.goto("/")
+    expect(page.get_by_role("link", name="API", exact=True)).to_be_in_viewport(ratio=1)
+    assert len({link.bounding_box()["y"] for link in page.locator("thead a").all()}) == 1
+
+
+def test_a_long_source_name_keeps_its_end_and_the_row_dense(page):
+    ingest([*blocked_shop(), cluster_class()], at(1), EKS_CONTEXT)
+    page.goto("/")
+    place = page.get_by_title(EKS_CONTEXT)
+    expect(place).to_contain_text("cluster/management")
+    assert place.bounding_box()["height"] < 2 * page.locator("tbody .name").bounding_box()["height"]
