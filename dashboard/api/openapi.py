@@ -100,14 +100,17 @@ def _path(
 
 
 def _parameter(name: str, parameter: Parameter) -> Schema:
-    schema = {"type": "string", "enum": parameter.choices} if parameter.choices else parameter.schema
+    schema: Schema = {"type": "string", "enum": parameter.choices} if parameter.choices else parameter.schema
+    also_blank = not parameter.required and (bool(parameter.choices) or parameter.parse is not str)
+    if parameter.repeatable:
+        # allowEmptyValue does not reach the items of an array.
+        item = {"anyOf": [schema, {"const": ""}]} if also_blank else schema
+        schema = {"type": "array", "items": item, "maxItems": MAX_REPEATS}
     return {
         "name": name,
         "in": "query",
         "required": parameter.required,
-        "allowEmptyValue": not parameter.required and (bool(parameter.choices) or parameter.parse is not str),
+        "allowEmptyValue": also_blank,
         "description": str(parameter.help_text),
-        "schema": {"type": "array", "items": schema, "maxItems": MAX_REPEATS}
-        if parameter.repeatable
-        else schema,
+        "schema": schema,
     }

@@ -22,6 +22,10 @@ def document(live_server):
 def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
     program = Path(sys.executable).with_name("schemathesis")
     options = ["--checks=all", "--phases=fuzzing", "--max-examples=20", "--generation-deterministic"]
+    # The web server turns a very long URL away before the route can.
+    (tmp_path / "schemathesis.toml").write_text(
+        "checks.negative_data_rejection.expected-statuses = [400, 404, 414]"
+    )
     run = subprocess.run([program, "run", document, *options], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
     assert f"Tested: {sum(2 if route.csv else 1 for route in ROUTES)}" in run.stdout
