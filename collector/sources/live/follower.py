@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from typing import Any, NamedTuple
 
 from collector.objects.parse import parse
@@ -74,7 +75,8 @@ class Follower:
             if not (goal.revision and self._can_resume() and self._resume(goal)):
                 self._list(goal.revision)
         except RequestError as failure:
-            self.failure = failure
+            # Without its traceback, which would keep half a list in memory until a full garbage collection.
+            self.failure = copy(failure)
         finally:
             self.under_way.set()
             self._connection.close()

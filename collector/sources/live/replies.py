@@ -50,7 +50,7 @@ def events(body: Iterator[bytes]) -> Iterator[Event]:
 def read_list(body: Iterator[bytes], take: Callable[[dict[str, Any]], object]) -> ListMetadata:
     """Hands over each item. The list is whole only if this returns."""
     text = _Text(body)
-    fields = {}
+    fields: dict[str, Any] = {}
     for _ in text.members("{", "}"):
         name = str(text.value())
         text.expect(":")
