@@ -22,6 +22,7 @@ from collector.rules.mix import running_releases
 from dashboard.pages.looks import look_of
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_UNNAMED_GOAL = "its target"
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LIST_ITEM = re.compile(r"^ *\* +(.+)", re.MULTILINE)
 # The other reasons read well as their own words.
@@ -146,7 +147,7 @@ def class_verdict(report: ClassReport) -> str:
 def goal_of(cluster: ClusterBase) -> str:
     if (distribution := cluster.distribution) and distribution.target_version:
         return f"{distribution.name} {distribution.target_version}"
-    return cluster.upgrade.to_version or cluster.upgrade.target_version or "its target"
+    return cluster.upgrade.to_version or cluster.upgrade.target_version or _UNNAMED_GOAL
 
 
 def verdict_of(cluster: ClusterReport, now: datetime) -> str:
@@ -182,7 +183,8 @@ def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
         case UpgradeState.PENDING:
             return f"The target is now {goal}, and no Machine has moved yet{cause}"
         case UpgradeState.DRIFTED:
-            return f"Nothing is left to roll out, yet {_off_target(cluster)} off the target, {goal}"
+            target = goal if goal == _UNNAMED_GOAL else f"the target, {goal}"
+            return f"Nothing is left to roll out, yet {_off_target(cluster)} off {target}"
         case UpgradeState.UNKNOWN:
             return f"The cluster cannot be confirmed at {goal}: part of it reports no version or was not read"
         case UpgradeState.UP_TO_DATE:

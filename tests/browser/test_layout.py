@@ -1,8 +1,10 @@
 """What must fit, on a small screen and with the long names of real fleets."""
 
+from django.core.management import call_command
 from playwright.sync_api import expect
 
 from tests.support.builders import at, cluster_class
+from tests.support.needs import shared
 from tests.support.pages import blocked_shop
 from tests.support.recordings import ingest
 
@@ -23,3 +25,16 @@ def test_a_long_source_name_keeps_its_end_and_the_row_dense(page):
     place = page.get_by_title(EKS_CONTEXT)
     expect(place).to_contain_text("cluster/management")
     assert place.bounding_box()["height"] < 2 * page.locator("tbody .name").bounding_box()["height"]
+
+
+def test_a_nightlys_long_version_leaves_room_for_the_cause_and_the_notes(page):
+    dump = shared("public/openshift-oc/ocpbugs-60768")
+    call_command("ingest", str(dump), "--source", "nightly")
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.goto("/")
+    assert page.locator("td.cause").bounding_box()["width"] > 300
+    page.set_viewport_size({"width": 1100, "height": 900})
+    page.goto("/upgrades")
+    note = page.get_by_text("Start not witnessed")
+    expect(note).to_be_in_viewport(ratio=1)
+    assert note.bounding_box()["width"] > 60

@@ -179,3 +179,9 @@ def test_the_chart_stripes_joining_machines_and_names_its_day(visit):
     outline = re.search(r'<path class="[^"]*joining" d="(.*?)"', page.html)[1]
     assert outline in page.html.partition("<mask")[2]
     assert "From 10 Jan 2026, in UTC" in page.text
+
+
+def test_drift_reads_as_a_sentence_when_the_cluster_names_no_target(visit):
+    drifted = shop(workers=[host(OLD, "v1.32.1")], topology=False)
+    store(builders.without(drifted, "shop-cp", "shop-cp-0"))
+    assert "1 Machine is off its target" in sentence(visit(URL))
