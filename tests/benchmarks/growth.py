@@ -1,9 +1,9 @@
 """Whether cost grows no faster than the number of objects."""
 
+from statistics import mean
+
 from tests.benchmarks.figures import Figure, say, scaled
 from tests.benchmarks.installation import installation
-
-ROUNDS = 2
 
 
 def run(options):
@@ -17,16 +17,15 @@ def run(options):
     yield _ratio(f"The page of {one}", small[1], large[1])
 
 
-def _costs(*sizes):
-    """For each size, the least of a few rounds, each in a new database and a process that has warmed up."""
-    for size in sizes:
-        rounds = []
-        for _ in range(ROUNDS):
-            with installation() as product, product.process() as call:
-                product.command("migrate")
-                call("cost_of_fleet", "warm-up", 1, 10)
-                rounds.append(call("cost_of_fleet", "measured", *size))
-        yield [min(seconds) for seconds in zip(*rounds, strict=True)]
+def _costs(small, large):
+    """Means of runs in turn, so that a machine whose speed drifts favours neither size."""
+    runs = {small: [], large: []}
+    for size in (small, large, small, large, small):
+        with installation() as product, product.process() as call:
+            product.command("migrate")
+            call("cost_of_fleet", "warm-up", 1, 10)
+            runs[size].append(call("cost_of_fleet", "measured", *size))
+    return [[mean(seconds) for seconds in zip(*runs[size], strict=True)] for size in (small, large)]
 
 
 def _ratio(work, small, large):
