@@ -107,6 +107,7 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.
 INSTALLED_APPS = ["collector", "dashboard", "django_htmx", "django.contrib.staticfiles"]
 MIDDLEWARE = [
     "dashboard.access.middleware.public_address",
+    "django_htmx.middleware.HtmxMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.access.middleware.browser_policy",
@@ -115,7 +116,6 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "dashboard.access.sign_in.sign_in",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
     "dashboard.operations.outages.UnreadableDatabase",
 ]
 ROOT_URLCONF = "dashboard.urls"

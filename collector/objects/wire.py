@@ -24,7 +24,7 @@ class WireError(Exception):
 
 def clean(text: str) -> str:
     """PostgreSQL cannot store NUL, and nothing can store the half of a surrogate pair that JSON allows."""
-    text = text[:MAX_TEXT].replace("\x00", "")
+    text = (text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - 1]}…").replace("\x00", "")
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 

@@ -98,7 +98,7 @@ def test_a_malformed_object_costs_only_itself_and_is_named(change, kind, problem
 
 def test_text_that_no_database_could_store_is_cleaned():
     machine = parse(make.worker("v1\x00.35.1", "\ud800" + "x" * 100_000))
-    assert (machine.version, machine.kubelet_version) == ("v1.35.1", "?" + "x" * 3999)
+    assert (machine.version, machine.kubelet_version) == ("v1.35.1", "?" + "x" * 3998 + "…")
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -53,3 +53,20 @@ def test_reports_of_another_release_are_a_503(client):
     ClusterDocument.objects.update(format=999)
 
     assert client.get("/metrics").status_code == 503
+
+
+def test_a_browser_gets_a_page_about_a_database_outage(client):
+    with connection.execute_wrapper(refuse):
+        response = client.get("/", headers={"Accept": "text/html"})
+
+    assert (response.status_code, response["Content-Type"]) == (503, "text/html; charset=utf-8")
+    assert "<p>The database cannot be read." in response.text
+
+
+def test_a_browser_that_has_not_signed_in_gets_a_page_that_says_how(client, settings):
+    settings.ACCESS = "token"
+
+    response = client.get("/", headers={"Accept": "text/html"})
+
+    assert (response.status_code, response["WWW-Authenticate"]) == (401, 'Basic realm="capiscope"')
+    assert "<p>Send a token" in response.text
