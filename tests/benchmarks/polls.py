@@ -65,7 +65,7 @@ def _first_poll(server, product, kubeconfig, kubectl):
     require(product.call("snapshots") == server.clusters, "the first poll did not store every cluster")
     share = cost.seconds / kubectl.seconds
     yield Figure("First `capiscope poll`, stored", _describe(cost, cpu))
-    yield Figure("First poll: share of kubectl's time", f"{share:.0%}", "25%", share <= 0.25)
+    yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "25%", share <= 0.25)
     yield Figure("First poll: peak memory", f"{cost.megabytes:.0f} MB", "300 MB", cost.megabytes <= 300)
 
 
