@@ -27,7 +27,8 @@ _database: dict[str, Any] = env.database("CAPISCOPE_DATABASE_URL") or {
 }
 if _database["ENGINE"] == _SQLITE:
     _database["OPTIONS"] = {
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;",
+        # A page scans the current snapshots several times; 16 MB of cache holds those of 10,000 clusters.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16384;",
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
     }

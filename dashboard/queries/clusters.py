@@ -77,12 +77,13 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
     return found
 
 
-def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
+def list_clusters(fleet: Fleet, filters: Filters, *, total: int | None = None) -> Page[ClusterSummary]:
+    """A caller that has counted the same clusters already gives `total`, which saves a scan."""
     rows = matching_clusters(fleet, filters, fleet.listed(filters))
     ordered = rows.order_by(*ordering(fleet, filters.sort, _sort_keys(fleet)))
     ids = list(ordered.values_list("pk", flat=True)[filters.window])
     found = summaries(fleet, ids)
-    return Page(items=tuple(found[pk] for pk in ids), total=rows.count())
+    return Page(items=tuple(found[pk] for pk in ids), total=rows.count() if total is None else total)
 
 
 def get_cluster(fleet: Fleet, address: Address) -> ClusterReport | None:

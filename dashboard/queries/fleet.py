@@ -45,6 +45,12 @@ class Fleet:
                 views[pk] = SourceView(pk, view.spec, _without_detail(view.report), view.viewpoint)
         return views
 
+    @cached_property
+    def running_minors(self) -> list[str]:
+        """Each value of that column."""
+        rows = self.clusters(list(self.views.values()))
+        return list(rows.values_list("running_minors", flat=True).distinct())
+
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
         """Retired ones included."""
         return [view.report for view in self._named(filters or Filters())]

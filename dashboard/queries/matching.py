@@ -12,7 +12,7 @@ from django.db.models.lookups import GreaterThan
 from collector.models import ClassSnapshot, ClusterSnapshot
 from collector.reports import UpgradeState
 from collector.rules.dated import CERTIFICATE_NOTICE, end_of_life_code
-from collector.store.columns import word
+from collector.store.columns import split_words, word
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -82,8 +82,16 @@ def support_codes(view: SourceView) -> dict[str, str]:
 def has_finding(fleet: Fleet, codes: tuple[str, ...]) -> Q:
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for pk, view in fleet.views.items():
-        alike[tuple(minor for minor, code in support_codes(view).items() if code in codes)].append(pk)
-    dated = [Q(source__in=ids) & has_word("running_minors", minors) for minors, ids in alike.items()]
+        if due := tuple(minor for minor, code in support_codes(view).items() if code in codes):
+            alike[due].append(pk)
+    # Few combinations of minors exist, so each is judged once, and not in every row.
+    dated = [
+        Q(
+            source__in=ids,
+            running_minors__in=[m for m in fleet.running_minors if set(split_words(m)) & set(due)],
+        )
+        for due, ids in alike.items()
+    ]
     dated += [certificates_due(fleet)] if "CertificatesExpiring" in codes else []
     return has_word("findings", codes) | any_of(dated)
 

@@ -111,15 +111,15 @@ def _machines_by_version(mixes: Counter[str]) -> tuple[Tally, Tally]:
 def facets(fleet: Fleet) -> Facets:
     """Over the whole scope, so that a filter's choices do not shrink as it is used."""
     rows = fleet.clusters(fleet.counted(Filters()))
-    kinds = list(rows.values_list("cluster_class", "providers", "versions").distinct())
-    classes, providers, versions = ({row[column] for row in kinds} for column in range(3))
+    kinds = list(rows.values_list("namespace", "cluster_class", "providers", "versions").distinct())
+    namespaces, classes, providers, versions = ({row[column] for row in kinds} for column in range(4))
     parsed = filter(None, {parse_version(text) for column in versions for text in split_words(column)})
     newest_first = sorted(
         parsed, key=lambda v: (v.is_kubernetes, v[:2], v.patch is None, v.order), reverse=True
     )
     return Facets(
         sources=tuple(source.name for source in fleet.sources()),
-        namespaces=tuple(sorted(filter(None, rows.values_list("namespace", flat=True).distinct()))),
+        namespaces=tuple(sorted(filter(None, namespaces))),
         classes=tuple(sorted(filter(None, classes))),
         providers=tuple(sorted({name for column in providers for name in split_words(column)})),
         versions=tuple(version.release for version in newest_first),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -28,6 +29,11 @@ _BY_URGENCY = (
 )
 
 
+# A cluster's IDENTITY, and then the id of its snapshot.
+_Row = tuple[Any, ...]
+_ID = len(IDENTITY)
+
+
 @dataclass(slots=True)
 class _Alike:
     """Clusters that share every fact that the judgement rests on."""
@@ -37,14 +43,14 @@ class _Alike:
     reason: str
     cause: str
     blockers: tuple[Blocker, ...]
-    ids: list[int] = field(default_factory=list)
+    rows: list[_Row] = field(default_factory=list)
 
     @property
     def ready(self) -> bool | None:
         return not self.blockers if self.position is Position.NOT_ASKED else None
 
 
-Member = tuple[int, _Alike]
+_Member = tuple[_Row, _Alike]
 
 
 class _Census:
@@ -56,26 +62,20 @@ class _Census:
         self.doubts = missing_sources(fleet, filters, fleet.with_malformed_objects(filters))
         self.rows = matching_clusters(fleet, replace(filters, cause=()), self.sources)
 
-        doubted = {doubt.name for doubt in self.doubts if doubt.stale}
-        stale = {view.id for view in self.sources if view.report.name in doubted}
-        groups: dict[tuple[bool, str, str, str], _Alike] = {}
-        self.members: dict[Position, list[Member]] = {place: [] for place in _BY_URGENCY}
-        self.is_done: dict[tuple[Any, ...], bool] = {}
-        ordered = self.rows.order_by("source", "namespace", "name")
-        for row in ordered.values_list("pk", state_now(fleet), "standing", "cause", *IDENTITY):
-            key = row[4] in stale, row[1], row[2], row[3]
-            if (group := groups.get(key)) is None:
-                group = groups[key] = _judged(self.goal, *key)
-            group.ids.append(row[0])
-            self.members[group.position].append((row[0], group))
-            self.is_done[row[4:]] = group.verdict is Verdict.DONE
-        self.groups = list(groups.values())
+        stale = {view.id for view in self.sources if view.report.stale}
+        alike: dict[tuple[bool, str, str, str], list[_Row]] = defaultdict(list)
+        for row in self.rows.values_list(*IDENTITY, "pk", state_now(fleet), "standing", "cause"):
+            alike[row[0] in stale, row[-3], row[-2], row[-1]].append(row)
+        self.groups = [replace(_judged(self.goal, *facts), rows=rows) for facts, rows in alike.items()]
+
+    def where(self, *positions: Position) -> list[_Alike]:
+        return [group for group in self.groups if group.position in positions]
 
     def judgement(self) -> dict[str, Any]:
         """The fields that the gate and the wave share."""
         verdicts: Counter[Verdict] = Counter()
         for group in self.groups:
-            verdicts[group.verdict] += len(group.ids)
+            verdicts[group.verdict] += len(group.rows)
         counted = verdicts.total() - verdicts[Verdict.SKIPPED]
         wanted = self.goal.release + self.goal.suffix
         verdict, reason = self._verdict(verdicts, counted, wanted)
@@ -113,23 +113,20 @@ class _Census:
             return GateVerdict.UNKNOWN, skipped if verdicts else "No cluster matches."
         return GateVerdict.DONE, f"{share(counted)} {'runs' if counted == 1 else 'run'} {wanted} or newer."
 
-    def in_positions(self, positions: Iterable[Position]) -> Iterable[Member]:
-        return chain.from_iterable(self.members[place] for place in positions)
-
-    def clusters(self, *lists: list[Member]) -> list[tuple[WaveCluster, ...]]:
+    def clusters(self, *lists: list[_Member]) -> list[tuple[WaveCluster, ...]]:
         """Loads several lists with one query."""
-        found = summaries(self.fleet, {pk for members in lists for pk, _ in members})
+        found = summaries(self.fleet, {row[_ID] for members in lists for row, _ in members})
         return [
             tuple(
                 WaveCluster(
-                    **asdict(found[pk]),
+                    **asdict(found[row[_ID]]),
                     position=group.position,
                     verdict=group.verdict,
                     reason=group.reason,
                     ready=group.ready,
                     blockers=group.blockers,
                 )
-                for pk, group in members
+                for row, group in members
             )
             for members in lists
         ]
@@ -147,41 +144,61 @@ def _judged(goal: Version, stale: bool, state_name: str, standing_text: str, cau
     return _Alike(place, verdict, reason, cause, stops)
 
 
+def _size(groups: Iterable[_Alike]) -> int:
+    return sum(len(group.rows) for group in groups)
+
+
+def _members(groups: list[_Alike], window: slice) -> list[_Member]:
+    """By position and then by address. Only the positions that the window reaches are sorted."""
+
+    def in_position(place: Position) -> list[_Member]:
+        found = ((row, group) for group in groups if group.position is place for row in group.rows)
+        return sorted(found, key=itemgetter(0))
+
+    return list(islice(chain.from_iterable(map(in_position, _BY_URGENCY)), window.start, window.stop))
+
+
 def gate(fleet: Fleet, filters: Filters) -> Gate:
     census = _Census(fleet, filters)
-    in_the_way = census.in_positions(p for p in _BY_URGENCY if p not in (Position.DONE, Position.SKIPPED))
-    passed_over = census.members[Position.SKIPPED]
-    blocking, skipped = census.clusters(list(islice(in_the_way, filters.limit)), passed_over[: filters.limit])
-    return Gate(**census.judgement(), blocking=blocking, skipped=skipped, skipped_total=len(passed_over))
+    in_the_way = census.where(*set(Position) - {Position.DONE, Position.SKIPPED})
+    passed_over = census.where(Position.SKIPPED)
+    blocking, skipped = census.clusters(
+        *(_members(each, filters.window) for each in (in_the_way, passed_over))
+    )
+    return Gate(**census.judgement(), blocking=blocking, skipped=skipped, skipped_total=_size(passed_over))
 
 
 def wave(fleet: Fleet, filters: Filters) -> Wave:
     census = _Census(fleet, filters)
-    by_cause: dict[str, list[Member]] = defaultdict(list)
-    for member in census.members[Position.STALLED]:
-        by_cause[member[1].cause].append(member)
-    causes = sorted(by_cause, key=lambda cause: (-len(by_cause[cause]), cause))
+    by_cause: dict[str, list[_Alike]] = defaultdict(list)
+    for group in census.where(Position.STALLED):
+        by_cause[group.cause].append(group)
+    causes = sorted(by_cause, key=lambda cause: (-_size(by_cause[cause]), cause))
     stopped: Counter[BlockerReason] = Counter()
+    is_done: dict[_Row, bool] = {}
     for group in census.groups:
-        stopped.update(dict.fromkeys((blocker.reason for blocker in group.blockers), len(group.ids)))
+        stopped.update(dict.fromkeys((blocker.reason for blocker in group.blockers), len(group.rows)))
+        is_done |= dict.fromkeys(map(itemgetter(slice(_ID)), group.rows), group.verdict is Verdict.DONE)
 
-    wanted = {id(group) for group in census.groups if _is_listed(group, filters)}
-    listed = [member for member in census.in_positions(_BY_URGENCY) if id(member[1]) in wanted]
+    listed = [group for group in census.groups if _is_listed(group, filters)]
     items, *examples = census.clusters(
-        listed[filters.window], *(by_cause[c][:STALL_EXAMPLES] for c in causes)
+        _members(listed, filters.window), *(_members(by_cause[c], slice(STALL_EXAMPLES)) for c in causes)
     )
     return Wave(
         **census.judgement(),
-        positions={place: len(census.members[place]) for place in Position},
+        positions={place: _size(census.where(place)) for place in Position},
         stalls=tuple(
-            Stall(WaitReason(cause) if cause else None, len(by_cause[cause]), clusters)
+            Stall(WaitReason(cause) if cause else None, _size(by_cause[cause]), clusters)
             for cause, clusters in zip(causes, examples, strict=True)
         ),
-        ready=sum(len(group.ids) for group in census.groups if group.ready),
-        blockers=tuple(BlockerTotal(reason, count) for reason, count in stopped.most_common()),
-        history=done_over_time(fleet, census.rows, census.is_done, census.goal),
+        ready=_size(group for group in census.groups if group.ready),
+        blockers=tuple(
+            BlockerTotal(reason, stopped[reason])
+            for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
+        ),
+        history=done_over_time(fleet, census.rows, is_done, census.goal),
         items=items,
-        total=len(listed),
+        total=_size(listed),
     )
 
 

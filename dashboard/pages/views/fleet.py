@@ -58,8 +58,13 @@ class MinorTile(NamedTuple):
 
 def fleet(request: HttpRequest) -> HttpResponse:
     visit = Visit(request, {**CLUSTERS, **PAGING}, "fleet")
-    summary = totals.summarise(visit.fleet, replace(visit.filters, state=(), health=(), version=()))
-    found = clusters.list_clusters(visit.fleet, visit.filters)
+    untiled = replace(visit.filters, state=(), health=(), version=())
+    summary = totals.summarise(visit.fleet, untiled)
+    # A retired source that is asked for by name is listed, and not counted.
+    same_clusters = untiled == visit.filters and not untiled.source
+    found = clusters.list_clusters(
+        visit.fleet, visit.filters, total=summary.clusters if same_clusters else None
+    )
     sources = visit.fleet.sources()
     return visit.page(
         "fleet.html",

@@ -33,12 +33,12 @@ PAGES = {
     "api-docs": "/api-docs",
 }
 QUERIES = {
-    "fleet": 7,
+    "fleet": 5,
     "cluster": 7,
-    "wave": 7,
-    "upgrades": 5,
-    "findings": 6,
-    "classes": 6,
+    "wave": 6,
+    "upgrades": 4,
+    "findings": 5,
+    "classes": 5,
     "class": 5,
     "sources": 1,
     "api-docs": 0,
