@@ -1,3 +1,4 @@
+import atexit
 import gc
 
 from django.apps import AppConfig
@@ -12,3 +13,5 @@ class DashboardConfig(AppConfig):
 
     def ready(self) -> None:
         gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
+        # Spares each command the collections that Python makes as it exits.
+        atexit.register(gc.freeze)

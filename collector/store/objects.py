@@ -91,7 +91,7 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
     digests = {key: stored_digest for key, _, _, stored_digest in stored}
     for key, record in fresh.items():
         blob = msgspec.msgpack.encode(record)
-        if digests.get(key) != digest(blob):
+        if key not in digests or digests[key] != digest(blob):
             delta.written[key] = record, blob
             delta.written_by_bundle[record.bundle].append(record)
     delta.touched.update(delta.written_by_bundle)

@@ -61,8 +61,12 @@ def _poll(server, product, kubeconfig):
 
 
 def _first_poll(server, product, kubeconfig, kubectl):
-    cpu, cost = _poll(server, product, kubeconfig)
+    with installation() as second, installation() as third:
+        polls = [_poll(server, each, kubeconfig) for each in (product, second, third)]
     require(product.call("snapshots") == server.clusters, "the first poll did not store every cluster")
+    say(f"First polls took {', '.join(f'{cost.seconds:.1f}' for _, cost in polls)} s")
+    cpu, cost = sorted(polls, key=lambda poll: poll[1].seconds)[1]
+    cost = cost._replace(megabytes=max(each.megabytes for _, each in polls))
     share = cost.seconds / kubectl.seconds
     yield Figure("First `capiscope poll`, stored", _describe(cost, cpu))
     yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "25%", share <= 0.25)

@@ -27,6 +27,16 @@ def test_a_list_reads_the_same_wherever_it_is_split():
         assert items_of(LIST[:at], LIST[at:]) == (ITEMS, "12")
 
 
+@pytest.mark.parametrize("odd", [{}, {"inner": [{}, {"metadata": 0}]}, {"text": "\ud800"}])
+def test_items_decoded_several_at_once_are_the_same_items(odd):
+    items = [{"metadata": number} | odd for number in range(5)]
+    body = json.dumps({"items": items, "after": [{}, {"metadata": 0}]}, separators=(",", ":")).encode()
+    for at in range(1, len(body)):
+        assert items_of(body[:at], body[at:]) == (items, "")
+        with pytest.raises(RequestError, match="cut short"):
+            items_of(body[:at])
+
+
 def test_no_beginning_of_a_list_passes_for_the_whole():
     for at in range(len(LIST)):
         with pytest.raises(RequestError, match="cut short"):
