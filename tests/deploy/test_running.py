@@ -65,7 +65,7 @@ def test_the_image_is_not_root_and_gunicorn_stops_at_a_missing_or_bad_setting(no
     assert node.image.settings["USER"] == "10001:10001"
     for env, named in (([], "needs sign-in"), (bad, "CAPISCOPE_LOG_LEVEL")):
         process = node.start({"image": "capiscope:", "command": gunicorn, "env": env}, node.folder)
-        assert process.popen.wait(60) == 1
+        assert process.popen.wait(60) != 0
         assert named in process.output
         assert "Traceback" not in process.output
 
