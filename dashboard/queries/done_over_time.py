@@ -1,21 +1,19 @@
 """How much of a wave was done at each time, from the upgrade records of the clusters that match today."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import Case, F, FloatField, Func, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, F, FloatField, Func, OuterRef, Subquery, When
 
-from collector.models import ClusterSnapshot
-from collector.objects.version import Version
 from collector.reports import Outcome
+from collector.rules.standing import Verdict
 from dashboard.queries.answers import DoneAt
+from dashboard.queries.census import IDENTITY, Census, Identity
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
+from dashboard.queries.gathered import gathered, rows_of
 
 MAX_POINTS = 120
-IDENTITY = ("source", "namespace", "name", "uid")
 
 
 class _Seconds(Func):
@@ -28,10 +26,14 @@ class _Seconds(Func):
         return self.as_sql(compiler, connection, template="STRFTIME('%%%%s', %(expressions)s) + 0")
 
 
-def done_over_time(
-    fleet: Fleet, clusters: QuerySet[ClusterSnapshot], is_done: Mapping[tuple[Any, ...], bool], goal: Version
-) -> tuple[DoneAt, ...]:
-    """`is_done` is by IDENTITY. One that was never seen to upgrade to the goal was done from the start."""
+def done_over_time(census: Census) -> tuple[DoneAt, ...]:
+    """A cluster that is done, and was never seen to upgrade to the goal, was done from the start."""
+    if not census.groups:
+        return ()
+    fleet, clusters, goal = census.fleet, census.clusters, census.goal
+    is_done: dict[Identity, bool] = {}
+    for group in census.groups:
+        is_done |= dict.fromkeys(group.snapshots, group.verdict is Verdict.DONE)
     crossings = fleet.upgrades(Filters()).filter(
         from_order__lt=goal.order, to_order__gte=goal.order, to_order__startswith=goal.order[:6]
     )
@@ -43,8 +45,9 @@ def done_over_time(
         default=Subquery(last_change),
     )
     starts: list[float] = []
-    finished: dict[tuple[Any, ...], float] = {}
-    for row in crossings.values_list(*IDENTITY, _Seconds("started_at"), _Seconds(reached)):
+    finished: dict[Identity, float] = {}
+    cells = crossings.aggregate(**gathered(*IDENTITY, _Seconds("started_at"), _Seconds(reached)))
+    for row in rows_of(cells.values()):
         if (cluster := row[:-2]) in is_done:
             starts.append(row[-2])
             if is_done[cluster]:

@@ -3,6 +3,7 @@
 import errno
 import logging
 import socket
+import sys
 import tempfile
 from argparse import ArgumentParser
 from contextlib import ExitStack
@@ -42,6 +43,9 @@ from dashboard.environment import as_host
 logger = logging.getLogger(__name__)
 
 WEB_THREADS = 8
+# A page gives up Python's lock for each row that it fetches, and a busy poll then keeps it for this long.
+# At the default of 5 ms, a few hundred rows would take a second.
+THREAD_SWITCH_SECONDS = 0.0005
 
 
 class Command(ProductCommand):
@@ -76,6 +80,7 @@ class Command(ProductCommand):
                 get_wsgi_application(), sockets=[listener], threads=WEB_THREADS, ident="capiscope"
             )
             connection.close()
+            sys.setswitchinterval(THREAD_SWITCH_SECONDS)
             self._say(f"Polling {services.polled_names(specs)}.")
             self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
             services.run_together(

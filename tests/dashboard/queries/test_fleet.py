@@ -84,3 +84,14 @@ def test_the_number_of_queries_does_not_grow_with_the_fleet(at, django_assert_ma
             answers(Fleet(EVERYTHING, at))
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_wave_pages_through_every_cluster_in_order_whatever_its_name():
+    names = ['a"b', "a,b", "a\\b", "[1]", "007", "true", "näme", "z"]
+    for source in ("eu", "us"):
+        store(*(cluster(name, NEW, workers=[OLD, NEW]) for name in reversed(names)), source=source)
+    fleet = Fleet(EVERYTHING)
+    pages = [wave(fleet, Filters(goal=WANTED.goal, offset=offset, limit=6)) for offset in (0, 6, 12)]
+    listed = [(item.source, item.name) for page in pages for item in page.items]
+    assert listed == [(source, name) for source in ("eu", "us") for name in sorted(names)]
+    assert {point.done for point in pages[0].history} == {0}
