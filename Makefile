@@ -40,6 +40,7 @@ $(UV):
 	$(SYNC) --no-dev
 	@touch $@
 
+# Tests and benchmarks start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile its imports.
 .venv/.development: pyproject.toml uv.lock | $(UV)
-	$(SYNC)
+	$(SYNC) --compile-bytecode
 	@touch $@ .venv/.runtime
