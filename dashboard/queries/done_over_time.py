@@ -28,6 +28,7 @@ class _Seconds(Func):
 
 def done_over_time(census: Census) -> tuple[DoneAt, ...]:
     """A cluster that is done, and was never seen to upgrade to the goal, was done from the start."""
+    # Where no cluster can match, Django drops the subquery below, and its cell would come back short.
     if not census.groups:
         return ()
     fleet, clusters, goal = census.fleet, census.clusters, census.goal
