@@ -6,21 +6,23 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from collector.objects.reading import Reading
-from collector.objects.records import SHARED_BUNDLE, ClusterVersion, Malformed, Record
+from collector.objects.records import SHARED_KEY, ClusterVersion, Malformed, Record
 from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
 from collector.rules import versions
-from collector.rules.clock import Viewpoint, as_seen, first_expiry
-from collector.rules.context import context_of
-from collector.rules.dated import end_of_life_dates
+from collector.rules.age import Viewpoint, as_seen, first_expiry
+from collector.rules.expiry import end_of_life_dates
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
-from collector.rules.mix import mix_of
-from collector.rules.tracking import Poll, track
+from collector.rules.history.upgrades import Poll, track
+from collector.rules.source_facts import source_facts_of
+from collector.rules.version_totals import release_counts_of
 from collector.sources.spec import SourceSpec
 
 
 def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetReport:
     records = reading.records
-    context = context_of(reading, (record for record in records if record.bundle == SHARED_BUNDLE))
+    source_facts = source_facts_of(
+        reading, (record for record in records if record.cluster_key == SHARED_KEY)
+    )
     view = Viewpoint(
         source=spec.name,
         now=now,
@@ -32,7 +34,7 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
     poll = Poll(now, None, spec.stall_after, spec.fresh_for)
     clusters = [
         as_seen(replace(report, upgrade=track(None, None, report, poll).status), first_expiry(report), view)
-        for _, report in assess_clusters(records, context)
+        for _, report in assess_clusters(records, source_facts)
     ]
     users: dict[ClassRef | None, list[ClassUser]] = {}
     for cluster in clusters:
@@ -44,7 +46,7 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
             observed_at=now,
             clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
         )
-        for found in assess_classes(context)
+        for found in assess_classes(source_facts)
     )
     source = SourceReport(
         name=spec.name,
@@ -59,13 +61,15 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
             *reading.notes,
             *sorted(record.warning for record in records if isinstance(record, Malformed)),
         ),
-        management=assess_source(reading, context),
+        management=assess_source(reading, source_facts),
     )
     return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
 
 
 def _user(cluster: ClusterReport) -> ClassUser:
-    version = versions.lowest(share.release for share in mix_of(cluster.control_plane, cluster.workers))
+    version = versions.lowest(
+        share.release for share in release_counts_of(cluster.control_plane, cluster.workers)
+    )
     return ClassUser(
         namespace=cluster.namespace, name=cluster.name, version=version, state=cluster.upgrade.state
     )

@@ -67,7 +67,7 @@ class ClusterSnapshot(Snapshot):
     `state` is never Stalled and `findings` holds no dated ones; those follow from the clock.
     """
 
-    bundle = models.TextField()
+    cluster_key = models.TextField()
     health = models.TextField()
     # `namespace/name`, or empty.
     cluster_class = models.TextField()
@@ -76,10 +76,10 @@ class ClusterSnapshot(Snapshot):
     versions = models.TextField()
     # Words: the minors that are confirmed to run, which end of life is judged on.
     running_minors = models.TextField()
-    # JSON, as `collector.rules.mix.Mix`.
-    mix = models.TextField()
-    # JSON, as `collector.rules.standing.Standing`. Many clusters share one, so judge each text once.
-    standing = models.TextField()
+    # JSON, as `collector.rules.version_totals.ReleaseCounts`.
+    release_counts = models.TextField()
+    # JSON, as `collector.rules.goals.verdict.GateFacts`. Many clusters share one, so judge each text once.
+    gate_facts = models.TextField()
     # These two sort as versions do, and are empty when unknown.
     version_order = models.TextField()
     target_order = models.TextField()
@@ -126,7 +126,7 @@ class Upgrade(models.Model):
     finished_at = models.DateTimeField(null=True)
     outcome = models.TextField()
     format = models.SmallIntegerField()
-    # JSON, as `collector.rules.tracking.Tracker`, which holds the UpgradeRecord.
+    # JSON, as `collector.rules.history.upgrades.Tracker`, which holds the UpgradeRecord.
     tracker = models.TextField()
 
     class Meta:

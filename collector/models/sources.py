@@ -60,7 +60,7 @@ class Coverage(models.Model):
 class StoredObject(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, db_index=False)
     key = models.TextField()
-    bundle = models.TextField()
+    cluster_key = models.TextField()
     digest = models.BigIntegerField()
     malformed = models.BooleanField(default=False)
     record = models.BinaryField()
@@ -68,7 +68,7 @@ class StoredObject(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["source", "key"], name="one_record_per_object")]
         indexes = [
-            models.Index(fields=["source", "bundle"], name="object_by_bundle"),
+            models.Index(fields=["source", "cluster_key"], name="object_by_cluster_key"),
             models.Index(fields=["source"], condition=models.Q(malformed=True), name="object_malformed"),
         ]
 

@@ -10,7 +10,7 @@ from collector.objects import capi, classes, openshift, providers
 from collector.objects.common import MAX_NAME, Item, group_of
 from collector.objects.kinds import ALL_KINDS, CAPI, DEFINITIONS, INVENTORY, LEGACY, MACHINE_API, Kind
 from collector.objects.reading import Batch, Reading
-from collector.objects.records import OPENSHIFT_BUNDLE, Cluster, Malformed, Record
+from collector.objects.records import OPENSHIFT_KEY, Cluster, Malformed, Record
 from collector.objects.wire import Fields, WireError, clean, whole_number
 
 _PARSERS: dict[tuple[str, str], Callable[[Item], Record | None]] = {
@@ -137,7 +137,7 @@ def reading_of(objects: Iterable[dict[str, Any]]) -> Reading:
     copies = [
         copy for copy in newest.values() if copy.certain or (copy.record.group, copy.record.kind) in referred
     ]
-    if not any(copy.record.bundle == OPENSHIFT_BUNDLE and copy.record.kind != "Node" for copy in copies):
+    if not any(copy.record.cluster_key == OPENSHIFT_KEY and copy.record.kind != "Node" for copy in copies):
         copies = [copy for copy in copies if copy.record.kind != "Node"]
     return Reading(batches=_batches(copies), notes=sorted(notes))
 

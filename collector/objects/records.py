@@ -8,9 +8,9 @@ from datetime import datetime
 
 import msgspec
 
-# Bundles are the sets of records that are judged together; see `Base.bundle`.
-SHARED_BUNDLE = "*"
-OPENSHIFT_BUNDLE = "openshift"
+# Bundles are the sets of records that are judged together; see `Base.cluster_key`.
+SHARED_KEY = "*"
+OPENSHIFT_KEY = "openshift"
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -85,12 +85,12 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     @property
-    def bundle(self) -> str:
+    def cluster_key(self) -> str:
         """`namespace/cluster`. The cluster is empty for an object that does not say whose it is."""
         if self.kind in ("ClusterClass", "CustomResourceDefinition", "Provider"):
-            return SHARED_BUNDLE
+            return SHARED_KEY
         if self.kind == "Node" or self.group in OPENSHIFT_GROUPS:
-            return OPENSHIFT_BUNDLE
+            return OPENSHIFT_KEY
         return f"{self.namespace}/{self.cluster_name}"
 
     def condition(self, *types: str) -> Condition | None:

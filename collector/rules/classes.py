@@ -16,8 +16,8 @@ from collector.reports import (
     Severity,
     TemplateRefReport,
 )
-from collector.rules.catalog import finding, listing, worst_first
 from collector.rules.conditions import explain, is_stale, report_conditions
+from collector.rules.finding_codes import finding, listing, worst_first
 
 _REFS_CONDITIONS = ("RefVersionsUpToDate", "ClusterClassValidationSucceeded")
 _VARIABLES_CONDITIONS = ("VariablesReady", "VariablesReconciled")

@@ -5,48 +5,58 @@ from collections.abc import Iterable, Iterator
 
 from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.reading import Reading
-from collector.objects.records import OPENSHIFT_BUNDLE, SHARED_BUNDLE, Cluster, Malformed, Node, Record
+from collector.objects.records import OPENSHIFT_KEY, SHARED_KEY, Cluster, Malformed, Node, Record
 from collector.reports import ClassReport, ClusterReport, Management
 from collector.rules.classes import assess_class
-from collector.rules.cluster import assess_cluster
-from collector.rules.context import Context
+from collector.rules.cluster.capi import assess_cluster
+from collector.rules.cluster.openshift import assess_openshift
 from collector.rules.management import assess_management
-from collector.rules.openshift import assess_openshift
+from collector.rules.source_facts import SourceFacts
 
 # Stands for the cluster of objects that name none, where nothing else tells whose they are.
 NO_CLUSTER = "(no cluster)"
 
 
-def assess_clusters(records: Iterable[Record], context: Context) -> Iterator[tuple[str, ClusterReport]]:
-    """Each report with its bundle. A namespace that has records which name no cluster must be given whole."""
-    bundles: dict[str, list[Record]] = defaultdict(list)
+def assess_clusters(
+    records: Iterable[Record], source_facts: SourceFacts
+) -> Iterator[tuple[str, ClusterReport]]:
+    """Each report with its key. A namespace with records that name no cluster must be given whole."""
+    cluster_keys: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        bundles[record.bundle].append(record)
-    bundles.pop(SHARED_BUNDLE, None)
-    for unclaimed in [bundle for bundle in bundles if bundle.endswith("/")]:
-        _adopt(unclaimed, bundles)
+        cluster_keys[record.cluster_key].append(record)
+    cluster_keys.pop(SHARED_KEY, None)
+    for unclaimed in [cluster_key for cluster_key in cluster_keys if cluster_key.endswith("/")]:
+        _adopt(unclaimed, cluster_keys)
 
-    for bundle, members in sorted(bundles.items()):
-        visible = [record for record in members if not context.hides(record)]
-        if bundle != OPENSHIFT_BUNDLE:
+    for cluster_key, members in sorted(cluster_keys.items()):
+        visible = [record for record in members if not source_facts.hides(record)]
+        if cluster_key != OPENSHIFT_KEY:
             namespace = members[0].namespace
-            yield bundle, assess_cluster(namespace, bundle[len(namespace) + 1 :], visible, context)
+            yield (
+                cluster_key,
+                assess_cluster(namespace, cluster_key[len(namespace) + 1 :], visible, source_facts),
+            )
         elif not all(isinstance(record, Node) for record in members):
-            yield bundle, assess_openshift(visible, context.gaps)
+            yield cluster_key, assess_openshift(visible, source_facts.gaps)
 
 
-def _adopt(prefix: str, bundles: dict[str, list[Record]]) -> None:
+def _adopt(prefix: str, cluster_keys: dict[str, list[Record]]) -> None:
     """Finds a cluster for each record of a namespace that names none."""
-    unclaimed = bundles.pop(prefix)
+    unclaimed = cluster_keys.pop(prefix)
     claimed = [
-        record for bundle, members in bundles.items() if bundle.startswith(prefix) for record in members
+        record
+        for cluster_key, members in cluster_keys.items()
+        if cluster_key.startswith(prefix)
+        for record in members
     ]
     clusters = [record for record in claimed if isinstance(record, Cluster)]
-    homes = {(record.kind, record.name): record.bundle for record in claimed}
-    homes |= {(ref.kind, ref.name): cluster.bundle for cluster in clusters if (ref := cluster.control_plane)}
+    homes = {(record.kind, record.name): record.cluster_key for record in claimed}
+    homes |= {
+        (ref.kind, ref.name): cluster.cluster_key for cluster in clusters if (ref := cluster.control_plane)
+    }
     owners = {(record.kind, record.name): record.owner for record in unclaimed}
     # cluster.k8s.io had one cluster to a namespace, and its label was optional.
-    legacy = [cluster.bundle for cluster in clusters if cluster.group == LEGACY]
+    legacy = [cluster.cluster_key for cluster in clusters if cluster.group == LEGACY]
 
     for record in unclaimed:
         key = record.kind, record.name
@@ -55,25 +65,29 @@ def _adopt(prefix: str, bundles: dict[str, list[Record]]) -> None:
             if key not in homes and (owner := owners.get(key)):
                 key = owner.kind, owner.name
         if key in homes:
-            bundles[homes[key]].append(record)
+            cluster_keys[homes[key]].append(record)
         elif record.group == LEGACY and len(legacy) == 1:
-            bundles[legacy[0]].append(record)
+            cluster_keys[legacy[0]].append(record)
         elif isinstance(record, Malformed) and clusters:
             # It could belong to any of them, so none can be called complete.
             for cluster in clusters:
-                bundles[cluster.bundle].append(record)
+                cluster_keys[cluster.cluster_key].append(record)
         elif record.group in (CAPI, LEGACY):
-            bundles[prefix + NO_CLUSTER].append(record)
+            cluster_keys[prefix + NO_CLUSTER].append(record)
         else:
-            bundles[prefix + record.name].append(record)
+            cluster_keys[prefix + record.name].append(record)
 
 
-def assess_classes(context: Context) -> list[ClassReport]:
+def assess_classes(source_facts: SourceFacts) -> list[ClassReport]:
     return [
-        assess_class(record, context.definitions) for _, record in sorted(context.classes.items()) if record
+        assess_class(record, source_facts.definitions)
+        for _, record in sorted(source_facts.classes.items())
+        if record
     ]
 
 
-def assess_source(reading: Reading, context: Context) -> Management:
+def assess_source(reading: Reading, source_facts: SourceFacts) -> Management:
     served = (batch.version for batch in reading.batches if batch.group in (CAPI, LEGACY))
-    return assess_management(context.inventory, context.definitions.values(), max(served, default=None))
+    return assess_management(
+        source_facts.inventory, source_facts.definitions.values(), max(served, default=None)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from collector.objects.records import Definition, Provider
 from collector.reports import Management, ObjectRef, ProviderReport
-from collector.rules.catalog import finding, listing
+from collector.rules.finding_codes import finding, listing
 
 
 def assess_management(

@@ -10,10 +10,10 @@ import msgspec
 from collector.objects.version import parse_version
 from collector.reports import REPORT_FORMAT, ClusterReport, ClusterSummary, Report
 from collector.rules import versions
-from collector.rules.dated import CertificateExpiry
-from collector.rules.mix import mix_of, running_minors
-from collector.rules.standing import standing_of
-from collector.rules.waits import overdue
+from collector.rules.cluster.waits import overdue
+from collector.rules.expiry import CertificateExpiry
+from collector.rules.goals.verdict import gate_facts_of
+from collector.rules.version_totals import release_counts_of, running_minors
 
 T = TypeVar("T")
 
@@ -50,22 +50,22 @@ def as_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def word(text: str) -> str:
-    """What to look for, as a substring, in a column made by `words`."""
+def tag(text: str) -> str:
+    """What to look for, as a substring, in a column made by `tags`."""
     return f"\n{text.replace(chr(10), ' ')}\n"
 
 
-def words(texts: Iterable[str]) -> str:
+def tags(texts: Iterable[str]) -> str:
     """A set of short texts in one column, which both databases can search without a join."""
-    return "\n" + "".join(word(text)[1:] for text in dict.fromkeys(texts))
+    return "\n" + "".join(tag(text)[1:] for text in dict.fromkeys(texts))
 
 
-def split_words(column: str) -> list[str]:
+def split_tags(column: str) -> list[str]:
     return column.split("\n")[1:-1]
 
 
-def label_words(labels: dict[str, str]) -> str:
-    return words(f"{key}={value}" for key, value in labels.items())
+def label_tags(labels: dict[str, str]) -> str:
+    return tags(f"{key}={value}" for key, value in labels.items())
 
 
 def order_of(text: str | None) -> str:
@@ -75,21 +75,21 @@ def order_of(text: str | None) -> str:
 def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, Any]:
     """The fields of ClusterSnapshot that follow from a report."""
     upgrade, distribution = report.upgrade, report.distribution
-    mix = mix_of(report.control_plane, report.workers)
+    mix = release_counts_of(report.control_plane, report.workers)
     # A version to which Machines are only joining does not run yet.
     releases = [share.release for share in mix if share.running or share.unconfirmed or not share.joining]
     named = filter(None, map(parse_version, (*releases, distribution.version if distribution else None)))
     return {
         "state": upgrade.state,
         "health": report.health,
-        "labels": label_words(report.labels),
-        "findings": words(found.code for found in report.findings),
+        "labels": label_tags(report.labels),
+        "findings": tags(found.code for found in report.findings),
         "cluster_class": f"{ref.namespace}/{ref.name}" if (ref := report.cluster_class) else "",
-        "providers": words(report.providers),
-        "versions": words(text for version in named for text in (version.release, version.line)),
-        "running_minors": words(running_minors(report.control_plane, report.workers)),
-        "mix": as_text(mix),
-        "standing": as_text(standing_of(report, open_upgrade=open_upgrade)),
+        "providers": tags(report.providers),
+        "versions": tags(text for version in named for text in (version.release, version.line)),
+        "running_minors": tags(running_minors(report.control_plane, report.workers)),
+        "release_counts": as_text(mix),
+        "gate_facts": as_text(gate_facts_of(report, open_upgrade=open_upgrade)),
         "version_order": order_of(versions.lowest(releases)),
         "target_order": order_of(
             upgrade.target_version or (distribution.target_version if distribution else None)

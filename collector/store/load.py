@@ -18,9 +18,9 @@ from collector.reports import (
     SourceState,
     UpgradeRecord,
 )
-from collector.rules.clock import Viewpoint, as_seen
-from collector.rules.dated import end_of_life_dates
-from collector.rules.tracking import Tracker, record_at
+from collector.rules.age import Viewpoint, as_seen
+from collector.rules.expiry import end_of_life_dates
+from collector.rules.history.upgrades import Tracker, record_at
 from collector.sources.spec import SourceSpec
 from collector.store.columns import StoredSummary, check_format, unpack
 

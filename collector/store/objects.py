@@ -19,7 +19,7 @@ T = TypeVar("T")
 # Well under the number of parameters that either database takes in one statement.
 CHUNK = 500
 _INSERT = (
-    f'INSERT INTO {StoredObject._meta.db_table} (source_id, "key", bundle, digest, malformed, record) '
+    f'INSERT INTO {StoredObject._meta.db_table} (source_id, "key", cluster_key, digest, malformed, record) '
     "VALUES (%s, %s, %s, %s, %s, %s)"
 )
 _DECODER = msgspec.msgpack.Decoder(Record)
@@ -42,28 +42,32 @@ class Delta:
 
     source: Source
     written: dict[str, tuple[Record, bytes]] = field(default_factory=dict)
-    written_by_bundle: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    written_by_cluster_key: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
     # The rows of the objects that changed or went, by key.
     replaced: dict[str, int] = field(default_factory=dict)
-    # The bundles that those objects were in before, or are in now.
+    # The cluster_keys that those objects were in before, or are in now.
     touched: set[str] = field(default_factory=set)
 
-    def records(self, bundles: set[str]) -> list[Record]:
-        """The records of those bundles as they will stand."""
+    def records(self, cluster_keys: set[str]) -> list[Record]:
+        """The records of those cluster_keys as they will stand."""
         rows = StoredObject.objects.filter(source=self.source)
         kept = [
             decode(blob)
-            for chunk in chunks(bundles)
-            for key, blob in rows.filter(bundle__in=chunk).values_list("key", "record")
+            for chunk in chunks(cluster_keys)
+            for key, blob in rows.filter(cluster_key__in=chunk).values_list("key", "record")
             if key not in self.replaced
         ]
-        return kept + [record for bundle in bundles for record in self.written_by_bundle.get(bundle, ())]
+        return kept + [
+            record
+            for cluster_key in cluster_keys
+            for record in self.written_by_cluster_key.get(cluster_key, ())
+        ]
 
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
             StoredObject.objects.filter(pk__in=ids).delete()
         rows = (
-            (self.source.pk, key, record.bundle, digest(blob), isinstance(record, Malformed), blob)
+            (self.source.pk, key, record.cluster_key, digest(blob), isinstance(record, Malformed), blob)
             for key, (record, blob) in self.written.items()
         )
         # `bulk_create` takes several times as long, and on SQLite every other poll waits meanwhile.
@@ -81,7 +85,7 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
         *map(_prefix, reading.gaps),
         *(_prefix(batch) for batch in reading.batches if batch.changes_only),
     )
-    rows = StoredObject.objects.filter(source=source).values_list("key", "pk", "bundle", "digest")
+    rows = StoredObject.objects.filter(source=source).values_list("key", "pk", "cluster_key", "digest")
     if same_scope and all(batch.changes_only for batch in reading.batches):
         stored = [row for keys in chunks(fresh.keys() | deleted) for row in rows.filter(key__in=keys)]
     else:
@@ -93,12 +97,12 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
         blob = msgspec.msgpack.encode(record)
         if key not in digests or digests[key] != digest(blob):
             delta.written[key] = record, blob
-            delta.written_by_bundle[record.bundle].append(record)
-    delta.touched.update(delta.written_by_bundle)
-    for key, pk, bundle, _ in stored:
+            delta.written_by_cluster_key[record.cluster_key].append(record)
+    delta.touched.update(delta.written_by_cluster_key)
+    for key, pk, cluster_key, _ in stored:
         if key in delta.written or (key not in fresh and (key in deleted or not key.startswith(spared))):
             delta.replaced[key] = pk
-            delta.touched.add(bundle)
+            delta.touched.add(cluster_key)
     return delta
 
 

@@ -11,18 +11,18 @@ from django.db import transaction
 
 from collector.models import ClusterSnapshot, Coverage, Source, StoredObject
 from collector.objects.reading import Reading
-from collector.objects.records import RECORD_FORMAT, SHARED_BUNDLE, Malformed, Record
+from collector.objects.records import RECORD_FORMAT, SHARED_KEY, Malformed, Record
 from collector.reports import SourceState
-from collector.rules.context import Context, context_of, lasting_gaps
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
-from collector.rules.tracking import Poll
+from collector.rules.history.upgrades import Poll
+from collector.rules.source_facts import SourceFacts, lasting_gaps, source_facts_of
 from collector.store import leases
 from collector.store.columns import digest
 from collector.store.objects import Delta, decode, delta_of
 from collector.store.snapshots import History
 
 _RELEASE = version("capiscope")
-_BUNDLES_AT_ONCE = 200
+_CLUSTERS_AT_ONCE = 200
 _MAX_WARNINGS = 50
 
 
@@ -52,9 +52,9 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     fields: dict[str, object] = {}
     assessed = 0
     if delta.touched or not same_basis:
-        context = context_of(reading, delta.records({SHARED_BUNDLE}))
-        assessed = _assess(history, delta, context, everything=not same_basis)
-        fields["management"] = msgspec.to_builtins(assess_source(reading, context))
+        source_facts = source_facts_of(reading, delta.records({SHARED_KEY}))
+        assessed = _assess(history, delta, source_facts, everything=not same_basis)
+        fields["management"] = msgspec.to_builtins(assess_source(reading, source_facts))
     if not reading.gaps:
         fields["last_success_at"] = now
 
@@ -99,48 +99,50 @@ def _basis(source: Source, reading: Reading) -> str:
     return f"{source.spec.stall_after.total_seconds()}/{_RELEASE}/{RECORD_FORMAT}/{coverage}"
 
 
-def _assess(history: History, delta: Delta, context: Context, *, everything: bool) -> int:
-    if everything or SHARED_BUNDLE in delta.touched:
-        history.add_classes(assess_classes(context), context.classes)
+def _assess(history: History, delta: Delta, source_facts: SourceFacts, *, everything: bool) -> int:
+    if everything or SHARED_KEY in delta.touched:
+        history.add_classes(assess_classes(source_facts), source_facts.classes)
     assessed = 0
-    for bundles in _bundles_to_assess(delta, everything):
-        reports = list(assess_clusters(delta.records(bundles), context))
-        history.add_clusters(bundles, reports)
+    for cluster_keys in _cluster_keys_to_assess(delta, everything):
+        reports = list(assess_clusters(delta.records(cluster_keys), source_facts))
+        history.add_clusters(cluster_keys, reports)
         assessed += len(reports)
     return assessed
 
 
-def _bundles_to_assess(delta: Delta, everything: bool) -> Iterator[set[str]]:
+def _cluster_keys_to_assess(delta: Delta, everything: bool) -> Iterator[set[str]]:
     """In batches, to bound memory. A namespace with objects that name no cluster stays in one batch."""
     current = ClusterSnapshot.objects.filter(source=delta.source, valid_to=None)
-    classes = dict(current.values_list("bundle", "cluster_class"))
-    stored = StoredObject.objects.filter(source=delta.source).values_list("bundle", flat=True).distinct()
-    known = (set(stored) | classes.keys() | delta.touched) - {SHARED_BUNDLE}
+    classes = dict(current.values_list("cluster_key", "cluster_class"))
+    stored = StoredObject.objects.filter(source=delta.source).values_list("cluster_key", flat=True).distinct()
+    known = (set(stored) | classes.keys() | delta.touched) - {SHARED_KEY}
     changed_classes = {
         key.split("/", 2)[2] for key in (*delta.written, *delta.replaced) if "/ClusterClass/" in key
     }
-    wanted = known if everything else delta.touched - {SHARED_BUNDLE}
-    wanted |= {bundle for bundle, used in classes.items() if used in changed_classes}
+    wanted = known if everything else delta.touched - {SHARED_KEY}
+    wanted |= {cluster_key for cluster_key, used in classes.items() if used in changed_classes}
 
     together: dict[str, set[str]] = defaultdict(set)
-    for bundle in wanted:
-        together[_unclaimed(bundle) if _unclaimed(bundle) in known else bundle].add(bundle)
-    for bundle in known:
-        if _unclaimed(bundle) in together:
-            together[_unclaimed(bundle)].add(bundle)
+    for cluster_key in wanted:
+        together[_unclaimed(cluster_key) if _unclaimed(cluster_key) in known else cluster_key].add(
+            cluster_key
+        )
+    for cluster_key in known:
+        if _unclaimed(cluster_key) in together:
+            together[_unclaimed(cluster_key)].add(cluster_key)
     batch: set[str] = set()
-    for _, bundles in sorted(together.items()):
-        batch |= bundles
-        if len(batch) >= _BUNDLES_AT_ONCE:
+    for _, cluster_keys in sorted(together.items()):
+        batch |= cluster_keys
+        if len(batch) >= _CLUSTERS_AT_ONCE:
             yield batch
             batch = set()
     if batch:
         yield batch
 
 
-def _unclaimed(bundle: str) -> str:
-    """The bundle of the objects in the same namespace that name no cluster."""
-    return bundle.partition("/")[0] + "/"
+def _unclaimed(cluster_key: str) -> str:
+    """The cluster_key of the objects in the same namespace that name no cluster."""
+    return cluster_key.partition("/")[0] + "/"
 
 
 def _warnings(reading: Reading, delta: Delta) -> list[str]:

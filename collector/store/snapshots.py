@@ -10,19 +10,19 @@ from msgspec.structs import replace
 from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, Source, Upgrade
 from collector.models.history import Snapshot, span_of
 from collector.reports import REPORT_FORMAT, ClassReport, ClusterReport, Outcome, Period
-from collector.rules.changes import class_changes, cluster_changes
-from collector.rules.clock import first_expiry, summary_of
-from collector.rules.tracking import Poll, Tracker, close, track, with_missed_polls
+from collector.rules.age import first_expiry, summary_of
+from collector.rules.history.changes import class_changes, cluster_changes
+from collector.rules.history.upgrades import Poll, Tracker, close, track, with_missed_polls
 from collector.store import load
 from collector.store.columns import (
     StoredSummary,
     as_text,
     cluster_columns,
     digest,
-    label_words,
+    label_tags,
     order_of,
     pack,
-    words,
+    tags,
 )
 from collector.store.objects import chunks
 
@@ -44,16 +44,16 @@ class History:
         for row in Upgrade.objects.filter(source=self.source, finished_at=None):
             self._keep(row, with_missed_polls(load.tracker(row), period))
 
-    def add_clusters(self, bundles: set[str], reports: Iterable[tuple[str, ClusterReport]]) -> None:
-        """`reports` are all the clusters that those bundles now hold."""
-        rows = ClusterSnapshot.objects.filter(source=self.source, valid_to=None, bundle__in=bundles)
+    def add_clusters(self, cluster_keys: set[str], reports: Iterable[tuple[str, ClusterReport]]) -> None:
+        """`reports` are all the clusters that those cluster_keys now hold."""
+        rows = ClusterSnapshot.objects.filter(source=self.source, valid_to=None, cluster_key__in=cluster_keys)
         current = {(row.namespace, row.name): row for row in rows.select_related("document")}
         names = {name for _, name in current}
         open_rows = Upgrade.objects.filter(source=self.source, finished_at=None, name__in=names)
         upgrades = {(row.namespace, row.name): self.upgrades.get(row.pk, row) for row in open_rows}
-        for bundle, report in reports:
+        for cluster_key, report in reports:
             key = report.namespace, report.name
-            self._add_cluster(bundle, report, current.pop(key, None), upgrades.get(key))
+            self._add_cluster(cluster_key, report, current.pop(key, None), upgrades.get(key))
         for key, row in current.items():
             self._end_cluster(row, upgrades.get(key))
 
@@ -63,7 +63,7 @@ class History:
             self._keep(upgrade, close(load.tracker(upgrade), Outcome.NO_LONGER_SEEN, self.poll))
 
     def _add_cluster(
-        self, bundle: str, report: ClusterReport, row: ClusterSnapshot | None, upgrade: Upgrade | None
+        self, cluster_key: str, report: ClusterReport, row: ClusterSnapshot | None, upgrade: Upgrade | None
     ) -> None:
         encoded = msgspec.json.encode(report)
         if row is not None and row.digest == digest(encoded) and not (self.new_deadlines and upgrade):
@@ -74,7 +74,7 @@ class History:
         before = load.pure_report(row) if row else None
         tracked = track(load.tracker(upgrade) if upgrade else None, before, report, self.poll)
         for tracker in filter(None, (*tracked.closed, tracked.open)):
-            self._keep(upgrade or Upgrade(source=self.source), tracker).labels = label_words(report.labels)
+            self._keep(upgrade or Upgrade(source=self.source), tracker).labels = label_tags(report.labels)
             upgrade = None
 
         if row is not None and before is not None:
@@ -88,7 +88,7 @@ class History:
             name=report.name,
             # While its Cluster object cannot be seen, it is still the same cluster.
             uid=report.uid or (row.uid if row else ""),
-            bundle=bundle,
+            cluster_key=cluster_key,
             valid_from=self.poll.at,
             digest=digest(encoded),
             certificates_expire_at=certificates.at if certificates else None,
@@ -137,8 +137,8 @@ class History:
                     valid_from=self.poll.at,
                     digest=digest(encoded),
                     state=report.state,
-                    labels=label_words(report.labels),
-                    findings=words(found.code for found in report.findings),
+                    labels=label_tags(report.labels),
+                    findings=tags(found.code for found in report.findings),
                     format=REPORT_FORMAT,
                     report=pack(encoded),
                     changes=msgspec.to_builtins(class_changes(before, report, self.poll.at)),

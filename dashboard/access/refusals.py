@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 
 from collector.messages import database_trouble
 from dashboard.api.problems import problem
-from dashboard.pages.visit import respond
+from dashboard.pages.page_request import respond
 
 logger = logging.getLogger(__name__)
 

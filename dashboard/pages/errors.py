@@ -5,7 +5,7 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.api.problems import problem
-from dashboard.pages.visit import respond
+from dashboard.pages.page_request import respond
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

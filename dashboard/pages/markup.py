@@ -21,9 +21,9 @@ from collector.reports import (
     VersionCount,
 )
 from dashboard.pages import wording
+from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.bars import chip, counted_chip
 from dashboard.pages.links import Addressed
-from dashboard.pages.looks import in_display_order, look_of
 
 NOTHING = SafeString("")
 _LONGEST_SOURCE = 24
@@ -37,7 +37,7 @@ def icon(name: str) -> SafeString:
 # Typed, because members of different enums that are spelled alike are equal.
 @lru_cache(maxsize=256, typed=True)
 def labelled(state: Enum, style: str, word: str | None = None) -> SafeString:
-    look = look_of(state)
+    look = badge_of(state)
     # Another word, such as a condition's True, does not say whether that is good.
     text = format_html('{}<span class="unseen"> ({})</span>', word, look.word) if word else look.word
     return format_html('<span class="{} {}">{}{}</span>', style, look.tone, icon(look.icon), text)

@@ -17,9 +17,9 @@ from collector.reports import (
     UpgradeState,
     WaitReason,
 )
-from collector.rules.catalog import listing
-from collector.rules.mix import running_releases
-from dashboard.pages.looks import look_of
+from collector.rules.finding_codes import listing
+from collector.rules.version_totals import running_releases
+from dashboard.pages.badges import badge_of
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _UNNAMED_GOAL = "its target"
@@ -107,7 +107,7 @@ def causes_of(cluster: ClusterBase) -> list[Cause]:
     routine = "quiet" if upgrade.state is UpgradeState.UPGRADING else ""
     causes = [Cause(wait_title(wait.reason), wait.message, routine) for wait in upgrade.waiting_on[:1]]
     if is_ill(cluster):
-        look = look_of(cluster.health)
+        look = badge_of(cluster.health)
         causes.append(Cause(look.word, cluster.health_reason or "", look.tone))
     causes += [
         Cause(words(f.code), f.message, "bad") for f in cluster.findings if f.severity is Severity.ERROR

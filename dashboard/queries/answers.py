@@ -16,8 +16,8 @@ from collector.reports import (
     UpgradeState,
     WaitReason,
 )
-from collector.rules.readiness import Blocker, BlockerReason
-from collector.rules.standing import Position, Verdict
+from collector.rules.goals.readiness import Blocker, BlockerReason
+from collector.rules.goals.verdict import Position, Verdict
 
 T = TypeVar("T")
 

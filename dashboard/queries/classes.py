@@ -18,7 +18,7 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.matching import matching_classes, state_now
 from dashboard.queries.ordering import ordering, ranked
-from dashboard.queries.totals import decode_mix
+from dashboard.queries.totals import decode_release_counts
 
 
 def list_classes(fleet: Fleet, filters: Filters) -> Page[ClassReport]:
@@ -54,15 +54,19 @@ def _with_users(fleet: Fleet, rows: list[ClassSnapshot]) -> tuple[ClassReport, .
     clusters = fleet.clusters([fleet.views[pk] for pk in {source for source, _ in keys}])
     base = reverse("api:clusters")
     users: dict[tuple[int, str], list[ClassUser]] = defaultdict(list)
-    for source, used, namespace, name, mix, state in (
+    for source, used, namespace, name, release_counts, state in (
         clusters.filter(cluster_class__in={name for _, name in keys})
         .order_by("namespace", "name")
-        .values_list("source", "cluster_class", "namespace", "name", "mix", state_now(fleet))
+        .values_list("source", "cluster_class", "namespace", "name", "release_counts", state_now(fleet))
     ):
         url = Address(fleet.views[source].report.name, namespace, name).under(base, fleet.at)
         users[source, used].append(
             ClassUser(
-                namespace=namespace, name=name, url=url, version=_oldest(mix), state=UpgradeState(state)
+                namespace=namespace,
+                name=name,
+                url=url,
+                version=_oldest(release_counts),
+                state=UpgradeState(state),
             )
         )
     reports = class_reports(fleet, rows)
@@ -72,5 +76,5 @@ def _with_users(fleet: Fleet, rows: list[ClassSnapshot]) -> tuple[ClassReport, .
 
 
 @lru_cache(maxsize=8192)
-def _oldest(mix: str) -> str | None:
-    return lowest(share.release for share in decode_mix(mix))
+def _oldest(release_counts: str) -> str | None:
+    return lowest(share.release for share in decode_release_counts(release_counts))

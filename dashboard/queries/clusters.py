@@ -18,20 +18,20 @@ from collector.reports import (
     Severity,
     UpgradeState,
 )
-from collector.rules.catalog import CATALOG
+from collector.rules.finding_codes import FINDING_CODES
 from collector.store import load
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import has_word, matching_clusters
+from dashboard.queries.matching import has_tag, matching_clusters
 from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
-from dashboard.queries.totals import decode_mix
+from dashboard.queries.totals import decode_release_counts
 from dashboard.queries.upgrades import list_upgrades
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
-_ERROR_CODES = [code for code, entry in CATALOG.items() if entry.severity is Severity.ERROR]
+_ERROR_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.ERROR]
 _BY_URGENCY = (
     *(UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UPGRADING, UpgradeState.PENDING),
     *(UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING),
@@ -48,7 +48,7 @@ def _sort_keys(fleet: Fleet) -> dict[str, Key]:
             (
                 stalled,
                 Q(health=Health.UNAVAILABLE) & settled,
-                has_findings & has_word("findings", _ERROR_CODES),
+                has_findings & has_tag("findings", _ERROR_CODES),
                 Q(health=Health.DEGRADED) & settled,
                 *states,
                 has_findings,
@@ -110,7 +110,7 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     if latest is None:
         return None
     rows = fleet.cluster_history(address).filter(uid=latest.uid)
-    mixes = list(rows.values_list("valid_from", "mix")[: MAX_SNAPSHOTS + 1])
+    samples = list(rows.values_list("valid_from", "release_counts")[: MAX_SNAPSHOTS + 1])
     changed = rows.exclude(document__changes=[]).values_list("document__changes", flat=True)
     changes = [change for stored in changed[: MAX_CHANGES + 1] for change in load.changes(stored)]
     gone_at = latest.valid_to if fleet.has_ended(latest) else None
@@ -119,10 +119,10 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     same_name = Filters(source=(address.source,), namespace=(address.namespace,), name=(address.name,))
     return ClusterHistory(
         changes=tuple(changes[:MAX_CHANGES]),
-        truncated=len(mixes) > MAX_SNAPSHOTS or len(changes) > MAX_CHANGES,
+        truncated=len(samples) > MAX_SNAPSHOTS or len(changes) > MAX_CHANGES,
         versions=tuple(
-            VersionsAt(next(run)[0], tuple(_machine_counts(mix)))
-            for mix, run in groupby(reversed(mixes[:MAX_SNAPSHOTS]), key=lambda entry: entry[1])
+            VersionsAt(next(run)[0], tuple(_machine_counts(release_counts)))
+            for release_counts, run in groupby(reversed(samples[:MAX_SNAPSHOTS]), key=lambda entry: entry[1])
         ),
         until=gone_at or fleet.views[latest.source_id].report.observed_at or latest.valid_from,
         upgrades=tuple(
@@ -131,5 +131,8 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     )
 
 
-def _machine_counts(mix: str) -> Iterable[MachineCount]:
-    return (MachineCount(s.release, s.running, s.joining, s.unconfirmed) for s in decode_mix(mix))
+def _machine_counts(release_counts: str) -> Iterable[MachineCount]:
+    return (
+        MachineCount(s.release, s.running, s.joining, s.unconfirmed)
+        for s in decode_release_counts(release_counts)
+    )

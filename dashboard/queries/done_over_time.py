@@ -7,11 +7,11 @@ from typing import Any
 from django.db.models import Case, F, FloatField, Func, OuterRef, Subquery, When
 
 from collector.reports import Outcome
-from collector.rules.standing import Verdict
+from collector.rules.goals.verdict import Verdict
 from dashboard.queries.answers import DoneAt
-from dashboard.queries.census import IDENTITY, Census, Identity
+from dashboard.queries.cohorts import IDENTITY, Cohorts, Identity
 from dashboard.queries.filters import Filters
-from dashboard.queries.gathered import gathered, rows_of
+from dashboard.queries.json_arrays import json_arrays, rows_of
 
 MAX_POINTS = 120
 
@@ -26,15 +26,15 @@ class _Seconds(Func):
         return self.as_sql(compiler, connection, template="STRFTIME('%%%%s', %(expressions)s) + 0")
 
 
-def done_over_time(census: Census) -> tuple[DoneAt, ...]:
+def done_over_time(cohorts: Cohorts) -> tuple[DoneAt, ...]:
     """A cluster that is done, and was never seen to upgrade to the goal, was done from the start."""
     # Where no cluster can match, Django drops the subquery below, and its cell would come back short.
-    if not census.groups:
+    if not cohorts.all:
         return ()
-    fleet, clusters, goal = census.fleet, census.clusters, census.goal
+    fleet, clusters, goal = cohorts.fleet, cohorts.clusters, cohorts.goal
     is_done: dict[Identity, bool] = {}
-    for group in census.groups:
-        is_done |= dict.fromkeys(group.snapshots, group.verdict is Verdict.DONE)
+    for cohort in cohorts.all:
+        is_done |= dict.fromkeys(cohort.snapshots, cohort.verdict is Verdict.DONE)
     crossings = fleet.upgrades(Filters()).filter(
         from_order__lt=goal.order, to_order__gte=goal.order, to_order__startswith=goal.order[:6]
     )
@@ -47,7 +47,7 @@ def done_over_time(census: Census) -> tuple[DoneAt, ...]:
     )
     starts: list[float] = []
     finished: dict[Identity, float] = {}
-    cells = crossings.aggregate(**gathered(*IDENTITY, _Seconds("started_at"), _Seconds(reached)))
+    cells = crossings.aggregate(**json_arrays(*IDENTITY, _Seconds("started_at"), _Seconds(reached)))
     for row in rows_of(cells.values()):
         if (cluster := row[:-2]) in is_done:
             starts.append(row[-2])

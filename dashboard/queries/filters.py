@@ -11,9 +11,9 @@ from django.http import QueryDict
 
 from collector.objects.version import Version, parse_version
 from collector.reports import ClassState, Health, Outcome, Severity, UpgradeState, WaitReason
-from collector.rules.catalog import CATALOG
-from collector.rules.readiness import BlockerReason
-from collector.rules.standing import Position
+from collector.rules.finding_codes import FINDING_CODES
+from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.verdict import Position
 from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, parse_selector
 
 DEFAULT_LIMIT, MAX_LIMIT, MAX_OFFSET = 100, 1000, 10**9
@@ -181,7 +181,7 @@ _NAMED: Parameters = {
     ),
 }
 _PROVIDER = _any_of("An infrastructure or control-plane provider, such as AWS or Kubeadm.")
-_FINDING = _any_of("A finding code.", CATALOG)
+_FINDING = _any_of("A finding code.", FINDING_CODES)
 
 SUMMARY: Parameters = {
     **_NAMED,

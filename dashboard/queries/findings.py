@@ -9,8 +9,8 @@ from django.db.models import BooleanField, ExpressionWrapper
 from msgspec.structs import asdict
 
 from collector.reports import ClassReport, ClusterSummary, Finding, Severity, SourceReport
-from collector.rules.catalog import CATALOG
-from collector.store.columns import split_words
+from collector.rules.finding_codes import FINDING_CODES
+from collector.store.columns import split_tags
 from dashboard.queries.answers import FindingGroup, Findings, FleetFinding, Holder
 from dashboard.queries.classes import class_reports
 from dashboard.queries.clusters import summaries
@@ -33,10 +33,10 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
         (
             code
             for code in bearers
-            if code in (filters.finding or CATALOG)
-            and CATALOG[code].severity in (filters.severity or Severity)
+            if code in (filters.finding or FINDING_CODES)
+            and FINDING_CODES[code].severity in (filters.severity or Severity)
         ),
-        key=lambda code: (list(Severity).index(CATALOG[code].severity), code),
+        key=lambda code: (list(Severity).index(FINDING_CODES[code].severity), code),
     )
     entries = [(code, bearer) for code in codes for bearer in bearers[code][:per_code]]
     shown = entries if per_code else entries[filters.window]
@@ -44,7 +44,9 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
     return Findings(
         items=tuple(_item(code, clusters[b] if isinstance(b, int) else b) for code, b in shown),
         total=sum(len(bearers[code]) for code in codes),
-        groups=tuple(FindingGroup(code=c, count=len(bearers[c]), **CATALOG[c]._asdict()) for c in codes),
+        groups=tuple(
+            FindingGroup(code=c, count=len(bearers[c]), **FINDING_CODES[c]._asdict()) for c in codes
+        ),
         missing_sources=missing_sources(fleet, filters),
     )
 
@@ -85,8 +87,8 @@ def _add_clusters(fleet: Fleet, filters: Filters, bearers: dict[str, list[Bearer
     for row in rows.values_list("pk", "source", "findings", "running_minors", expiring):
         if (codes := known.get(row[1:])) is None:
             _, source, findings, minors, expires = row
-            codes = known[row[1:]] = {*split_words(findings), *(["CertificatesExpiring"] if expires else [])}
-            codes.update(filter(None, map(support[source].get, split_words(minors))))
+            codes = known[row[1:]] = {*split_tags(findings), *(["CertificatesExpiring"] if expires else [])}
+            codes.update(filter(None, map(support[source].get, split_tags(minors))))
         for code in codes:
             bearers[code].append(row[0])
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject, Upgrade
 from collector.models.history import Snapshot, valid_at
-from collector.objects.records import SHARED_BUNDLE
+from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
 from collector.store.load import SourceView, source_views
 from dashboard.access.scope import Scope, scope_of
@@ -89,10 +89,10 @@ class Fleet:
         counted = {view.id: view.report.name for view in self.counted(filters)}
         rows = StoredObject.objects.filter(malformed=True, source__in=counted)
         found = set()
-        for source, bundle in () if self.at else rows.values_list("source", "bundle"):
-            if bundle == SHARED_BUNDLE:
+        for source, cluster_key in () if self.at else rows.values_list("source", "cluster_key"):
+            if cluster_key == SHARED_KEY:
                 continue
-            allowed, namespace = self.scope.namespaces_in(counted[source]), bundle.split("/")[0]
+            allowed, namespace = self.scope.namespaces_in(counted[source]), cluster_key.split("/")[0]
             if (allowed is None or namespace in allowed) and namespace in (filters.namespace or (namespace,)):
                 found.add(counted[source])
         return found

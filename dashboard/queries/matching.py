@@ -11,8 +11,8 @@ from django.db.models.lookups import GreaterThan
 
 from collector.models import ClassSnapshot, ClusterSnapshot
 from collector.reports import UpgradeState
-from collector.rules.dated import CERTIFICATE_NOTICE, end_of_life_code
-from collector.store.columns import split_words, word
+from collector.rules.expiry import CERTIFICATE_NOTICE, end_of_life_code
+from collector.store.columns import split_tags, tag
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -34,15 +34,15 @@ def _holds(column: str, text: str) -> Q:
     return Q(GreaterThan(StrIndex(column, Value(text, TextField())), 0))
 
 
-def has_word(column: str, words: Iterable[str]) -> Q:
-    return any_of(_holds(column, word(text)) for text in words)
+def has_tag(column: str, tags: Iterable[str]) -> Q:
+    return any_of(_holds(column, tag(text)) for text in tags)
 
 
 def selected(selector: Selector) -> Q:
     def met(key: str, values: tuple[str, ...] | None) -> Q:
         if values is None:
             return _holds("labels", f"\n{key}=")
-        return has_word("labels", (f"{key}={value}" for value in values))
+        return has_tag("labels", (f"{key}={value}" for value in values))
 
     return all_of(
         ~met(k, values) if negated else met(k, values) for k, values, negated in selector.requirements
@@ -88,12 +88,12 @@ def has_finding(fleet: Fleet, codes: tuple[str, ...]) -> Q:
     dated = [
         Q(
             source__in=ids,
-            running_minors__in=[m for m in fleet.running_minors if set(split_words(m)) & set(due)],
+            running_minors__in=[m for m in fleet.running_minors if set(split_tags(m)) & set(due)],
         )
         for due, ids in alike.items()
     ]
     dated += [certificates_due(fleet)] if "CertificatesExpiring" in codes else []
-    return has_word("findings", codes) | any_of(dated)
+    return has_tag("findings", codes) | any_of(dated)
 
 
 def described(fleet: Fleet, filters: Filters) -> Q:
@@ -107,9 +107,9 @@ def described(fleet: Fleet, filters: Filters) -> Q:
             )
         )
     if filters.provider:
-        conditions.append(any_of(Q(providers__icontains=word(name)) for name in filters.provider))
+        conditions.append(any_of(Q(providers__icontains=tag(name)) for name in filters.provider))
     if filters.version:
-        conditions.append(has_word("versions", (version.release for version in filters.version)))
+        conditions.append(has_tag("versions", (version.release for version in filters.version)))
     if filters.state:
         stalled = Q(stalls_at__lte=fleet.now)
         stored = Q(state__in=filters.state) & ~stalled
@@ -135,5 +135,5 @@ def matching_classes(fleet: Fleet, filters: Filters) -> QuerySet[ClassSnapshot]:
         names = (name.rpartition("/") for name in filters.cluster_class)
         conditions.append(any_of(Q(name=n, namespace=ns) if slash else Q(name=n) for ns, slash, n in names))
     conditions += [Q(state__in=filters.state)] if filters.state else []
-    conditions += [has_word("findings", filters.finding)] if filters.finding else []
+    conditions += [has_tag("findings", filters.finding)] if filters.finding else []
     return fleet.classes(fleet.listed(filters)).filter(*conditions)

@@ -8,10 +8,10 @@ from django.db.models import Count
 
 from collector.objects.version import parse_version
 from collector.reports import Health, UpgradeState
-from collector.rules.dated import end_of_life_dates
-from collector.rules.mix import Mix
+from collector.rules.expiry import end_of_life_dates
+from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
-from collector.store.columns import split_words
+from collector.store.columns import split_tags
 from dashboard.queries.answers import DistributionTotal, Facets, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -22,33 +22,33 @@ Tally = defaultdict[str | None, Counter[str]]
 
 
 @lru_cache(maxsize=8192)
-def decode_mix(text: str) -> Mix:
-    return msgspec.json.decode(text, type=Mix)
+def decode_release_counts(text: str) -> ReleaseCounts:
+    return msgspec.json.decode(text, type=ReleaseCounts)
 
 
 def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
     alike = (
         matching_clusters(fleet, filters, sources)
-        .values_list("source", state_now(fleet), "health", "versions", "running_minors", "mix")
+        .values_list("source", state_now(fleet), "health", "versions", "running_minors", "release_counts")
         .annotate(count=Count("*"))
     )
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     named: Counter[str] = Counter()
     running: Counter[tuple[int, str]] = Counter()
-    mixes: Counter[str] = Counter()
-    for source, state, condition, versions, minors, mix, count in alike:
+    by_counts: Counter[str] = Counter()
+    for source, state, condition, versions, minors, release_counts, count in alike:
         states[state] += count
         health[condition] += count
         named[versions] += count
         running[source, minors] += count
-        mixes[mix] += count
+        by_counts[release_counts] += count
 
     clusters = _clusters_by_version(named)
-    by_release, by_minor = _machines_by_version(mixes)
+    by_release, by_minor = _machines_by_version(by_counts)
     codes = {view.id: support_codes(view) for view in sources}
     for (source, minors), count in running.items():
-        for minor in split_words(minors):
+        for minor in split_tags(minors):
             by_minor[minor][codes[source].get(minor, "")] += count
     dates = end_of_life_dates({})
 
@@ -89,14 +89,14 @@ def _clusters_by_version(named: Counter[str]) -> Counter[str]:
     """From the column that the version filter searches, so that a count and its link agree."""
     clusters: Counter[str] = Counter()
     for versions, count in named.items():
-        clusters.update(dict.fromkeys(split_words(versions), count))
+        clusters.update(dict.fromkeys(split_tags(versions), count))
     return clusters
 
 
-def _machines_by_version(mixes: Counter[str]) -> tuple[Tally, Tally]:
+def _machines_by_version(by_counts: Counter[str]) -> tuple[Tally, Tally]:
     by_release: Tally = defaultdict(Counter)
-    for mix, count in mixes.items():
-        for share in decode_mix(mix):
+    for release_counts, count in by_counts.items():
+        for share in decode_release_counts(release_counts):
             tally = by_release[share.release]
             tally["clusters"] += count
             tally["machines"] += share.running * count
@@ -113,7 +113,7 @@ def facets(fleet: Fleet) -> Facets:
     rows = fleet.clusters(fleet.counted(Filters()))
     kinds = list(rows.values_list("namespace", "cluster_class", "providers", "versions").distinct())
     namespaces, classes, providers, versions = ({row[column] for row in kinds} for column in range(4))
-    parsed = filter(None, {parse_version(text) for column in versions for text in split_words(column)})
+    parsed = filter(None, {parse_version(text) for column in versions for text in split_tags(column)})
     newest_first = sorted(
         parsed, key=lambda v: (v.is_kubernetes, v[:2], v.patch is None, v.order), reverse=True
     )
@@ -121,6 +121,6 @@ def facets(fleet: Fleet) -> Facets:
         sources=tuple(source.name for source in fleet.sources()),
         namespaces=tuple(sorted(filter(None, namespaces))),
         classes=tuple(sorted(filter(None, classes))),
-        providers=tuple(sorted({name for column in providers for name in split_words(column)})),
+        providers=tuple(sorted({name for column in providers for name in split_tags(column)})),
         versions=tuple(version.release for version in newest_first),
     )

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from collector.reports import WaitReason
-from collector.rules.readiness import BlockerReason
-from collector.rules.standing import Position, Verdict
+from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.verdict import Position, Verdict
 from dashboard.queries.answers import BlockerTotal, Gate, GateVerdict, JudgedScope, Stall, Wave, WaveCluster
-from dashboard.queries.census import Census, Group, Member, members, size
 from dashboard.queries.clusters import summaries
+from dashboard.queries.cohorts import Cohort, Cohorts, Entry, entries, size
 from dashboard.queries.done_over_time import done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -19,76 +19,76 @@ STALL_EXAMPLES = 5
 
 
 def gate(fleet: Fleet, filters: Filters) -> Gate:
-    census = Census(fleet, filters)
-    in_the_way = census.where(*set(Position) - {Position.DONE, Position.SKIPPED})
-    passed_over = census.where(Position.SKIPPED)
+    cohorts = Cohorts(fleet, filters)
+    in_the_way = cohorts.where(*set(Position) - {Position.DONE, Position.SKIPPED})
+    passed_over = cohorts.where(Position.SKIPPED)
     blocking, skipped = _clusters(
-        fleet, members(in_the_way, filters.window), members(passed_over, filters.window)
+        fleet, entries(in_the_way, filters.window), entries(passed_over, filters.window)
     )
-    return Gate(**_judgement(census), blocking=blocking, skipped=skipped, skipped_total=size(passed_over))
+    return Gate(**_judgement(cohorts), blocking=blocking, skipped=skipped, skipped_total=size(passed_over))
 
 
 def wave(fleet: Fleet, filters: Filters) -> Wave:
-    census = Census(fleet, filters)
-    by_cause: dict[str, list[Group]] = defaultdict(list)
-    for group in census.where(Position.STALLED):
-        by_cause[group.cause].append(group)
+    cohorts = Cohorts(fleet, filters)
+    by_cause: dict[str, list[Cohort]] = defaultdict(list)
+    for cohort in cohorts.where(Position.STALLED):
+        by_cause[cohort.cause].append(cohort)
     causes = sorted(by_cause, key=lambda cause: (-size(by_cause[cause]), cause))
     stopped: Counter[BlockerReason] = Counter()
-    for group in census.groups:
-        stopped.update(dict.fromkeys((blocker.reason for blocker in group.blockers), group.size))
+    for cohort in cohorts.all:
+        stopped.update(dict.fromkeys((blocker.reason for blocker in cohort.blockers), cohort.size))
 
-    listed = [group for group in census.groups if _is_listed(group, filters)]
+    listed = [cohort for cohort in cohorts.all if _is_listed(cohort, filters)]
     items, *examples = _clusters(
         fleet,
-        members(listed, filters.window),
-        *(members(by_cause[cause], slice(STALL_EXAMPLES)) for cause in causes),
+        entries(listed, filters.window),
+        *(entries(by_cause[cause], slice(STALL_EXAMPLES)) for cause in causes),
     )
     return Wave(
-        **_judgement(census),
-        positions={place: size(census.where(place)) for place in Position},
+        **_judgement(cohorts),
+        positions={place: size(cohorts.where(place)) for place in Position},
         stalls=tuple(
             Stall(WaitReason(cause) if cause else None, size(by_cause[cause]), clusters)
             for cause, clusters in zip(causes, examples, strict=True)
         ),
-        ready=size(group for group in census.groups if group.ready),
+        ready=size(cohort for cohort in cohorts.all if cohort.ready),
         blockers=tuple(
             BlockerTotal(reason, stopped[reason])
             for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
         ),
-        history=done_over_time(census),
+        history=done_over_time(cohorts),
         items=items,
         total=size(listed),
     )
 
 
-def _judgement(census: Census) -> dict[str, Any]:
+def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     """The fields that the gate and the wave share."""
     verdicts: Counter[Verdict] = Counter()
-    for group in census.groups:
-        verdicts[group.verdict] += group.size
+    for cohort in cohorts.all:
+        verdicts[cohort.verdict] += cohort.size
     counted = verdicts.total() - verdicts[Verdict.SKIPPED]
-    wanted = census.goal.release + census.goal.suffix
-    verdict, reason = _verdict(census, verdicts, counted, wanted)
+    wanted = cohorts.goal.release + cohorts.goal.suffix
+    verdict, reason = _verdict(cohorts, verdicts, counted, wanted)
     return {
         "verdict": verdict,
         "reason": reason,
         "version": wanted,
-        "at": census.fleet.now,
+        "at": cohorts.fleet.now,
         "scope": JudgedScope(
-            selector=census.filters.selector.text,
-            sources=tuple(view.report.name for view in census.sources),
-            namespaces=census.filters.namespace,
-            limited=census.fleet.scope.is_limited,
+            selector=cohorts.filters.selector.text,
+            sources=tuple(view.report.name for view in cohorts.sources),
+            namespaces=cohorts.filters.namespace,
+            limited=cohorts.fleet.scope.is_limited,
         ),
         "counted": counted,
         "done": verdicts[Verdict.DONE],
-        "missing_sources": census.doubts,
+        "missing_sources": cohorts.doubts,
     }
 
 
 def _verdict(
-    census: Census, verdicts: Counter[Verdict], counted: int, wanted: str
+    cohorts: Cohorts, verdicts: Counter[Verdict], counted: int, wanted: str
 ) -> tuple[GateVerdict, str]:
     def share(count: int) -> str:
         return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
@@ -98,8 +98,8 @@ def _verdict(
             GateVerdict.NOT_DONE,
             f"{share(behind)} {'has' if behind == 1 else 'have'} not got to {wanted}.",
         )
-    if census.doubts:
-        return GateVerdict.UNKNOWN, " ".join(doubt.message for doubt in census.doubts)
+    if cohorts.doubts:
+        return GateVerdict.UNKNOWN, " ".join(doubt.message for doubt in cohorts.doubts)
     if unknown := verdicts[Verdict.UNKNOWN]:
         return GateVerdict.UNKNOWN, f"{share(unknown)} cannot be confirmed at {wanted}."
     if not counted:
@@ -108,29 +108,29 @@ def _verdict(
     return GateVerdict.DONE, f"{share(counted)} {'runs' if counted == 1 else 'run'} {wanted} or newer."
 
 
-def _clusters(fleet: Fleet, *lists: list[Member]) -> list[tuple[WaveCluster, ...]]:
+def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]]:
     """Loads several lists with one query."""
-    found = summaries(fleet, {member.snapshot for each in lists for member in each})
+    found = summaries(fleet, {entry.snapshot for each in lists for entry in each})
     return [
         tuple(
             WaveCluster(
                 **asdict(found[snapshot]),
-                position=group.position,
-                verdict=group.verdict,
-                reason=group.reason,
-                ready=group.ready,
-                blockers=group.blockers,
+                position=cohort.position,
+                verdict=cohort.verdict,
+                reason=cohort.reason,
+                ready=cohort.ready,
+                blockers=cohort.blockers,
             )
-            for snapshot, group in each
+            for snapshot, cohort in each
         )
         for each in lists
     ]
 
 
-def _is_listed(group: Group, filters: Filters) -> bool:
+def _is_listed(cohort: Cohort, filters: Filters) -> bool:
     return (
-        (not filters.position or group.position in filters.position)
-        and (not filters.cause or group.cause in filters.cause)
-        and (not filters.blocker or any(blocker.reason in filters.blocker for blocker in group.blockers))
-        and filters.ready in (None, group.ready)
+        (not filters.position or cohort.position in filters.position)
+        and (not filters.cause or cohort.cause in filters.cause)
+        and (not filters.blocker or any(blocker.reason in filters.blocker for blocker in cohort.blockers))
+        and filters.ready in (None, cohort.ready)
     )

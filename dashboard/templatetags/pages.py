@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from collector.reports import ClusterSummary, SideSummary, UpgradeRecord
 from dashboard.pages import bars, links, markup, wording
-from dashboard.pages.looks import look_of
+from dashboard.pages.badges import badge_of
 
 register = template.Library()
 
@@ -28,7 +28,7 @@ register.filter("segments_bar", bars.bar)
 
 @register.filter
 def tone(state: Enum) -> str:
-    return look_of(state).tone
+    return badge_of(state).tone
 
 
 @register.filter

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import yaml
 
-from collector.rules.catalog import CATALOG
+from collector.rules.finding_codes import FINDING_CODES
 from dashboard.operations.metrics import GAUGES
 from tests.deploy.chart import DEPLOY
 
@@ -25,4 +25,4 @@ def test_the_rules_are_tested_on_series_as_the_server_gives_them():
         labels = dict(re.findall(r'(\w+)="([^"]*)"', series))
         name = series.partition("{")[0].removeprefix("capiscope_")
         assert labels.keys() - {"pod"} == set(GAUGES[name][0])
-        assert "code" not in labels or CATALOG[labels["code"]].severity == labels["severity"]
+        assert "code" not in labels or FINDING_CODES[labels["code"]].severity == labels["severity"]

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from collector import services
+from collector import threads
 from collector.celery import use_broker
 from collector.management.base import ProductCommand
 from collector.management.options import add_interval_option, add_source_options, configured_specs, reloader
@@ -26,12 +26,12 @@ class Command(ProductCommand):
         add_interval_option(parser)
 
     def handle(self, **options: Any) -> None:
-        use_broker(services.shared_broker())
-        with services.stoppable():
+        use_broker(threads.shared_broker())
+        with threads.stoppable():
             specs = configured_specs(options)
             schedule = _once_the_database_is_ready(partial(Schedule, specs, reloader(options)))
-            logger.info("Scheduling polls of %s.", services.polled_names(specs))
-            services.run_together(beat=partial(services.run_beat, schedule))
+            logger.info("Scheduling polls of %s.", threads.polled_names(specs))
+            threads.run_together(beat=partial(threads.run_beat, schedule))
 
 
 def _once_the_database_is_ready(start: Callable[[], Schedule]) -> Schedule:

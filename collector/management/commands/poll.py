@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from collector import polling, services
+from collector import polling, threads
 from collector.management.base import ProductCommand, prepare_database
 from collector.management.options import add_interval_option, add_source_options, source_specs
 from collector.models import Source
@@ -23,10 +23,10 @@ class Command(ProductCommand):
 
     def handle(self, **options: Any) -> None:
         specs = source_specs(options)
-        with services.stoppable(128 + signal.SIGINT):
+        with threads.stoppable(128 + signal.SIGINT):
             prepare_database()
             sources = [register(spec) for spec in specs]
-            pool = ThreadPoolExecutor(services.DEFAULT_CONCURRENCY)
+            pool = ThreadPoolExecutor(threads.DEFAULT_CONCURRENCY)
             failed = 0
             for polled in pool.map(self._poll, sources):
                 self.stdout.write(str(polled))

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from collector import services
+from collector import threads
 from collector.celery import use_broker
 from collector.management.base import ProductCommand
 from collector.management.options import number_argument
@@ -18,13 +18,13 @@ class Command(ProductCommand):
         parser.add_argument(
             "--concurrency",
             type=number_argument(1, 4096),
-            default=services.DEFAULT_CONCURRENCY,
+            default=threads.DEFAULT_CONCURRENCY,
             metavar="N",
             help="how many polls may run at once (default: %(default)s)",
         )
 
     def handle(self, **options: Any) -> None:
-        use_broker(services.shared_broker())
-        with services.stoppable():
+        use_broker(threads.shared_broker())
+        with threads.stoppable():
             logger.info("Waiting for polls.")
-            services.run_together(worker=partial(services.run_worker, options["concurrency"]))
+            threads.run_together(worker=partial(threads.run_worker, options["concurrency"]))

@@ -5,7 +5,7 @@ from datetime import datetime
 from collector.sources.demo import groups
 from collector.sources.demo.plans import INFRASTRUCTURE, Plan, Snag, Workers
 from collector.sources.demo.scene import TOPOLOGY, Scene
-from collector.sources.demo.timeline import Part, life_of
+from collector.sources.demo.timeline import GroupPlan, life_of
 from collector.sources.demo.wire import CORE, PAUSED_MESSAGE, Conditions, Json, ref, stamp, without_empty
 
 CLASS_NAMESPACE = "platform"
@@ -66,7 +66,7 @@ def _cluster(scene: Scene) -> Json:
     return obj
 
 
-def _is_deferred(scene: Scene, part: Part) -> bool:
+def _is_deferred(scene: Scene, part: GroupPlan) -> bool:
     life, trouble = scene.life, scene.plan.trouble
     if not trouble or trouble.snag is not Snag.LAST_GROUP_WAITS or part is not life.groups[-1]:
         return False
@@ -92,7 +92,7 @@ def _topology(scene: Scene) -> Json:
     )
 
 
-def _summary(scene: Scene, parts: list[Part], steps: list[str]) -> Json:
+def _summary(scene: Scene, parts: list[GroupPlan], steps: list[str]) -> Json:
     """The plan holds the steps that some of the parts have not been given yet."""
     given = [{version for _, version in part.specs(scene.now)} for part in parts]
     plan = [{"version": scene.declared(step)} for step in steps if any(step not in each for each in given)]
@@ -145,7 +145,7 @@ def _conditions(scene: Scene) -> Conditions:
     return conditions
 
 
-def _kind(scene: Scene, part: Part) -> str:
+def _kind(scene: Scene, part: GroupPlan) -> str:
     if part is scene.life.control_plane:
         return scene.platform.control_plane
     return "MachineDeployment" if scene.platform.workers is Workers.DEPLOYMENTS else "MachinePool"

@@ -4,7 +4,7 @@ from collector.objects.kinds import CAPI
 from collector.sources.demo.machines import NODE_LOST, machine, machine_name
 from collector.sources.demo.plans import INFRASTRUCTURE, Snag, Workers
 from collector.sources.demo.scene import TOPOLOGY, Scene, release_order
-from collector.sources.demo.timeline import Host, Part, suffix
+from collector.sources.demo.timeline import GroupPlan, Host, suffix
 from collector.sources.demo.wire import CORE, Conditions, Json, owned_by, ref, without_empty
 
 QUORUM_LOST = "* EtcdClusterHealthy: 1 of 3 etcd members is healthy, at least 2 required for etcd quorum"
@@ -51,18 +51,20 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
     return [obj, *(machine(scene, part, host, obj, labels) for host in hosts)]
 
 
-def workers(scene: Scene, part: Part, cluster: Json) -> list[Json]:
+def workers(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
     if scene.platform.workers is Workers.DEPLOYMENTS:
         return _deployment(scene, part, cluster)
     return _pool(scene, part, cluster)
 
 
-def _new_part(scene: Scene, part: Part, api_version: str, kind: str, **metadata: object) -> Json:
+def _new_part(scene: Scene, part: GroupPlan, api_version: str, kind: str, **metadata: object) -> Json:
     generation = len(part.specs(scene.now))
     return scene.new(api_version, kind, part.name, scene.plan.created, generation=generation, **metadata)
 
 
-def _new_group(scene: Scene, part: Part, cluster: Json, kind: str, label: str) -> tuple[Json, dict[str, str]]:
+def _new_group(
+    scene: Scene, part: GroupPlan, cluster: Json, kind: str, label: str
+) -> tuple[Json, dict[str, str]]:
     """The object, and the labels of what it owns."""
     labels = scene.labels | ({f"{TOPOLOGY}/{label}": part.entry} if scene.plan.cluster_class else {})
     owner = owned_by(cluster, controller=False)
@@ -70,7 +72,9 @@ def _new_group(scene: Scene, part: Part, cluster: Json, kind: str, label: str) -
     return obj, labels | {f"{CAPI}/{label}": part.name}
 
 
-def _selecting_spec(scene: Scene, part: Part, version: str, replicas: int, labels: dict[str, str]) -> Json:
+def _selecting_spec(
+    scene: Scene, part: GroupPlan, version: str, replicas: int, labels: dict[str, str]
+) -> Json:
     spec = scene.machine_spec(part.name, scene.declared(version), "Template")
     return {
         "clusterName": scene.plan.name,
@@ -80,7 +84,7 @@ def _selecting_spec(scene: Scene, part: Part, version: str, replicas: int, label
     }
 
 
-def _deployment(scene: Scene, part: Part, cluster: Json) -> list[Json]:
+def _deployment(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
     obj, labels = _new_group(scene, part, cluster, "MachineDeployment", "deployment-name")
     hosts, wanted = part.present(scene.now), part.version(scene.now)
     obj["spec"] = _selecting_spec(scene, part, wanted, part.replicas, labels)
@@ -113,7 +117,7 @@ def _deployment(scene: Scene, part: Part, cluster: Json) -> list[Json]:
     return [obj, *sets, *(each for _, each in machines)]
 
 
-def _pool(scene: Scene, part: Part, cluster: Json) -> list[Json]:
+def _pool(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
     obj, labels = _new_group(scene, part, cluster, "MachinePool", "pool-name")
     template = scene.machine_spec(part.name, scene.declared(part.version(scene.now)))
     template["infrastructureRef"]["kind"] += "Pool"
@@ -132,7 +136,7 @@ def _pool(scene: Scene, part: Part, cluster: Json) -> list[Json]:
     return [obj, *(machine(scene, part, host, obj, labels) for host in hosts if has_machines)]
 
 
-def _rollout_conditions(scene: Scene, part: Part, named: list[tuple[Host, str]]) -> Conditions:
+def _rollout_conditions(scene: Scene, part: GroupPlan, named: list[tuple[Host, str]]) -> Conditions:
     now, since = scene.now, part.changed(scene.now)
     conditions = scene.conditions(scene.plan.created)
     conditions.rest(part.hosts[0].joined, "Available", "Remediating")

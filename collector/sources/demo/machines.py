@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from collector.sources.demo.plans import Snag
 from collector.sources.demo.scene import Scene
-from collector.sources.demo.timeline import Host, Part
+from collector.sources.demo.timeline import GroupPlan, Host
 from collector.sources.demo.wire import CORE, Conditions, Json, owned_by, stamp
 
 CERTIFICATE_LIFETIME = timedelta(days=365)
@@ -53,7 +53,7 @@ def machine_name(owner: Json, host: Host) -> str:
     return f"{owner['metadata']['name']}-{host.tag}"
 
 
-def machine(scene: Scene, part: Part, host: Host, owner: Json, labels: dict[str, str]) -> Json:
+def machine(scene: Scene, part: GroupPlan, host: Host, owner: Json, labels: dict[str, str]) -> Json:
     name = machine_name(owner, host)
     kubelet = scene.kubelet(host)
     deleting = host.deleting <= scene.now
@@ -85,7 +85,7 @@ def machine(scene: Scene, part: Part, host: Host, owner: Json, labels: dict[str,
     return obj
 
 
-def _conditions(scene: Scene, part: Part, host: Host, snag: Snag | None) -> Conditions:
+def _conditions(scene: Scene, part: GroupPlan, host: Host, snag: Snag | None) -> Conditions:
     conditions = scene.conditions(host.created)
     conditions.rest(host.created, "UpToDate", "BootstrapConfigReady")
     conditions.rest(host.joined, "Available", "Ready", "InfrastructureReady", "NodeHealthy", "NodeReady")

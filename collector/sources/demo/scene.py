@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from collector.sources.demo.plans import BOOTSTRAP, INFRASTRUCTURE, Snag
-from collector.sources.demo.timeline import Host, Life, Part
+from collector.sources.demo.timeline import GroupPlan, Host, Life
 from collector.sources.demo.wire import (
     CLUSTER_NAME,
     PAUSED_MESSAGE,
@@ -64,7 +64,7 @@ class Scene:
         counts = Counter(self.kubelet(host) or self.declared(host.version) for host in oldest_first)
         return [{"version": version, "replicas": count} for version, count in counts.items() if version]
 
-    def counters(self, parts: list[Part], only: list[Host] | None = None) -> Json:
+    def counters(self, parts: list[GroupPlan], only: list[Host] | None = None) -> Json:
         """The replica counts of these parts, or of only some of their hosts."""
         hosts = [host for part in parts for host in part.present(self.now)] if only is None else only
         outdated = {host.tag for part in parts for host in part.outdated(self.now)}

@@ -33,7 +33,7 @@ class Host:
 
 
 @dataclass
-class Part:
+class GroupPlan:
     """The control plane or a group of workers."""
 
     entry: str
@@ -117,15 +117,15 @@ class Life:
             self.trouble_from, self.culprit = self.clock, culprit
             self.trouble_to = self.clock = self.clock + self.plan.trouble.lasts
 
-    def _add_host(self, part: Part, version: str) -> Host:
+    def _add_host(self, part: GroupPlan, version: str) -> Host:
         host = Host(suffix(part.name, len(part.hosts)), version, version, self.clock, NEVER)
         part.hosts.append(host)
         return host
 
-    def _create(self, entry: str, replicas: int, *snags: Snag) -> Part:
+    def _create(self, entry: str, replicas: int, *snags: Snag) -> GroupPlan:
         plan = self.plan
         name = f"{plan.name}-{entry}-{suffix(plan.name, entry)}"
-        part = Part(entry, name, replicas, [(plan.created, plan.version)])
+        part = GroupPlan(entry, name, replicas, [(plan.created, plan.version)])
         first = self._add_host(part, plan.version)
         self._suffer(*snags, culprit=first)
         for _ in range(replicas - 1):
@@ -148,7 +148,7 @@ class Life:
             self._roll(group, upgrade.path[-1], troubled=last and group is self.groups[0])
         self.finished.append(self.clock)
 
-    def _roll(self, part: Part, version: str, *, troubled: bool) -> None:
+    def _roll(self, part: GroupPlan, version: str, *, troubled: bool) -> None:
         """Replaces the hosts one by one, adding before removing. Trouble strikes halfway."""
         part.asked.append((self.clock, version))
         for index, old in enumerate(part.present(self.clock)):

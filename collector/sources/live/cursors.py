@@ -17,7 +17,7 @@ class Witness(msgspec.Struct, frozen=True, array_like=True):
     revision: int
 
 
-class Position(msgspec.Struct, frozen=True):
+class Cursor(msgspec.Struct, frozen=True):
     target: Target
     # The stored records are those of this resourceVersion; 0 if they must be listed again.
     revision: int = 0
@@ -36,7 +36,7 @@ class Need(msgspec.Struct, frozen=True, order=True, array_like=True):
 class Cursors(msgspec.Struct):
     record_format: str = RECORD_FORMAT
     server: str = ""
-    positions: list[Position] = []
+    positions: list[Cursor] = []
     # By Cluster key. A poll sees only the Clusters that changed, so it has to remember the others.
     needs: dict[str, list[Need]] = {}
 
@@ -55,8 +55,8 @@ class Cursors(msgspec.Struct):
 
     def rewound(self, server: str) -> "Cursors":
         """Lists everything again, but still knows what is stored in case some of it cannot be read."""
-        positions = [Position(position.target) for position in self.positions]
+        positions = [Cursor(position.target) for position in self.positions]
         return Cursors(server=server, positions=positions, needs=self.needs)
 
-    def position(self, target: Target) -> Position:
-        return next((known for known in self.positions if known.target == target), Position(target))
+    def position(self, target: Target) -> Cursor:
+        return next((known for known in self.positions if known.target == target), Cursor(target))

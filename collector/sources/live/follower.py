@@ -18,7 +18,7 @@ from collector.objects.reading import Batch
 from collector.objects.records import Record, object_key
 from collector.sources.live import replies
 from collector.sources.live.client import Connection
-from collector.sources.live.cursors import Position, Witness
+from collector.sources.live.cursors import Cursor, Witness
 from collector.sources.live.failures import RequestError, TimedOut
 from collector.sources.live.replies import Event
 from collector.sources.live.target import METADATA_LIST
@@ -50,7 +50,7 @@ class _Goal(NamedTuple):
 
 
 class Follower:
-    def __init__(self, connection: Connection, start: Position) -> None:
+    def __init__(self, connection: Connection, start: Cursor) -> None:
         self.target = start.target
         self.start = start
         self.position = start
@@ -169,7 +169,7 @@ class Follower:
             and (start.witness.namespace, start.witness.name) not in changed
         ):
             raise HistoryRewritten
-        self.position = Position(self.target, reached, start.listed_at, witness)
+        self.position = Cursor(self.target, reached, start.listed_at, witness)
         return True
 
     def _watch(self, after: int, goal: int, take: Callable[[Event], None]) -> int:
@@ -259,7 +259,7 @@ class Follower:
                 break
             query = {"limit": PAGE_SIZE, "continue": metadata.continue_token}
         self._records, self._listed = records, True
-        self.position = Position(self.target, _number(metadata.resource_version), time.time(), newest)
+        self.position = Cursor(self.target, _number(metadata.resource_version), time.time(), newest)
 
 
 def _number(resource_version: object) -> int:

@@ -14,7 +14,7 @@ from collector.objects.providers import PROVIDERS
 from collector.sources.live import replies
 from collector.sources.live.client import Client
 from collector.sources.live.credentials import endpoint
-from collector.sources.live.cursors import Cursors, Position
+from collector.sources.live.cursors import Cursor, Cursors
 from collector.sources.live.failures import RequestError
 from collector.sources.live.follower import Follower
 from collector.sources.live.plan import Plan, needs_after
@@ -104,7 +104,7 @@ def _referred_to(client: Client, plan: Plan, found: Inspection) -> list[Target]:
     for target in plan.targets:
         if (target.kind.group, target.kind.kind) != (CAPI, "Cluster"):
             continue
-        clusters = Follower(client.connect(), Position(target))
+        clusters = Follower(client.connect(), Cursor(target))
         clusters.catch_up()
         referred, gaps = plan.referred_to(needs_after([clusters.batch()], {}))
         targets += referred

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 from waitress.server import create_server
 
-from collector import services
+from collector import threads
 from collector.celery import use_broker
 from collector.demo import seed
 from collector.management.base import USAGE_ERROR, ProductCommand, prepare_database
@@ -63,7 +63,7 @@ class Command(ProductCommand):
     def handle(self, **options: Any) -> None:
         check_exposure(options["host"])
         use_broker(None)
-        with services.stoppable() as stack:
+        with threads.stoppable() as stack:
             specs = self._specs(options)
             listener = stack.enter_context(_listen(options["host"], options["port"]))
             if specs is None:
@@ -81,10 +81,10 @@ class Command(ProductCommand):
             )
             connection.close()
             sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-            self._say(f"Polling {services.polled_names(specs)}.")
+            self._say(f"Polling {threads.polled_names(specs)}.")
             self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
-            services.run_together(
-                web=web.run, worker=services.run_worker, beat=partial(services.run_beat, schedule)
+            threads.run_together(
+                web=web.run, worker=threads.run_worker, beat=partial(threads.run_beat, schedule)
             )
 
     def _specs(self, options: Options) -> list[SourceSpec] | None:

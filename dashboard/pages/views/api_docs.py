@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from dashboard.api.routes import ROUTES
-from dashboard.pages.visit import respond
+from dashboard.pages.page_request import respond
 
 
 class Recipe(NamedTuple):

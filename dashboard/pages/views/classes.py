@@ -19,7 +19,7 @@ from collector.rules.versions import sort_key
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import detail_url
 from dashboard.pages.markup import by_concern
-from dashboard.pages.visit import Visit
+from dashboard.pages.page_request import PageRequest
 from dashboard.queries import classes as queries
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import CLASSES, PAGING, TIME, Filters
@@ -44,26 +44,26 @@ class Users(NamedTuple):
 
 
 def classes(request: HttpRequest) -> HttpResponse:
-    visit = Visit(request, {**CLASSES, **PAGING}, "classes")
-    found = queries.list_classes(visit.fleet, visit.filters)
-    return visit.page(
+    page = PageRequest(request, {**CLASSES, **PAGING}, "classes")
+    found = queries.list_classes(page.fleet, page.filters)
+    return page.render(
         "classes.html",
         "Classes",
-        bar=filter_bar(request, visit.form, _CONTROLS, facets(visit.fleet)),
-        exports=visit.exports("clusterclasses"),
-        doubts=missing_sources(visit.fleet, visit.filters),
+        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        exports=page.exports("clusterclasses"),
+        doubts=missing_sources(page.fleet, page.filters),
         rows=[_row(report) for report in found.items],
-        pager=visit.pager(found.total),
+        pager=page.pager(found.total),
     )
 
 
 def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
-    visit, address = Visit(request, TIME, "classes"), Address(source, namespace, name)
-    report = queries.get_class(visit.fleet, address)
-    history = queries.class_history(visit.fleet, address)
+    page, address = PageRequest(request, TIME, "classes"), Address(source, namespace, name)
+    report = queries.get_class(page.fleet, address)
+    history = queries.class_history(page.fleet, address)
     if report is None or history is None:
         last_view = history and history.changes and detail_url("class", address, history.changes[0].at)
-        return visit.page(
+        return page.render(
             "absent.html",
             name,
             status=HTTPStatus.NOT_FOUND,
@@ -71,14 +71,14 @@ def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) 
             address=address,
             last_view=last_view,
         )
-    return visit.page(
+    return page.render(
         "class.html",
         name,
         exports={"JSON": report.url},
-        doubts=missing_sources(visit.fleet, Filters(source=(source,))),
+        doubts=missing_sources(page.fleet, Filters(source=(source,))),
         report=report,
         row=_row(report),
-        users=_users(visit, report),
+        users=_users(page, report),
         conditions=_with_histories(report, history.changes),
         changes=[change for change in history.changes if change.kind is not ChangeKind.CONDITION][
             :CHANGES_SHOWN
@@ -94,13 +94,13 @@ def _row(report: ClassReport) -> Row:
     return Row(report, len({user.namespace for user in report.clusters}), tuple(segments))
 
 
-def _users(visit: Visit, report: ClassReport) -> list[Users]:
+def _users(page: PageRequest, report: ClassReport) -> list[Users]:
     by_version: dict[str | None, list[ClassUser]] = defaultdict(list)
     for user in report.clusters:
         by_version[user.version].append(user)
 
     def linked(user: ClassUser) -> tuple[ClassUser, str]:
-        return user, detail_url("cluster", Address(report.source, user.namespace, user.name), visit.fleet.at)
+        return user, detail_url("cluster", Address(report.source, user.namespace, user.name), page.fleet.at)
 
     return [
         Users(version, len(by_version[version]), [linked(user) for user in by_version[version][:USERS_SHOWN]])

@@ -6,12 +6,12 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 
 from collector.reports import Change, ChangeKind, ClusterReport, UpgradeState, UpgradeStatus
+from dashboard.pages.badges import badge_of
 from dashboard.pages.charts import machines_chart
 from dashboard.pages.groups import group_list
 from dashboard.pages.links import detail_url
-from dashboard.pages.looks import look_of
 from dashboard.pages.machines import machine_list
-from dashboard.pages.visit import Visit
+from dashboard.pages.page_request import PageRequest
 from dashboard.pages.wording import is_ill, verdict_of
 from dashboard.queries import clusters
 from dashboard.queries.addresses import Address
@@ -27,12 +27,12 @@ _MARGIN, _LEAST_MARGIN = 0.1, timedelta(minutes=1)
 
 
 def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
-    visit, address = Visit(request, TIME, "fleet"), Address(source, namespace, name)
-    report = clusters.get_cluster(visit.fleet, address)
-    history = clusters.cluster_history(visit.fleet, address)
+    page, address = PageRequest(request, TIME, "fleet"), Address(source, namespace, name)
+    report = clusters.get_cluster(page.fleet, address)
+    history = clusters.cluster_history(page.fleet, address)
     if report is None or history is None:
-        last_seen = clusters.last_seen(visit.fleet, address)
-        return visit.page(
+        last_seen = clusters.last_seen(page.fleet, address)
+        return page.render(
             "absent.html",
             name,
             status=HTTPStatus.NOT_FOUND,
@@ -49,20 +49,20 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
     waits = report.upgrade.waiting_on
     changes = _with_stall(history, report.upgrade)
-    return visit.page(
+    return page.render(
         "cluster/page.html",
         name,
         exports={"JSON": report.url},
-        doubts=missing_sources(visit.fleet, Filters(source=(source,))),
+        doubts=missing_sources(page.fleet, Filters(source=(source,))),
         cluster=report,
         upgrade=report.upgrade,
         class_url=report.cluster_class
         and detail_url(
             "class",
             Address(source, report.cluster_class.namespace, report.cluster_class.name),
-            visit.fleet.at,
+            page.fleet.at,
         ),
-        verdict=verdict_of(report, visit.fleet.now),
+        verdict=verdict_of(report, page.fleet.now),
         illness=report.health_reason if is_ill(report) else None,
         tone=_tone(report),
         waits=waits[:WAITS_SHOWN],
@@ -94,9 +94,9 @@ def _with_stall(history: ClusterHistory, upgrade: UpgradeStatus) -> list[Change]
 
 def _tone(report: ClusterReport) -> str:
     """Good news about versions does not outshine bad health."""
-    tone = look_of(report.upgrade.state).tone
+    tone = badge_of(report.upgrade.state).tone
     if tone == "good" and is_ill(report):
-        return look_of(report.health).tone
+        return badge_of(report.health).tone
     return "quiet" if tone == "good" and report.stale else tone
 
 

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import detail_url, with_query
-from dashboard.pages.visit import Visit
+from dashboard.pages.page_request import PageRequest
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import FleetFinding, Holder
 from dashboard.queries.filters import FINDINGS, PAGING
@@ -18,27 +18,27 @@ _CONTROLS = ("q", "source", "namespace", "class", "provider", "version", "severi
 
 def findings(request: HttpRequest) -> HttpResponse:
     """A few of each code, or a page of the codes that are asked for."""
-    visit = Visit(request, {**FINDINGS, **PAGING}, "findings")
-    paged = bool(visit.filters.finding)
-    found = list_findings(visit.fleet, visit.filters, per_code=None if paged else EXAMPLES)
+    page = PageRequest(request, {**FINDINGS, **PAGING}, "findings")
+    paged = bool(page.filters.finding)
+    found = list_findings(page.fleet, page.filters, per_code=None if paged else EXAMPLES)
     groups = [
-        (group, [(item, _url(visit, item)) for item in found.items if item.code == group.code])
+        (group, [(item, _url(page, item)) for item in found.items if item.code == group.code])
         for group in found.groups
     ]
-    return visit.page(
+    return page.render(
         "findings.html",
         "Findings",
-        bar=filter_bar(request, visit.form, _CONTROLS, facets(visit.fleet)),
-        exports=visit.exports("findings"),
+        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        exports=page.exports("findings"),
         doubts=found.missing_sources,
         total=found.total,
         groups=[(group, items) for group, items in groups if items],
-        pager=visit.pager(found.total) if paged else None,
+        pager=page.pager(found.total) if paged else None,
     )
 
 
-def _url(visit: Visit, item: FleetFinding) -> str:
+def _url(page: PageRequest, item: FleetFinding) -> str:
     if item.kind is Holder.SOURCE:
-        return with_query(reverse("sources"), {"source": item.source, "at": visit.fleet.at})
+        return with_query(reverse("sources"), {"source": item.source, "at": page.fleet.at})
     address = Address(item.source, item.namespace or "", item.name or "")
-    return detail_url("cluster" if item.kind is Holder.CLUSTER else "class", address, visit.fleet.at)
+    return detail_url("cluster" if item.kind is Holder.CLUSTER else "class", address, page.fleet.at)

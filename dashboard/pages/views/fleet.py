@@ -10,7 +10,7 @@ from collector.reports import Health, SourceState, UpgradeState
 from dashboard.pages import bars
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import changed
-from dashboard.pages.visit import Visit
+from dashboard.pages.page_request import PageRequest
 from dashboard.queries import clusters, totals
 from dashboard.queries.answers import MinorTotal, Summary
 from dashboard.queries.filters import CLUSTERS, PAGING
@@ -57,33 +57,33 @@ class MinorTile(NamedTuple):
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
-    visit = Visit(request, {**CLUSTERS, **PAGING}, "fleet")
-    untiled = replace(visit.filters, state=(), health=(), version=())
-    summary = totals.summarise(visit.fleet, untiled)
+    page = PageRequest(request, {**CLUSTERS, **PAGING}, "fleet")
+    untiled = replace(page.filters, state=(), health=(), version=())
+    summary = totals.summarise(page.fleet, untiled)
     # A retired source that is asked for by name is listed, and not counted.
-    same_clusters = untiled == visit.filters and not untiled.source
+    same_clusters = untiled == page.filters and not untiled.source
     found = clusters.list_clusters(
-        visit.fleet, visit.filters, total=summary.clusters if same_clusters else None
+        page.fleet, page.filters, total=summary.clusters if same_clusters else None
     )
-    sources = visit.fleet.sources()
-    return visit.page(
+    sources = page.fleet.sources()
+    return page.render(
         "fleet.html",
         "Fleet",
-        bar=filter_bar(request, visit.form, _CONTROLS, totals.facets(visit.fleet)),
-        exports=visit.exports("clusters"),
+        bar=filter_bar(request, page.form, _CONTROLS, totals.facets(page.fleet)),
+        exports=page.exports("clusters"),
         summary=summary,
         doubts=summary.missing_sources,
         sources=sources,
         first_poll=any(source.state is SourceState.WAITING for source in sources),
         failed=[source for source in sources if source.error and source.state is not SourceState.RETIRED],
         spread=_spread(summary),
-        minors=[_minor_tile(visit, minor) for minor in summary.minors],
+        minors=[_minor_tile(page, minor) for minor in summary.minors],
         panels={
-            title: [_state_tile(visit, summary, state) for state in states]
+            title: [_state_tile(page, summary, state) for state in states]
             for title, states in _STATE_PANELS.items()
         },
         clusters=found.items,
-        pager=visit.pager(found.total),
+        pager=page.pager(found.total),
     )
 
 
@@ -103,19 +103,19 @@ def _spread(summary: Summary) -> SafeString:
     )
 
 
-def _state_tile(visit: Visit, summary: Summary, state: UpgradeState | Health) -> StateTile:
+def _state_tile(page: PageRequest, summary: Summary, state: UpgradeState | Health) -> StateTile:
     if isinstance(state, Health):
-        name, count, chosen = "health", summary.health[state], state in visit.filters.health
+        name, count, chosen = "health", summary.health[state], state in page.filters.health
     else:
-        name, count, chosen = "state", summary.states[state], state in visit.filters.state
-    return StateTile(state, count, _tile_url(visit, name, None if chosen else state), chosen)
+        name, count, chosen = "state", summary.states[state], state in page.filters.state
+    return StateTile(state, count, _tile_url(page, name, None if chosen else state), chosen)
 
 
-def _minor_tile(visit: Visit, minor: MinorTotal) -> MinorTile:
-    chosen = minor.version in [version.release for version in visit.filters.version]
-    url = _tile_url(visit, "version", None if chosen else minor.version)
+def _minor_tile(page: PageRequest, minor: MinorTotal) -> MinorTile:
+    chosen = minor.version in [version.release for version in page.filters.version]
+    url = _tile_url(page, "version", None if chosen else minor.version)
     return MinorTile(minor, minor.machines + minor.joining + minor.unconfirmed, url, chosen)
 
 
-def _tile_url(visit: Visit, name: str, value: str | None) -> str:
-    return changed(visit.request, **_NO_TILE | {name: value})
+def _tile_url(page: PageRequest, name: str, value: str | None) -> str:
+    return changed(page.request, **_NO_TILE | {name: value})

@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.pages.filter_bar import filter_bar
-from dashboard.pages.visit import Visit
+from dashboard.pages.page_request import PageRequest
 from dashboard.queries.filters import PAGING, UPGRADES
 from dashboard.queries.sources import missing_sources
 from dashboard.queries.totals import facets
@@ -13,14 +13,14 @@ _CONTROLS = ("q", "source", "namespace", "class", "provider", "version", "outcom
 
 
 def upgrades(request: HttpRequest) -> HttpResponse:
-    visit = Visit(request, {**UPGRADES, **PAGING}, "upgrades")
-    found = list_upgrades(visit.fleet, visit.filters)
-    return visit.page(
+    page = PageRequest(request, {**UPGRADES, **PAGING}, "upgrades")
+    found = list_upgrades(page.fleet, page.filters)
+    return page.render(
         "upgrades.html",
         "Upgrades",
-        bar=filter_bar(request, visit.form, _CONTROLS, facets(visit.fleet)),
-        exports=visit.exports("upgrades"),
-        doubts=missing_sources(visit.fleet, visit.filters),
+        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        exports=page.exports("upgrades"),
+        doubts=missing_sources(page.fleet, page.filters),
         upgrades=found.items,
-        pager=visit.pager(found.total),
+        pager=page.pager(found.total),
     )

@@ -8,13 +8,13 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from collector.objects.version import parse_version
-from collector.rules.standing import Position
+from collector.rules.goals.verdict import Position
 from dashboard.pages import bars
+from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.charts import Chart, share_chart
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import changed, given
-from dashboard.pages.looks import in_display_order, look_of
-from dashboard.pages.visit import Visit, is_refresh
+from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import totals
 from dashboard.queries import wave as waves
 from dashboard.queries.answers import Wave
@@ -34,31 +34,31 @@ class Tile(NamedTuple):
 
 
 def wave(request: HttpRequest) -> HttpResponse:
-    visit = Visit(request, {**WAVE, **PAGING}, "wave")
-    facets = totals.facets(visit.fleet)
+    page = PageRequest(request, {**WAVE, **PAGING}, "wave")
+    facets = totals.facets(page.fleet)
     newest = parse_version(facets.versions[0]) if facets.versions else None
     if newest and "version" not in request.GET and not is_refresh(request):
         return redirect(changed(request, version=newest.line))
-    bar = filter_bar(request, visit.form, _CONTROLS, facets)
+    bar = filter_bar(request, page.form, _CONTROLS, facets)
     suggestions = [newest._replace(minor=newest.minor + 1).line, *facets.versions] if newest else []
     # With a filter left out, the verdict would be about other clusters than the reader means.
-    if visit.form.errors.keys() & GATE.keys():
-        return visit.page("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=visit.errors)
+    if page.form.errors.keys() & GATE.keys():
+        return page.render("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=page.errors)
 
-    answer = waves.wave(visit.fleet, visit.filters)
-    tiles = [_tile(visit, answer, Position(each.value)) for each in in_display_order(Position)]
-    return visit.page(
+    answer = waves.wave(page.fleet, page.filters)
+    tiles = [_tile(page, answer, Position(each.value)) for each in in_display_order(Position)]
+    return page.render(
         "wave/page.html",
         f"Wave to {answer.version}",
         bar=bar,
         suggestions=suggestions,
-        exports=visit.exports("wave"),
+        exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
         tiles=tiles,
         spread=bars.picture(
             [
-                (f"{look_of(tile.position).tone} {tile.position.lower()}", tile.clusters)
+                (f"{badge_of(tile.position).tone} {tile.position.lower()}", tile.clusters)
                 for tile in tiles
                 if tile.clusters and tile.position is not Position.SKIPPED
             ],
@@ -71,8 +71,8 @@ def wave(request: HttpRequest) -> HttpResponse:
         ready_url=_listing(request, ready="true"),
         blockers=[(total, _listing(request, blocker=total.reason)) for total in answer.blockers],
         chart=_chart(answer),
-        command=_gate_command(visit, answer),
-        pager=visit.pager(answer.total),
+        command=_gate_command(page, answer),
+        pager=page.pager(answer.total),
     )
 
 
@@ -80,9 +80,9 @@ def _listing(request: HttpRequest, **only: str | None) -> str:
     return f"{changed(request, **_LISTING | only)}#clusters"
 
 
-def _tile(visit: Visit, answer: Wave, position: Position) -> Tile:
-    chosen = position in visit.filters.position
-    url = _listing(visit.request, position=None if chosen else position)
+def _tile(page: PageRequest, answer: Wave, position: Position) -> Tile:
+    chosen = position in page.filters.position
+    url = _listing(page.request, position=None if chosen else position)
     return Tile(position, answer.positions[position], url, chosen)
 
 
@@ -93,14 +93,14 @@ def _chart(answer: Wave) -> Chart | None:
     return share_chart(shares, answer.history[0].at, answer.at)
 
 
-def _gate_command(visit: Visit, answer: Wave) -> str | None:
+def _gate_command(page: PageRequest, answer: Wave) -> str | None:
     """None if the command has no flag for a filter in use, and so would judge other clusters."""
-    if given(visit.request, GATE).keys() - {"version", "selector", *_GATE_FLAGS}:
+    if given(page.request, GATE).keys() - {"version", "selector", *_GATE_FLAGS}:
         return None
-    url = visit.request.build_absolute_uri(reverse("fleet")).rstrip("/")
+    url = page.request.build_absolute_uri(reverse("fleet")).rstrip("/")
     words = ["capiscope", "gate", answer.version, "--url", url]
     if answer.scope.selector:
         words += ["-l", answer.scope.selector]
     return shlex.join(
-        [*words, *(f"--{flag}={value}" for flag in _GATE_FLAGS for value in getattr(visit.filters, flag))]
+        [*words, *(f"--{flag}={value}" for flag in _GATE_FLAGS for value in getattr(page.filters, flag))]
     )

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import pytest
 
 from collector.reports import ClassState, Outcome, UpgradeState, WaitReason
-from collector.rules.catalog import CATALOG
-from collector.rules.readiness import BlockerReason
+from collector.rules.finding_codes import FINDING_CODES
+from collector.rules.goals.readiness import BlockerReason
 from tests.support.builders import (
     CAPI,
     NEW,
@@ -99,7 +99,7 @@ def everywhere(objects):
     return {found.code: found for holder in holders for found in holder.findings}
 
 
-@pytest.mark.parametrize("code", CATALOG)
+@pytest.mark.parametrize("code", FINDING_CODES)
 def test_each_code_is_raised_and_says_what_where_why_and_what_to_do(code):
     found = everywhere(CASES[code][0])[code]
     assert found.object.name in found.message
@@ -107,7 +107,7 @@ def test_each_code_is_raised_and_says_what_where_why_and_what_to_do(code):
     assert found.action
 
 
-@pytest.mark.parametrize("code", CATALOG)
+@pytest.mark.parametrize("code", FINDING_CODES)
 def test_just_short_of_each_code_it_is_not_raised(code):
     assert code not in everywhere(CASES[code][1])
 
@@ -166,7 +166,7 @@ def test_a_cluster_in_deletion_is_not_faulted_for_its_versions():
 def test_the_docs_have_an_entry_for_each_code_with_its_severity():
     text = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
     entries = dict(re.findall(r"^### (\w+)\n\n\*\*(\w+)", text, re.MULTILINE))
-    assert entries == {code: entry.severity for code, entry in CATALOG.items()}
+    assert entries == {code: entry.severity for code, entry in FINDING_CODES.items()}
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
 from collector.objects.version import parse_version
-from collector.rules.readiness import BlockerReason, blockers
-from collector.rules.standing import standing_of
-from collector.rules.upgrade import WORKING_STATES
+from collector.rules.cluster.state import WORKING_STATES
+from collector.rules.goals.readiness import BlockerReason, blockers
+from collector.rules.goals.verdict import gate_facts_of
 from tests.support.builders import (
     NEW,
     NEWER,
@@ -74,9 +74,9 @@ CASES = {
 def test_what_stands_between_a_cluster_and_its_next_version(case):
     goal, objects, expected = CASES[case]
     report = judged(objects)
-    standing = standing_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
+    gate_facts = gate_facts_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
     assert [
-        found.reason for found in blockers(standing, report.upgrade.state, parse_version(goal))
+        found.reason for found in blockers(gate_facts, report.upgrade.state, parse_version(goal))
     ] == expected
 
 

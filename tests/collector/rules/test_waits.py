@@ -1,7 +1,7 @@
 import pytest
 
 from collector.reports import WaitReason
-from collector.rules.waits import MAX_WAITS
+from collector.rules.cluster.waits import MAX_WAITS
 from tests.support.builders import (
     CAPI,
     NEW,

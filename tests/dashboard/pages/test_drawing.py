@@ -10,9 +10,9 @@ from django.conf import settings
 
 from collector import reports
 from collector.reports import Evidence, Segment
-from collector.rules.standing import Position
+from collector.rules.goals.verdict import Position
 from dashboard.pages import bars, charts, wording
-from dashboard.pages.looks import look_of
+from dashboard.pages.badges import badge_of
 from dashboard.queries.answers import GateVerdict, MachineCount, VersionsAt
 from tests.support.small_fleet import NEW, NOON, OLD, minutes
 
@@ -26,7 +26,7 @@ SHOWN: list[type[Enum]] = [
 @pytest.mark.parametrize("kind", SHOWN)
 def test_every_state_has_a_word_of_its_own_and_an_icon_that_exists(kind):
     icons = Path(settings.TEMPLATES[0]["DIRS"][0], "layout/icons.html").read_text()
-    looks = [look_of(state) for state in kind]
+    looks = [badge_of(state) for state in kind]
     assert len({look.word for look in looks}) == len(looks)
     assert all(f'id="i-{look.icon}"' in icons for look in looks)
 

@@ -20,11 +20,11 @@ from collector.reports import (
     UpgradeStatus,
 )
 from collector.rules import versions
-from collector.rules.pace import estimate, machines_done, machines_left, merge_steps
-from collector.rules.replacements import awaiting_replacements, key_of, nodes_due, shortfall
-from collector.rules.sight import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
-from collector.rules.steps import percent_of
-from collector.rules.upgrade import WORKING_STATES
+from collector.rules.cluster.state import WORKING_STATES
+from collector.rules.cluster.steps import percent_of
+from collector.rules.history.estimate import estimate, machines_done, machines_left, merge_steps
+from collector.rules.history.gaps import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
+from collector.rules.history.replacements import awaiting_replacements, key_of, nodes_due, shortfall
 
 _OUTCOMES = {
     UpgradeState.UP_TO_DATE: Outcome.COMPLETED,

@@ -32,16 +32,17 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
-from collector.rules import sight, versions
-from collector.rules.catalog import worst_first
+from collector.rules import versions
+from collector.rules.cluster.findings import version_findings
+from collector.rules.cluster.health import assess_health
+from collector.rules.cluster.node_groups import Member, NodeGroup, control_plane_report, workers_report
+from collector.rules.cluster.ownership import MachineSet, oldest_first, set_of
+from collector.rules.cluster.state import settled_state
+from collector.rules.cluster.steps import distribution_steps, percent_of
+from collector.rules.cluster.waits import most_telling_first, quoting, wait_on
 from collector.rules.conditions import report_conditions
-from collector.rules.findings import version_findings
-from collector.rules.health import assess_health
-from collector.rules.layout import MachineSet, oldest_first, set_of
-from collector.rules.parts import Member, Part, control_plane_report, workers_report
-from collector.rules.steps import distribution_steps, percent_of
-from collector.rules.upgrade import settled_state
-from collector.rules.waits import most_telling_first, quoting, wait_on
+from collector.rules.finding_codes import worst_first
+from collector.rules.history.gaps import unreadable
 
 NAMESPACE = "openshift-machine-api"
 _STUCK = ("Degraded", "Unreconcilable")
@@ -72,7 +73,7 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
         cluster_version.version if cluster_version else None,
     )
     provisioning = bool(history) and not installed
-    missing = sight.unreadable(gaps, oldest_first(records, Malformed))
+    missing = unreadable(gaps, oldest_first(records, Malformed))
     if not missing and not history:
         missing.append(Missing("The ClusterVersion is not among the objects read."))
     if not missing and not provisioning:
@@ -155,7 +156,7 @@ def _pool_of(host: Host, pools: list[ConfigPool]) -> ConfigPool | None:
 
 def _parts(
     hosts: list[Host], pools: list[ConfigPool], sets: list[Group], history: tuple[Release, ...]
-) -> list[Part]:
+) -> list[NodeGroup]:
     master = next((pool for pool in pools if pool.name == "master"), None)
     machine_sets = {record.name: record for record in sets if not record.control_plane}
     workers: dict[tuple[str, str], list[Host]] = defaultdict(list)
@@ -173,7 +174,7 @@ def _parts(
 
     masters = [host for host in hosts if host.machine.control_plane]
     record = next((found for found in sets if found.control_plane), None) or master
-    control_plane = Part(
+    control_plane = NodeGroup(
         side=Side.CONTROL_PLANE,
         kind=record.kind if record else None,
         name=record.name if record else None,
@@ -188,7 +189,7 @@ def _parts(
     by_name = {pool.name: pool for pool in pools}
     for (kind, name), members in sorted(workers.items()):
         pool = by_name[name] if kind == "MachineConfigPool" else None
-        part = Part(side=Side.WORKERS, kind=kind, name=name, record=pool or machine_sets.get(name))
+        part = NodeGroup(side=Side.WORKERS, kind=kind, name=name, record=pool or machine_sets.get(name))
         _judge(part, members, pool, history, kubelet)
         for set_name in sorted({set_of(machine) for machine in part.machines} & machine_sets.keys()):
             part.sets.append(
@@ -198,7 +199,7 @@ def _parts(
     # A pool whose Nodes are not among the objects still has them. Machines, if any, stand for them.
     if not any(host.node is None and host.machine.node_name for host in hosts):
         parts += [
-            Part(
+            NodeGroup(
                 side=Side.WORKERS,
                 kind=pool.kind,
                 name=pool.name,
@@ -213,7 +214,11 @@ def _parts(
 
 
 def _judge(
-    part: Part, hosts: list[Host], pool: ConfigPool | None, history: tuple[Release, ...], kubelet: str | None
+    part: NodeGroup,
+    hosts: list[Host],
+    pool: ConfigPool | None,
+    history: tuple[Release, ...],
+    kubelet: str | None,
 ) -> None:
     """`kubelet` is the control plane's, which every Node runs once an upgrade is over."""
     upgrading = len(history) > 1 and not history[0].completed
@@ -286,7 +291,9 @@ def _absences(pools: list[ConfigPool], hosts: list[Host], history: tuple[Release
         yield "The MachineConfigPools are not among the objects read."
 
 
-def _working_status(cluster_version: ClusterVersion, parts: list[Part], hosts: list[Host]) -> UpgradeStatus:
+def _working_status(
+    cluster_version: ClusterVersion, parts: list[NodeGroup], hosts: list[Host]
+) -> UpgradeStatus:
     control_plane, *groups = parts
     release, *earlier = cluster_version.history
     target = cluster_version.version or release.version or ""
@@ -310,7 +317,7 @@ def _working_status(cluster_version: ClusterVersion, parts: list[Part], hosts: l
     )
 
 
-def _failing_since(cluster_version: ClusterVersion, parts: list[Part]) -> datetime | None:
+def _failing_since(cluster_version: ClusterVersion, parts: list[NodeGroup]) -> datetime | None:
     """Progress leaves no timestamps here, so only a reported failure can date its end."""
     failing = [(cluster_version, "Failing"), *((part.record, "Degraded") for part in parts if part.work)]
     found = (record.condition(type_) for record, type_ in failing if record and record.says(type_, "True"))
@@ -319,7 +326,7 @@ def _failing_since(cluster_version: ClusterVersion, parts: list[Part]) -> dateti
     )
 
 
-def _waits(cluster_version: ClusterVersion, parts: list[Part], nodes: list[Node]) -> Iterator[Wait]:
+def _waits(cluster_version: ClusterVersion, parts: list[NodeGroup], nodes: list[Node]) -> Iterator[Wait]:
     for part in parts:
         if part.hold and part.record is not None:
             yield wait_on(part.hold, part.record, f"{part.kind} {part.name} is paused", None)

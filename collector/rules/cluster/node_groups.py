@@ -23,9 +23,9 @@ from collector.reports import (
     WorkersReport,
 )
 from collector.rules import versions
+from collector.rules.cluster.health import machine_problem
+from collector.rules.cluster.ownership import MachineSet, set_of
 from collector.rules.conditions import report_conditions
-from collector.rules.health import machine_problem
-from collector.rules.layout import MachineSet, set_of
 
 _EVIDENCE_ORDER = {evidence: rank for rank, evidence in enumerate(Evidence)}
 
@@ -45,7 +45,7 @@ class Member:
 
 
 @dataclass(slots=True, kw_only=True)
-class Part:
+class NodeGroup:
     side: Side
     kind: str | None
     name: str | None
@@ -105,7 +105,7 @@ class Part:
         return counts
 
 
-def _versions(part: Part) -> tuple[VersionCount, ...]:
+def _versions(part: NodeGroup) -> tuple[VersionCount, ...]:
     if part.members:
         return versions.count(part.machines)
     # A group that has just been emptied still reports its last Machines for a moment.
@@ -130,7 +130,7 @@ def _merge_segments(segments: Iterable[Segment]) -> tuple[Segment, ...]:
     )
 
 
-def _segments(part: Part) -> tuple[Segment, ...]:
+def _segments(part: NodeGroup) -> tuple[Segment, ...]:
     segments = [_segment(member) for member in part.members]
     segments += [Segment(entry.version, entry.replicas, Evidence.RUNNING) for entry, _ in part.machineless]
     if part.unseen:
@@ -148,7 +148,7 @@ def _progress(buckets: Counter[Bucket], desired: int | None) -> Progress:
     )
 
 
-def _machines(part: Part) -> tuple[MachineReport, ...]:
+def _machines(part: NodeGroup) -> tuple[MachineReport, ...]:
     return tuple(
         MachineReport(
             kind=(machine := member.machine).kind,
@@ -169,7 +169,7 @@ def _machines(part: Part) -> tuple[MachineReport, ...]:
     )
 
 
-def _machine_set(machine_set: MachineSet, part: Part) -> MachineSetReport:
+def _machine_set(machine_set: MachineSet, part: NodeGroup) -> MachineSetReport:
     record = machine_set.record
     reported = versions.as_reported(record.reported_versions)
     return MachineSetReport(
@@ -183,7 +183,7 @@ def _machine_set(machine_set: MachineSet, part: Part) -> MachineSetReport:
     )
 
 
-def control_plane_report(part: Part, fallback_version: str | None) -> ControlPlaneReport:
+def control_plane_report(part: NodeGroup, fallback_version: str | None) -> ControlPlaneReport:
     counted = _versions(part)
     running = [entry.version for entry in counted if versions.kubernetes(entry.version)]
     if part.members and all(member.machine.kubelet_version for member in part.members if member.joined):
@@ -206,7 +206,7 @@ def control_plane_report(part: Part, fallback_version: str | None) -> ControlPla
     )
 
 
-def _group_report(part: Part) -> GroupReport:
+def _group_report(part: NodeGroup) -> GroupReport:
     return GroupReport(
         kind=part.ref.kind,
         name=part.ref.name,
@@ -225,7 +225,7 @@ def _group_report(part: Part) -> GroupReport:
 
 
 def workers_report(
-    parts: list[Part], reported: tuple[VersionCount, ...] | None, unseen: int = 0
+    parts: list[NodeGroup], reported: tuple[VersionCount, ...] | None, unseen: int = 0
 ) -> WorkersReport:
     """`unseen` are the replicas of groups that the Cluster tells of, but that were not read."""
     groups = tuple(_group_report(part) for part in parts)

@@ -19,7 +19,7 @@ from django.utils import timezone
 from collector import polling
 from collector.celery import app
 from collector.messages import one_line
-from collector.rules.catalog import listing
+from collector.rules.finding_codes import listing
 from collector.schedule import TICK_SECONDS, Schedule
 from collector.sources.live import stop_plugins
 from collector.sources.spec import SourceSpec
@@ -66,9 +66,9 @@ def run_beat(schedule: Schedule) -> None:
     beat.Service(app, scheduler_cls=Scheduler).start()
 
 
-def run_together(**services: Callable[[], object]) -> NoReturn:
+def run_together(**jobs: Callable[[], object]) -> NoReturn:
     """Until a signal comes, or one of them ends: half a server must not look like a whole one."""
-    threads = [Thread(target=service, name=name, daemon=True) for name, service in services.items()]
+    threads = [Thread(target=job, name=name, daemon=True) for name, job in jobs.items()]
     for thread in threads:
         thread.start()
     while not (ended := [thread.name for thread in threads if not thread.is_alive()]):

@@ -11,7 +11,7 @@ _IDENTITY_KINDS = ("Cluster", "ClusterClass", "ClusterVersion", "Infrastructure"
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class SourceFacts:
     gaps: tuple[Gap, ...]
     # The namespaces whose classes were all read; None stands for every namespace.
     class_scopes: tuple[str | None, ...]
@@ -39,11 +39,11 @@ def lasting_gaps(reading: Reading) -> tuple[Gap, ...]:
     )
 
 
-def context_of(reading: Reading, shared: Iterable[Record]) -> Context:
-    """`shared` are all the current records of the shared bundle."""
+def source_facts_of(reading: Reading, shared: Iterable[Record]) -> SourceFacts:
+    """`shared` are all the current records of the shared cluster_key."""
     shared = list(shared)
     scopes = {batch.namespace for batch in reading.batches if batch.kind == "ClusterClass"}
-    return Context(
+    return SourceFacts(
         gaps=lasting_gaps(reading),
         class_scopes=tuple(sorted(scopes, key=str)),
         classes={

@@ -15,7 +15,7 @@ class Entry(NamedTuple):
     action: str
 
 
-CATALOG = {
+FINDING_CODES = {
     "KubeletNewerThanControlPlane": Entry(
         Severity.ERROR,
         "A kubelet that is newer than an API server is unsupported, and may use APIs that the server lacks.",
@@ -117,7 +117,7 @@ BROKEN_CLASS_CODES = ("ClassVariablesNotReady", "ClassRefsUnresolved", "ClassMis
 
 
 def finding(code: str, subject: ObjectRef, message: str) -> Finding:
-    entry = CATALOG[code]
+    entry = FINDING_CODES[code]
     return Finding(
         code=code,
         severity=entry.severity,

@@ -11,11 +11,11 @@ import msgspec
 
 from collector.objects.version import Version
 from collector.reports import UpgradeState
-from collector.rules.readiness import Blocker, blockers
-from collector.rules.standing import Position, Standing, Verdict, judge, position
+from collector.rules.goals.readiness import Blocker, blockers
+from collector.rules.goals.verdict import GateFacts, Position, Verdict, position, verdict_on
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.gathered import gathered, rows_of
+from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.matching import matching_clusters, state_now
 from dashboard.queries.sources import missing_sources
 
@@ -29,7 +29,7 @@ _BY_URGENCY = (
 
 
 @dataclass(slots=True)
-class Group:
+class Cohort:
     """Clusters that share every fact that the judgement rests on."""
 
     position: Position
@@ -48,12 +48,12 @@ class Group:
         return not self.blockers if self.position is Position.NOT_ASKED else None
 
 
-class Member(NamedTuple):
+class Entry(NamedTuple):
     snapshot: int
-    group: Group
+    cohort: Cohort
 
 
-class Census:
+class Cohorts:
     def __init__(self, fleet: Fleet, filters: Filters) -> None:
         assert filters.goal is not None, "the form requires a version"
         self.fleet, self.filters, self.goal = fleet, filters, filters.goal
@@ -64,36 +64,38 @@ class Census:
 
         stale = {view.id for view in self.sources if view.report.stale}
         alike: dict[tuple[bool, str, str, str], dict[Identity, int]] = defaultdict(dict)
-        found = self.clusters.values_list("source", state_now(fleet), "standing", "cause")
-        for source, state, standing, cause, ids, *cells in found.annotate(**gathered("pk", *IDENTITY)):
+        found = self.clusters.values_list("source", state_now(fleet), "gate_facts", "cause")
+        for source, state, gate_facts, cause, ids, *cells in found.annotate(**json_arrays("pk", *IDENTITY)):
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
-            alike[source in stale, state, standing, cause].update(snapshots)
-        self.groups = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
+            alike[source in stale, state, gate_facts, cause].update(snapshots)
+        self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
 
-    def where(self, *positions: Position) -> list[Group]:
-        return [group for group in self.groups if group.position in positions]
-
-
-def size(groups: Iterable[Group]) -> int:
-    return sum(group.size for group in groups)
+    def where(self, *positions: Position) -> list[Cohort]:
+        return [cohort for cohort in self.all if cohort.position in positions]
 
 
-def members(groups: list[Group], window: slice) -> list[Member]:
+def size(cohorts: Iterable[Cohort]) -> int:
+    return sum(cohort.size for cohort in cohorts)
+
+
+def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
     """By position and then by address. Only the positions that the window reaches are sorted."""
 
-    def in_position(place: Position) -> list[tuple[Identity, Group]]:
-        found = ((each, group) for group in groups if group.position is place for each in group.snapshots)
+    def in_position(place: Position) -> list[tuple[Identity, Cohort]]:
+        found = (
+            (each, cohort) for cohort in cohorts if cohort.position is place for each in cohort.snapshots
+        )
         return sorted(found, key=itemgetter(0))
 
     shown = islice(chain.from_iterable(map(in_position, _BY_URGENCY)), window.start, window.stop)
-    return [Member(group.snapshots[cluster], group) for cluster, group in shown]
+    return [Entry(cohort.snapshots[cluster], cohort) for cluster, cohort in shown]
 
 
-def _judged(goal: Version, stale: bool, state_name: str, standing_text: str, cause: str) -> Group:
-    standing, state = msgspec.json.decode(standing_text, type=Standing), UpgradeState(state_name)
-    verdict, reason = judge(standing, state, goal)
+def _judged(goal: Version, stale: bool, state_name: str, facts_text: str, cause: str) -> Cohort:
+    gate_facts, state = msgspec.json.decode(facts_text, type=GateFacts), UpgradeState(state_name)
+    verdict, reason = verdict_on(gate_facts, state, goal)
     if stale and verdict is Verdict.DONE:
-        return Group(Position.UNKNOWN, Verdict.UNKNOWN, "It was there when last read, which is too long ago")
-    place = position(standing, state, goal)
-    stops = blockers(standing, state, goal) if place is Position.NOT_ASKED else ()
-    return Group(place, verdict, reason, cause, stops)
+        return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, "It was there when last read, which is too long ago")
+    place = position(gate_facts, state, goal)
+    stops = blockers(gate_facts, state, goal) if place is Position.NOT_ASKED else ()
+    return Cohort(place, verdict, reason, cause, stops)

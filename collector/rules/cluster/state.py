@@ -19,11 +19,17 @@ from collector.reports import (
     UpgradeStatus,
 )
 from collector.rules import versions
+from collector.rules.cluster.node_groups import NodeGroup
+from collector.rules.cluster.ownership import Layout
+from collector.rules.cluster.steps import (
+    distribution_steps,
+    level_of,
+    percent_of,
+    plan_steps,
+    starting_version,
+)
+from collector.rules.cluster.waits import find_waits, most_telling_first
 from collector.rules.conditions import current
-from collector.rules.layout import Layout
-from collector.rules.parts import Part
-from collector.rules.steps import distribution_steps, level_of, percent_of, plan_steps, starting_version
-from collector.rules.waits import find_waits, most_telling_first
 
 WORKING_STATES = (UpgradeState.HELD, UpgradeState.STALLED, UpgradeState.UPGRADING, UpgradeState.PENDING)
 _ROLLOUT_SIGNS = (
@@ -34,7 +40,7 @@ _ROLLOUT_SIGNS = (
 )
 
 
-def is_provisioning(layout: Layout, control_plane: Part) -> bool:
+def is_provisioning(layout: Layout, control_plane: NodeGroup) -> bool:
     """Any sign of life outweighs the flags, which Rancher leaves False on running clusters."""
     cluster, record = layout.cluster, layout.control_plane
     flags = [found.initialized for found in (cluster, record) if found is not None]
@@ -55,7 +61,7 @@ def is_provisioning(layout: Layout, control_plane: Part) -> bool:
     return unborn or False in flags
 
 
-def settled_state(parts: list[Part], *, confirmed: bool) -> UpgradeState:
+def settled_state(parts: list[NodeGroup], *, confirmed: bool) -> UpgradeState:
     """The state of a cluster that has no work left."""
     buckets = {member.bucket for part in parts for member in part.members}
     buckets |= {bucket for part in parts if not part.managed for _, bucket in part.machineless}
@@ -67,7 +73,7 @@ def settled_state(parts: list[Part], *, confirmed: bool) -> UpgradeState:
 
 
 def working_status(
-    layout: Layout, parts: list[Part], distribution: Distribution | None, offered: tuple[str, ...]
+    layout: Layout, parts: list[NodeGroup], distribution: Distribution | None, offered: tuple[str, ...]
 ) -> UpgradeStatus:
     control_plane, *groups = parts
     start = starting_version(parts)
@@ -98,7 +104,7 @@ def working_status(
     )
 
 
-def _destination(parts: list[Part], distribution: Distribution | None) -> str | None:
+def _destination(parts: list[NodeGroup], distribution: Distribution | None) -> str | None:
     """The cluster's target, unless only groups are moving, to versions of their own."""
     asked = distribution.target_version if distribution else None
     if parts[0].work:
@@ -108,7 +114,7 @@ def _destination(parts: list[Part], distribution: Distribution | None) -> str | 
     )
 
 
-def _is_held(layout: Layout, parts: list[Part], steps: tuple[Step, ...]) -> bool:
+def _is_held(layout: Layout, parts: list[NodeGroup], steps: tuple[Step, ...]) -> bool:
     """Nothing moves, and whatever is next in line waits for a person."""
     if any(part.activity is Activity.MOVING for part in parts):
         return False
@@ -127,7 +133,7 @@ def _is_held(layout: Layout, parts: list[Part], steps: tuple[Step, ...]) -> bool
     return occupying >= turns
 
 
-def _has_begun(parts: list[Part], steps: tuple[Step, ...]) -> bool:
+def _has_begun(parts: list[NodeGroup], steps: tuple[Step, ...]) -> bool:
     if any(step.machines_done for step in steps):
         return True
     for part in parts:
@@ -139,7 +145,7 @@ def _has_begun(parts: list[Part], steps: tuple[Step, ...]) -> bool:
     return False
 
 
-def _is_moving(machine: Machine, part: Part) -> bool:
+def _is_moving(machine: Machine, part: NodeGroup) -> bool:
     at_step = versions.compare(machine.version, part.spec) == 0 and not versions.specs_differ(
         machine.version, part.spec
     )
@@ -147,7 +153,7 @@ def _is_moving(machine: Machine, part: Part) -> bool:
 
 
 def _times(
-    layout: Layout, parts: list[Part], start: str | None, steps: tuple[Step, ...]
+    layout: Layout, parts: list[NodeGroup], start: str | None, steps: tuple[Step, ...]
 ) -> tuple[datetime | None, datetime | None]:
     """When the upgrade began and when it last advanced, by the objects' own timestamps."""
     members = [member for part in parts for member in part.members if not member.stranded]
@@ -178,7 +184,7 @@ def _times(
     return min((*handed_out, *created_at), default=last), last
 
 
-def _handed_out_at(layout: Layout, parts: list[Part]) -> Iterator[datetime | None]:
+def _handed_out_at(layout: Layout, parts: list[NodeGroup]) -> Iterator[datetime | None]:
     if reconciling := current(layout.cluster, "TopologyReconciled", "False"):
         yield reconciling.changed_at
     for part in parts:

@@ -8,13 +8,13 @@ import msgspec
 from collector.objects.version import Version, parse_version
 from collector.reports import Activity, ClassOffer, ClusterReport, Evidence, Health, UpgradeState
 from collector.rules import versions
-from collector.rules.catalog import BROKEN_CLASS_CODES
-from collector.rules.mix import running_releases
+from collector.rules.finding_codes import BROKEN_CLASS_CODES
+from collector.rules.version_totals import running_releases
 
 _BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch")
 
 
-class Standing(msgspec.Struct, frozen=True, array_like=True, kw_only=True, gc=False):
+class GateFacts(msgspec.Struct, frozen=True, array_like=True, kw_only=True, gc=False):
     """The few facts that the gate, the wave and readiness need. It holds no names or counts, so that
     most clusters of a fleet share theirs with many others. Versions are oldest first."""
 
@@ -74,7 +74,7 @@ _POSITIONS = {
 }
 
 
-def standing_of(report: ClusterReport, *, open_upgrade: bool) -> Standing:
+def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
     def ordered(texts: set[str | None]) -> tuple[str, ...]:
         return tuple(sorted((text for text in texts if text and parse_version(text)), key=versions.sort_key))
 
@@ -86,7 +86,7 @@ def standing_of(report: ClusterReport, *, open_upgrade: bool) -> Standing:
     }
     control_plane = running_releases(report.control_plane)
     distribution = report.distribution
-    return Standing(
+    return GateFacts(
         running=running_releases(report.control_plane, report.workers),
         control_plane=control_plane,
         oldest_outside_topology=versions.lowest(
@@ -135,20 +135,20 @@ def _text(goal: Version) -> str:
     return goal.release + goal.suffix
 
 
-def is_asked(standing: Standing, goal: Version) -> bool:
-    return _reaches(standing.target if goal.is_kubernetes else standing.distribution_target, goal)
+def is_asked(facts: GateFacts, goal: Version) -> bool:
+    return _reaches(facts.target if goal.is_kubernetes else facts.distribution_target, goal)
 
 
-def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
+def verdict_on(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement:
     """Done needs proof. It says nothing of the source's age, which the caller must also check."""
     if state is UpgradeState.DELETING:
         return Judgement(Verdict.SKIPPED, "It is being deleted")
     if state is UpgradeState.PROVISIONING:
         # A cluster that has been moved or restored looks new for a while, old Machines and all.
-        if behind := _first_short(standing.declared, goal):
+        if behind := _first_short(facts.declared, goal):
             return Judgement(Verdict.NOT_DONE, f"It is being created, with a part at {behind}")
-        target = standing.target if goal.is_kubernetes else standing.distribution_target
-        if is_asked(standing, goal):
+        target = facts.target if goal.is_kubernetes else facts.distribution_target
+        if is_asked(facts, goal):
             return Judgement(Verdict.SKIPPED, f"It is being created at {target}")
         return Judgement(
             Verdict.NOT_DONE if target else Verdict.UNKNOWN,
@@ -157,15 +157,15 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
 
     wanted = _text(goal)
     if goal.is_kubernetes:
-        running = standing.running
+        running = facts.running
     else:
-        running = (standing.distribution_version,) if standing.distribution_version else ()
+        running = (facts.distribution_version,) if facts.distribution_version else ()
     if behind := next((text for text in running if versions.is_older(text, wanted)), None):
         return Judgement(Verdict.NOT_DONE, f"It still runs {behind}")
-    declared = standing.unconfirmed if goal.is_kubernetes and not goal.suffix else standing.declared
+    declared = facts.unconfirmed if goal.is_kubernetes and not goal.suffix else facts.declared
     if behind := _first_short(declared, goal):
         return Judgement(Verdict.NOT_DONE, f"Part of it is still declared at {behind}")
-    if standing.open_upgrade:
+    if facts.open_upgrade:
         return Judgement(Verdict.NOT_DONE, "Its upgrade has not finished")
 
     if not running:
@@ -173,7 +173,7 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
             Verdict.UNKNOWN,
             f"It reports no running {'Kubernetes' if goal.is_kubernetes else 'distribution'} version",
         )
-    if not standing.whole or (goal.is_kubernetes and not standing.control_plane):
+    if not facts.whole or (goal.is_kubernetes and not facts.control_plane):
         return Judgement(Verdict.UNKNOWN, "Part of it reports no running version, or could not be read")
     # A distribution's version speaks for the workers only if they are confirmed at their targets.
     if not goal.is_kubernetes and state is not UpgradeState.UP_TO_DATE:
@@ -182,7 +182,7 @@ def judge(standing: Standing, state: UpgradeState, goal: Version) -> Judgement:
         return Judgement(Verdict.UNKNOWN, f"Its control plane runs {running[0]}; nothing confirms the rest")
     if vague := next((text for text in running if _is_too_vague(text, goal)), None):
         return Judgement(Verdict.UNKNOWN, f"It reports only {vague}, with no patch")
-    if goal.suffix and not standing.declared and any(versions.compare(text, wanted) == 0 for text in running):
+    if goal.suffix and not facts.declared and any(versions.compare(text, wanted) == 0 for text in running):
         return Judgement(Verdict.UNKNOWN, "No spec says which build it runs")
     return Judgement(Verdict.DONE, f"Everything runs {wanted} or newer")
 
@@ -192,12 +192,12 @@ def _is_too_vague(text: str, goal: Version) -> bool:
     return version is not None and version.patch is None and bool(goal.patch) and version[:2] == goal[:2]
 
 
-def position(standing: Standing, state: UpgradeState, goal: Version) -> Position:
-    verdict = judge(standing, state, goal).verdict
+def position(facts: GateFacts, state: UpgradeState, goal: Version) -> Position:
+    verdict = verdict_on(facts, state, goal).verdict
     if verdict in (Verdict.DONE, Verdict.SKIPPED):
         return Position(verdict)
-    if is_asked(standing, goal) and state in _POSITIONS:
+    if is_asked(facts, goal) and state in _POSITIONS:
         return _POSITIONS[state]
-    if verdict is Verdict.UNKNOWN or (is_asked(standing, goal) and state is UpgradeState.UNKNOWN):
+    if verdict is Verdict.UNKNOWN or (is_asked(facts, goal) and state is UpgradeState.UNKNOWN):
         return Position.UNKNOWN
     return Position.NOT_ASKED

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from collector.reports import Estimate, Step, StepState
 from collector.rules import versions
-from collector.rules.steps import in_order
+from collector.rules.cluster.steps import in_order
 
 # One Machine says little about the pace of the next.
 MACHINES_FOR_ESTIMATE = 2

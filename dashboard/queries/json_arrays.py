@@ -11,7 +11,7 @@ import msgspec
 from django.db.models import Aggregate, Expression, TextField
 
 
-class _Gathered(Aggregate):
+class _JsonArray(Aggregate):
     """A JSON array. Those of one query see a group's rows in the same order."""
 
     template = "COALESCE(JSON_AGG(%(expressions)s)::text, '[]')"
@@ -22,9 +22,9 @@ class _Gathered(Aggregate):
         return self.as_sql(compiler, connection, template="JSON_GROUP_ARRAY(%(expressions)s)")
 
 
-def gathered(*columns: str | Expression) -> dict[str, Aggregate]:
+def json_arrays(*columns: str | Expression) -> dict[str, Aggregate]:
     """For `annotate` or `aggregate`. `rows_of` turns the cells back into rows."""
-    return {f"cell{number}": _Gathered(column) for number, column in enumerate(columns)}
+    return {f"cell{number}": _JsonArray(column) for number, column in enumerate(columns)}
 
 
 def rows_of(cells: Iterable[str]) -> Iterator[tuple[Any, ...]]:

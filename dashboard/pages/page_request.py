@@ -60,7 +60,7 @@ def respond(
     return response
 
 
-class Visit:
+class PageRequest:
     """A filter that is not valid is left out, and the page says so."""
 
     def __init__(self, request: HttpRequest, parameters: Parameters, section: str) -> None:
@@ -95,7 +95,7 @@ class Visit:
             changed(self.request, offset=offset + size) if offset + size < total else None,
         )
 
-    def page(
+    def render(
         self,
         template: str,
         title: str,

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from collector.objects.records import Base, Condition, Machine
 from collector.reports import Activity, ObjectRef, Side, UpgradeState, UpgradeStatus, Wait, WaitReason
+from collector.rules.cluster.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
+from collector.rules.cluster.node_groups import Member, NodeGroup
+from collector.rules.cluster.ownership import Layout
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
-from collector.rules.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
-from collector.rules.layout import Layout
-from collector.rules.parts import Member, Part
 
 HOLDS = (
     WaitReason.PAUSED,
@@ -100,7 +100,7 @@ def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
     return most_telling_first(waits, held=status.state is UpgradeState.HELD)
 
 
-def find_waits(layout: Layout, parts: list[Part]) -> Iterator[Wait]:
+def find_waits(layout: Layout, parts: list[NodeGroup]) -> Iterator[Wait]:
     cluster = layout.cluster
     if (
         cluster
@@ -128,7 +128,7 @@ def _changed_at(record: Base, type_: str, status: str) -> datetime | None:
     return found.changed_at if (found := record.condition(type_)) and found.status == status else None
 
 
-def _hold(layout: Layout, part: Part, hold: WaitReason, record: Base) -> Wait:
+def _hold(layout: Layout, part: NodeGroup, hold: WaitReason, record: Base) -> Wait:
     cluster = layout.cluster or record
     reconciled = cluster.condition("TopologyReconciled")
     since = _changed_at(cluster, "TopologyReconciled", "False")
@@ -159,7 +159,7 @@ def _hold(layout: Layout, part: Part, hold: WaitReason, record: Base) -> Wait:
             )
 
 
-def _control_plane_waits(part: Part) -> Iterator[Wait]:
+def _control_plane_waits(part: NodeGroup) -> Iterator[Wait]:
     if (record := part.record) is None:
         return
     if not is_handing_over(record, part.machines):
@@ -172,7 +172,7 @@ def _control_plane_waits(part: Part) -> Iterator[Wait]:
         yield wait_on(WaitReason.PROVIDER_UPDATE, record, message, updating.changed_at if updating else None)
 
 
-def _preflight_waits(part: Part) -> Iterator[Wait]:
+def _preflight_waits(part: NodeGroup) -> Iterator[Wait]:
     for machine_set in part.sets:
         for condition in machine_set.record.conditions:
             if (

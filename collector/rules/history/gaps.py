@@ -6,7 +6,7 @@ from collector.objects.reading import Gap
 from collector.objects.records import Malformed
 from collector.reports import Activity, ClusterReport, Missing
 from collector.rules import versions
-from collector.rules.replacements import key_of
+from collector.rules.history.replacements import key_of
 
 # Of Cluster API, and of OpenShift.
 _ESSENTIAL_KINDS = ("Cluster", "Machine", "ClusterVersion", "Node")

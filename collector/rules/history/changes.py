@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from collector.reports import Change, ChangeKind, ClassReport, ClusterReport, ConditionReport, Meaning
-from collector.rules.sight import target_of
+from collector.rules.history.gaps import target_of
 
 # These flip with every Machine of a rollout, and would bury the rest.
 _ROUTINE = ("ScalingUp", "ScalingDown", "ControlPlaneMachinesReady", "WorkerMachinesReady")

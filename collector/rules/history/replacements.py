@@ -20,7 +20,7 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
-from collector.rules.waits import kubectl_line, most_telling_first
+from collector.rules.cluster.waits import kubectl_line, most_telling_first
 
 PartReport = ControlPlaneReport | GroupReport
 

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from importlib.resources import files
 
 from collector.reports import Finding, ObjectRef, Report
-from collector.rules.catalog import finding, listing
+from collector.rules.finding_codes import finding, listing
 
 END_OF_LIFE_NOTICE = timedelta(days=90)
 CERTIFICATE_NOTICE = timedelta(days=30)

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from collector.objects.version import parse_version
-from collector.rules.standing import judge, position, standing_of
-from collector.rules.upgrade import WORKING_STATES
+from collector.rules.cluster.state import WORKING_STATES
+from collector.rules.goals.verdict import gate_facts_of, position, verdict_on
 from tests.support.builders import (
     NEW,
     NEWER,
@@ -29,8 +29,8 @@ THERE = shop(NEW, [NEW], [NEW, NEW])
 
 
 def facts(report, goal):
-    standing = standing_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
-    return standing, report.upgrade.state, parse_version(goal)
+    gate_facts = gate_facts_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
+    return gate_facts, report.upgrade.state, parse_version(goal)
 
 
 def unborn(version):
@@ -106,7 +106,7 @@ CASES = {
 def test_done_needs_proof(case):
     goal, objects, verdict, place = CASES[case]
     known = facts(judged(objects), goal)
-    assert (judge(*known).verdict, position(*known)) == (verdict, place)
+    assert (verdict_on(*known).verdict, position(*known)) == (verdict, place)
 
 
 LADDER = ["v1.32.8", OLD, "v1.34.0", NEW, NEWER]
@@ -162,7 +162,7 @@ def test_the_gate_never_says_done_with_a_machine_short_of_the_version(seed):
             status.get("nodeInfo", {}).get("kubeletVersion") for status in machines if "nodeRef" in status
         ]
         for index, goal in enumerate(LADDER):
-            verdict = judge(*facts(report, goal)).verdict
+            verdict = verdict_on(*facts(report, goal)).verdict
             verdicts[verdict] += 1
             if verdict == "Done":
                 assert kubelets

@@ -7,10 +7,10 @@ from collector.objects.records import Base, ControlPlane
 from collector.objects.version import Version, parse_version
 from collector.reports import Activity, Bucket, Finding, ObjectRef, Side, UpgradeState
 from collector.rules import versions
-from collector.rules.catalog import listing, one_finding
+from collector.rules.cluster.node_groups import NodeGroup
+from collector.rules.cluster.targets import declared_version
 from collector.rules.conditions import current
-from collector.rules.parts import Part
-from collector.rules.work import declared_version
+from collector.rules.finding_codes import listing, one_finding
 
 Case = tuple[ObjectRef, str]
 _AT_REST = (UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN, UpgradeState.UP_TO_DATE)
@@ -21,7 +21,7 @@ def allowed_lag(kubelet: Version) -> int:
     return 3 if kubelet.minor >= 25 else 2
 
 
-def version_findings(cluster: Base | None, parts: list[Part], state: UpgradeState) -> list[Finding]:
+def version_findings(cluster: Base | None, parts: list[NodeGroup], state: UpgradeState) -> list[Finding]:
     """`parts` begins with the control plane."""
     found = [
         *one_finding("KubeletDiffersFromSpec", list(_kubelets_off_spec(parts))),
@@ -40,7 +40,7 @@ def version_findings(cluster: Base | None, parts: list[Part], state: UpgradeStat
 
 
 def _skew(
-    control_plane: Part, groups: list[Part], oldest: Version, newest: Version, state: UpgradeState
+    control_plane: NodeGroup, groups: list[NodeGroup], oldest: Version, newest: Version, state: UpgradeState
 ) -> list[Finding]:
     cases: dict[str, list[Case]] = defaultdict(list)
     if newest.minor - oldest.minor > 1:
@@ -67,7 +67,7 @@ def _ref(record: Base) -> ObjectRef:
     return ObjectRef(record.kind, record.name)
 
 
-def _kubelets_off_spec(parts: list[Part]) -> Iterator[Case]:
+def _kubelets_off_spec(parts: list[NodeGroup]) -> Iterator[Case]:
     for machine in (machine for part in parts for machine in part.machines):
         if not machine.updating_in_place and versions.compare(
             machine.kubelet_version, declared_version(machine)
@@ -75,7 +75,7 @@ def _kubelets_off_spec(parts: list[Part]) -> Iterator[Case]:
             yield _ref(machine), f"declares {machine.version} but runs kubelet {machine.kubelet_version}"
 
 
-def _suffix_mismatches(cluster: Base | None, parts: list[Part]) -> Iterator[Case]:
+def _suffix_mismatches(cluster: Base | None, parts: list[NodeGroup]) -> Iterator[Case]:
     """Only where Cluster API shows that it minds: a vendor suffix alone is normal."""
     reconciled = current(cluster, "TopologyReconciled", "False")
     stuck = (
@@ -102,7 +102,7 @@ def _suffix_mismatches(cluster: Base | None, parts: list[Part]) -> Iterator[Case
                 yield subject, f"runs {running}, which differs from {declared} only in its vendor suffix"
 
 
-def _ahead_of_target(parts: list[Part]) -> Iterator[Case]:
+def _ahead_of_target(parts: list[NodeGroup]) -> Iterator[Case]:
     for part in parts:
         running = versions.highest(part.running)
         if part.activity is Activity.IDLE and versions.is_older(part.target, running):
@@ -116,7 +116,7 @@ def _ahead_of_target(parts: list[Part]) -> Iterator[Case]:
             )
 
 
-def _unreadable_versions(parts: list[Part]) -> Iterator[Case]:
+def _unreadable_versions(parts: list[NodeGroup]) -> Iterator[Case]:
     for part in parts:
         fields = [(part.ref, "version", part.spec)]
         if part.target != part.spec and (part.in_topology or part.side is Side.WORKERS):
@@ -134,7 +134,7 @@ def _unreadable_versions(parts: list[Part]) -> Iterator[Case]:
                 yield subject, f'gives its {field} as "{text[:80]}", which is not a version'
 
 
-def _left_behind(parts: list[Part]) -> Iterator[Case]:
+def _left_behind(parts: list[NodeGroup]) -> Iterator[Case]:
     for part in parts:
         for member in part.members:
             if member.stranded and member.bucket is Bucket.OFF_TARGET and member.machine.deleted_at is None:
@@ -143,7 +143,7 @@ def _left_behind(parts: list[Part]) -> Iterator[Case]:
                 yield _ref(machine), f"is at {at}, and nothing will take it to {part.target}"
 
 
-def _duplicate_nodes(parts: list[Part]) -> Iterator[Case]:
+def _duplicate_nodes(parts: list[NodeGroup]) -> Iterator[Case]:
     by_node: dict[str, list[Base]] = defaultdict(list)
     for machine in (machine for part in parts for machine in part.machines):
         # On bare metal a replacement may take over the host while the old Machine is still leaving.

@@ -8,7 +8,7 @@ from collector.reports import Evidence, SideSummary
 from collector.rules import versions
 
 
-class Share(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class ReleaseCount(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A managed control plane adds its release and no Machines. None is the release of what reports none."""
 
     release: str | None
@@ -17,10 +17,10 @@ class Share(msgspec.Struct, frozen=True, array_like=True, gc=False):
     unconfirmed: int
 
 
-Mix = tuple[Share, ...]
+ReleaseCounts = tuple[ReleaseCount, ...]
 
 
-def mix_of(*sides: SideSummary) -> Mix:
+def release_counts_of(*sides: SideSummary) -> ReleaseCounts:
     counts: dict[str | None, Counter[Evidence]] = {}
     for segment in (segment for side in sides for segment in side.segments):
         version = versions.kubernetes(segment.version)
@@ -28,7 +28,7 @@ def mix_of(*sides: SideSummary) -> Mix:
             segment.replicas or 0
         )
     return tuple(
-        Share(release, *(counts[release][evidence] for evidence in Evidence))
+        ReleaseCount(release, *(counts[release][evidence] for evidence in Evidence))
         for release in sorted(counts, key=versions.sort_key)
     )
 

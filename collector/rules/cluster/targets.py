@@ -8,9 +8,9 @@ from collector.objects.records import ControlPlane, Machine, Topology, WorkerEnt
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
 from collector.rules import versions
+from collector.rules.cluster.node_groups import Member, NodeGroup
+from collector.rules.cluster.ownership import Holding, Layout
 from collector.rules.conditions import current
-from collector.rules.layout import Holding, Layout
-from collector.rules.parts import Member, Part
 
 _HOOK_MARKERS = ("hooks are blocking upgrade", "is blocking:")
 # By kind and name.
@@ -18,7 +18,7 @@ Entries = dict[tuple[str, str | None], WorkerEntry]
 
 
 @dataclass(frozen=True, slots=True)
-class Aim:
+class Target:
     """A version to reach. An inherited one says nothing about which vendor build is wanted."""
 
     version: str | None
@@ -66,7 +66,7 @@ def distribution_of(layout: Layout) -> Distribution | None:
     return Distribution(record.distribution, record.current_distribution_version, target)
 
 
-def judge(layout: Layout, *, machines_readable: bool) -> tuple[Part, list[Part]]:
+def node_groups_of(layout: Layout, *, machines_readable: bool) -> tuple[NodeGroup, list[NodeGroup]]:
     control_plane = _control_plane(layout, machines_readable)
     entries = _entries_of(layout.topology)
     groups = [_group(layout, holding, entries, control_plane, machines_readable) for holding in layout.groups]
@@ -80,7 +80,7 @@ def judge(layout: Layout, *, machines_readable: bool) -> tuple[Part, list[Part]]
     return control_plane, groups
 
 
-def _hook_blocks(layout: Layout, control_plane: Part) -> bool:
+def _hook_blocks(layout: Layout, control_plane: NodeGroup) -> bool:
     if (topology := layout.topology) is None:
         return False
     if reconciled := current(layout.cluster, "TopologyReconciled", "False"):
@@ -100,7 +100,7 @@ def _unseen(desired: int | None, replicas: int | None, seen: int, machines_reada
     return max(0, min(replicas or 0, (replicas or 0) if desired is None else desired) - seen)
 
 
-def _enrol(part: Part, machines: list[Machine], aim: Aim, handed: Aim, stranded: set[str]) -> None:
+def _enrol(part: NodeGroup, machines: list[Machine], aim: Target, handed: Target, stranded: set[str]) -> None:
     for machine in machines:
         replaced = machine.name not in stranded
         work = replaced and (aim.has_work_for(machine) or handed.has_work_for(machine))
@@ -109,13 +109,13 @@ def _enrol(part: Part, machines: list[Machine], aim: Aim, handed: Aim, stranded:
         part.work |= work or (replaced and aim.differs_from(part.spec))
 
 
-def _enrol_machineless(part: Part, entries: list[VersionCount], aim: Aim, handed: Aim) -> None:
+def _enrol_machineless(part: NodeGroup, entries: list[VersionCount], aim: Target, handed: Target) -> None:
     part.machineless = [(entry, aim.bucket_of_version(entry.version)) for entry in entries]
     part.rolling = any(versions.is_older(entry.version, handed.version) for entry in entries)
     part.work = part.rolling or any(versions.is_older(entry.version, aim.version) for entry in entries)
 
 
-def _control_plane(layout: Layout, machines_readable: bool) -> Part:
+def _control_plane(layout: Layout, machines_readable: bool) -> NodeGroup:
     record, cluster, machines = layout.control_plane, layout.cluster, layout.control_plane_machines
     owner = next(
         (m.owner for m in machines if m.owner and m.owner.kind not in ("Cluster", "MachineSet")), None
@@ -125,7 +125,7 @@ def _control_plane(layout: Layout, machines_readable: bool) -> Part:
     asked = layout.topology.version if layout.topology else None
     target = asked if asked and not is_distribution(asked) else spec
     reported = record.reported_versions if record else cluster.control_plane_versions if cluster else None
-    part = Part(
+    part = NodeGroup(
         side=Side.CONTROL_PLANE,
         kind=identity.kind if identity else None,
         name=identity.name if identity else None,
@@ -137,7 +137,7 @@ def _control_plane(layout: Layout, machines_readable: bool) -> Part:
         in_topology=layout.topology is not None,
     )
     implied = record.implied_suffix if record else ""
-    aim, handed = Aim(target, implied_suffix=implied), Aim(spec or target, implied_suffix=implied)
+    aim, handed = Target(target, implied_suffix=implied), Target(spec or target, implied_suffix=implied)
     if record is not None and part.managed:
         _judge_managed(part, record, aim, handed)
     else:
@@ -159,7 +159,7 @@ def _control_plane_desired(layout: Layout, *, has_controller: bool) -> int | Non
     return None if has_controller else len(layout.control_plane_machines) or None
 
 
-def _judge_managed(part: Part, record: ControlPlane, aim: Aim, handed: Aim) -> None:
+def _judge_managed(part: NodeGroup, record: ControlPlane, aim: Target, handed: Target) -> None:
     entries = list(part.reported or ())
     if not entries and record.current_version and versions.kubernetes(record.current_version):
         entries = [VersionCount(record.current_version, None)]
@@ -171,7 +171,9 @@ def _judge_managed(part: Part, record: ControlPlane, aim: Aim, handed: Aim) -> N
     part.work |= aim.differs_from(part.spec) and not ahead
 
 
-def _add_provider_work(part: Part, record: ControlPlane, distribution: Distribution | None, aim: Aim) -> None:
+def _add_provider_work(
+    part: NodeGroup, record: ControlPlane, distribution: Distribution | None, aim: Target
+) -> None:
     """Work that shows in the provider's own fields, whether or not any Machine does."""
     in_flight = aim.differs_from(record.applied_version)
     if part.unseen and not part.members:
@@ -195,29 +197,31 @@ def _entries_of(topology: Topology | None) -> Entries:
     return entries
 
 
-def _aim_outside_topology(spec: str | None, control_plane: Part, distribution: Distribution | None) -> Aim:
+def _aim_outside_topology(
+    spec: str | None, control_plane: NodeGroup, distribution: Distribution | None
+) -> Target:
     leader = distribution.target_version if distribution and is_distribution(spec) else control_plane.target
     own, led = parse_version(spec), parse_version(leader)
     if own and led and control_plane.managed:
         lags = own.is_kubernetes == led.is_kubernetes and own[:2] < led[:2]
     else:
         lags = versions.is_older(spec, leader)
-    return Aim(leader, inherited=True) if spec is None or lags else Aim(spec)
+    return Target(leader, inherited=True) if spec is None or lags else Target(spec)
 
 
 def _group(
-    layout: Layout, holding: Holding, entries: Entries, control_plane: Part, machines_readable: bool
-) -> Part:
+    layout: Layout, holding: Holding, entries: Entries, control_plane: NodeGroup, machines_readable: bool
+) -> NodeGroup:
     record, topology = holding.record, layout.topology
     spec = record.version if record else versions.highest(map(declared_version, holding.machines))
     entry = entries.get((holding.kind, record.topology_name)) if record else None
     in_topology = topology is not None and record is not None and record.topology_name is not None
     in_topology &= holding.kind != "MachineSet"
     if in_topology and topology is not None and topology.version:
-        aim = Aim((entry.version if entry else None) or topology.version)
+        aim = Target((entry.version if entry else None) or topology.version)
     else:
         aim = _aim_outside_topology(spec, control_plane, distribution_of(layout))
-    part = Part(
+    part = NodeGroup(
         side=Side.WORKERS,
         kind=holding.kind,
         name=holding.name,
@@ -229,7 +233,7 @@ def _group(
         reported=versions.as_reported(record.reported_versions) if record else None,
         in_topology=in_topology,
     )
-    handed = Aim(spec) if spec else aim
+    handed = Target(spec) if spec else aim
     _enrol(part, holding.machines, aim, handed, _stranded(layout, holding))
     if record is None or record.deleted_at is not None:
         return part
@@ -265,7 +269,7 @@ def _stranded(layout: Layout, holding: Holding) -> set[str]:
     return {machine.name for lost in holding.sets if lost.left_behind for machine in lost.machines}
 
 
-def _judge_machineless_pool(part: Part, replicas: int | None, aim: Aim, handed: Aim) -> None:
+def _judge_machineless_pool(part: NodeGroup, replicas: int | None, aim: Target, handed: Target) -> None:
     """Its `status.versions` comes from its Nodes' kubelets. Its counters say nothing about versions."""
     size = (part.desired or 0) if replicas is None else replicas
     entries = list(part.reported or ())

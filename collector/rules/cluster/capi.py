@@ -20,28 +20,34 @@ from collector.reports import (
     UpgradeStatus,
 )
 from collector.rules import versions
-from collector.rules.catalog import finding, worst_first
 from collector.rules.classes import blocking_findings
+from collector.rules.cluster.findings import version_findings
+from collector.rules.cluster.health import assess_health
+from collector.rules.cluster.node_groups import NodeGroup, control_plane_report, workers_report
+from collector.rules.cluster.ownership import Layout, lay_out, oldest_first
+from collector.rules.cluster.state import is_provisioning, settled_state, working_status
+from collector.rules.cluster.targets import distribution_of, node_groups_of
 from collector.rules.conditions import report_conditions
-from collector.rules.context import Context
-from collector.rules.findings import version_findings
-from collector.rules.health import assess_health
-from collector.rules.layout import Layout, lay_out, oldest_first
-from collector.rules.parts import Part, control_plane_report, workers_report
-from collector.rules.sight import hides_everything, unreadable, unreadable_kinds
-from collector.rules.upgrade import is_provisioning, settled_state, working_status
-from collector.rules.work import distribution_of, judge
+from collector.rules.finding_codes import finding, worst_first
+from collector.rules.history.gaps import hides_everything, unreadable, unreadable_kinds
+from collector.rules.source_facts import SourceFacts
 
 
-def assess_cluster(namespace: str, name: str, records: list[Record], context: Context) -> ClusterReport:
+def assess_cluster(
+    namespace: str, name: str, records: list[Record], source_facts: SourceFacts
+) -> ClusterReport:
     layout = lay_out(namespace, name, records)
     cluster, topology = layout.cluster, layout.topology
-    gaps = [gap for gap in context.gaps if _matters(gap, layout)]
+    gaps = [gap for gap in source_facts.gaps if _matters(gap, layout)]
     malformed = oldest_first(records, Malformed)
-    control_plane, groups = judge(layout, machines_readable=not any(gap.kind == "Machine" for gap in gaps))
+    control_plane, groups = node_groups_of(
+        layout, machines_readable=not any(gap.kind == "Machine" for gap in gaps)
+    )
     parts = [control_plane, *groups]
     distribution = distribution_of(layout)
-    cluster_class = context.classes.get((topology.class_namespace, topology.class_name)) if topology else None
+    cluster_class = (
+        source_facts.classes.get((topology.class_namespace, topology.class_name)) if topology else None
+    )
 
     deleting = cluster is not None and cluster.deleted_at is not None
     provisioning = is_provisioning(layout, control_plane)
@@ -98,7 +104,7 @@ def assess_cluster(namespace: str, name: str, records: list[Record], context: Co
         findings=()
         if deleting
         else worst_first(
-            (*version_findings(cluster, parts, upgrade.state), *_class_findings(layout, context))
+            (*version_findings(cluster, parts, upgrade.state), *_class_findings(layout, source_facts))
         ),
     )
 
@@ -112,7 +118,7 @@ def _matters(gap: Gap, layout: Layout) -> bool:
     return ref is not None and (ref.group, ref.kind) == (gap.group, gap.kind)
 
 
-def _work_is_in_doubt(parts: list[Part], unread: set[str | None]) -> bool:
+def _work_is_in_doubt(parts: list[NodeGroup], unread: set[str | None]) -> bool:
     """Without the object that gives it its target, a Machine can look like work and be none."""
     control_plane, *groups = parts
     if not any(part.work for part in parts):
@@ -130,7 +136,7 @@ def _work_is_in_doubt(parts: list[Part], unread: set[str | None]) -> bool:
     )
 
 
-def _is_confirmed(control_plane: Part, distribution: Distribution | None) -> bool:
+def _is_confirmed(control_plane: NodeGroup, distribution: Distribution | None) -> bool:
     if (
         distribution is not None
         and versions.compare(distribution.version, distribution.target_version) is None
@@ -153,7 +159,7 @@ def _unseen_workers(layout: Layout) -> int:
     return counted or sum(1 if entry.replicas is None else entry.replicas for entry in absent)
 
 
-def _absences(layout: Layout, parts: list[Part], unseen_workers: int) -> Iterator[str]:
+def _absences(layout: Layout, parts: list[NodeGroup], unseen_workers: int) -> Iterator[str]:
     if layout.cluster is None:
         yield f"Cluster {layout.name} itself is not among the objects read."
     for part in parts:
@@ -166,7 +172,7 @@ def _absences(layout: Layout, parts: list[Part], unseen_workers: int) -> Iterato
 
 
 def _health(
-    layout: Layout, parts: list[Part], gaps: list[Gap], provisioning: bool
+    layout: Layout, parts: list[NodeGroup], gaps: list[Gap], provisioning: bool
 ) -> tuple[Health, str | None]:
     if unread := next((gap for gap in gaps if gap.kind == "Cluster"), None):
         return Health.UNKNOWN, unread.message
@@ -181,18 +187,18 @@ def _health(
     )
 
 
-def _class_findings(layout: Layout, context: Context) -> Iterator[Finding]:
+def _class_findings(layout: Layout, source_facts: SourceFacts) -> Iterator[Finding]:
     if layout.cluster is None or (topology := layout.topology) is None:
         return
     key = topology.class_namespace, topology.class_name
-    if key in context.classes:
-        if record := context.classes[key]:
+    if key in source_facts.classes:
+        if record := source_facts.classes[key]:
             yield from blocking_findings(record)
         return
     # The class may also lie outside what was read, and then only the controller can tell.
     reconciled = layout.cluster.condition("TopologyReconciled")
     said = (reconciled.message or "") if reconciled else ""
-    listed = None in context.class_scopes or topology.class_namespace in context.class_scopes
+    listed = None in source_facts.class_scopes or topology.class_namespace in source_facts.class_scopes
     if listed or ("ClusterClass" in said and f'"{topology.class_name}" not found' in said):
         message = f"ClusterClass {topology.class_namespace}/{topology.class_name} does not exist."
         yield finding("ClassMissing", ObjectRef("ClusterClass", topology.class_name), message)

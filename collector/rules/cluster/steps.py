@@ -7,8 +7,8 @@ from collector.objects.records import Topology
 from collector.objects.version import is_distribution
 from collector.reports import Bucket, Side, Step, StepState
 from collector.rules import versions
-from collector.rules.parts import Member, Part
-from collector.rules.work import declared_version
+from collector.rules.cluster.node_groups import Member, NodeGroup
+from collector.rules.cluster.targets import declared_version
 
 # The skew policy lets workers lag this far, so by default they move at every third minor.
 WORKER_STRIDE = 3
@@ -23,7 +23,7 @@ def level_of(member: Member) -> str | None:
     return declared or machine.kubelet_version
 
 
-def starting_version(parts: Iterable[Part]) -> str | None:
+def starting_version(parts: Iterable[NodeGroup]) -> str | None:
     levels: list[str | None] = []
     for part in parts:
         if part.work:
@@ -33,8 +33,8 @@ def starting_version(parts: Iterable[Part]) -> str | None:
 
 
 def plan_steps(
-    control_plane: Part,
-    groups: list[Part],
+    control_plane: NodeGroup,
+    groups: list[NodeGroup],
     start: str | None,
     topology: Topology | None,
     offered: tuple[str, ...],
@@ -42,7 +42,7 @@ def plan_steps(
     """Steps that ended before the oldest Machine in sight are not known here; upgrade records keep them."""
     stops = _control_plane_stops(control_plane, start, topology, offered)
     worker_stops = _worker_stops(groups, stops, topology)
-    takers: dict[tuple[Side, str], list[Part]] = defaultdict(list)
+    takers: dict[tuple[Side, str], list[NodeGroup]] = defaultdict(list)
     for part in (control_plane, *groups):
         if part.target is None or not (
             part.work or (_was_moved(part) and versions.is_older(start, part.target))
@@ -54,7 +54,7 @@ def plan_steps(
     return in_order(_step(side, version, parts) for (side, version), parts in takers.items())
 
 
-def distribution_steps(control_plane: Part, groups: list[Part], version: str) -> tuple[Step, ...]:
+def distribution_steps(control_plane: NodeGroup, groups: list[NodeGroup], version: str) -> tuple[Step, ...]:
     """Under a hosted control plane, workers may be on their way to an earlier patch."""
     asked = versions.highest(part.target for part in groups if part.work and is_distribution(part.target))
     theirs = asked or version
@@ -78,7 +78,7 @@ def percent_of(steps: tuple[Step, ...]) -> int:
     return min(99, 100 * sum(step.machines_done for step in steps) // planned) if planned else 0
 
 
-def _was_moved(part: Part) -> bool:
+def _was_moved(part: NodeGroup) -> bool:
     return part.managed or bool(part.machineless) or any(not member.stranded for member in part.members)
 
 
@@ -92,7 +92,7 @@ def _between(candidates: Iterable[str | None], start: str | None, end: str | Non
 
 
 def _control_plane_stops(
-    part: Part, start: str | None, topology: Topology | None, offered: tuple[str, ...]
+    part: NodeGroup, start: str | None, topology: Topology | None, offered: tuple[str, ...]
 ) -> list[str]:
     first, last = versions.kubernetes(start), versions.kubernetes(part.target)
     if topology is None or first is None or last is None:
@@ -111,7 +111,7 @@ def _control_plane_stops(
     return sorted(stops, key=versions.sort_key)
 
 
-def _worker_stops(groups: list[Part], stops: list[str], topology: Topology | None) -> list[str]:
+def _worker_stops(groups: list[NodeGroup], stops: list[str], topology: Topology | None) -> list[str]:
     managed = [part for part in groups if part.in_topology]
     start = starting_version(managed)
     if topology is None or (first := versions.kubernetes(start)) is None:
@@ -124,7 +124,7 @@ def _worker_stops(groups: list[Part], stops: list[str], topology: Topology | Non
     return _between((*planned, *(part.spec for part in managed if part.rolling)), start, topology.version)
 
 
-def _step(side: Side, version: str, parts: list[Part], *, final: bool = False) -> Step:
+def _step(side: Side, version: str, parts: list[NodeGroup], *, final: bool = False) -> Step:
     done, behind, running = 0, False, False
     for part in parts:
         if final or version == part.target:
@@ -140,7 +140,7 @@ def _step(side: Side, version: str, parts: list[Part], *, final: bool = False) -
     return Step(side, version, state, sum(part.size for part in parts), done)
 
 
-def _tally_at_target(part: Part) -> tuple[int, bool]:
+def _tally_at_target(part: NodeGroup) -> tuple[int, bool]:
     arrived = sum(member.joined and not member.work and not member.stranded for member in part.members)
     if not part.managed:
         arrived += sum(
@@ -149,7 +149,7 @@ def _tally_at_target(part: Part) -> tuple[int, bool]:
     return arrived, part.work
 
 
-def _tally_on_the_way(part: Part, version: str) -> tuple[int, bool]:
+def _tally_on_the_way(part: NodeGroup, version: str) -> tuple[int, bool]:
     levels = [(level_of(member), int(member.joined)) for member in part.members if not member.stranded]
     levels += [(entry.version, 0 if part.managed else entry.replicas or 0) for entry, _ in part.machineless]
     left = versions.is_older(part.spec, version) or any(

@@ -1,0 +1,18 @@
+"""The tables of report format 2. The next migration fills them, and the one after drops what format 1 had."""
+
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("collector", "0001_initial")]
+
+    operations = [
+        migrations.RemoveIndex("storedobject", "object_by_bundle"),
+        migrations.RenameField("storedobject", "bundle", "cluster_key"),
+        migrations.AddIndex(
+            "storedobject", models.Index(fields=["source", "cluster_key"], name="object_by_cluster_key")
+        ),
+        migrations.RenameField("clustersnapshot", "bundle", "cluster_key"),
+        migrations.RenameField("clustersnapshot", "mix", "release_counts"),
+        migrations.RenameField("clustersnapshot", "standing", "gate_facts"),
+    ]

@@ -1,0 +1,1 @@
+"""What one reading says about a cluster."""

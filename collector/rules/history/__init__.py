@@ -1,0 +1,1 @@
+"""What only several readings can say: upgrade records, estimates and changes."""

@@ -1,0 +1,133 @@
+"""The word, tone and icon of every state, declared together so that colour is never the only signal."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from collector.reports import (
+    Activity,
+    Bucket,
+    ClassState,
+    Health,
+    Meaning,
+    Outcome,
+    Severity,
+    SourceState,
+    StepState,
+    UpgradeState,
+)
+from collector.rules.goals.verdict import Position
+from dashboard.queries.answers import GateVerdict
+
+
+class Badge(NamedTuple):
+    word: str
+    tone: str
+    icon: str
+
+
+_UNKNOWN = Badge("Unknown", "quiet", "question")
+_STALLED = Badge("Stalled", "bad", "stop")
+_HELD = Badge("Held", "warn", "pause")
+_DRIFTED = Badge("Drifted", "warn", "differs")
+_PENDING = Badge("Pending", "busy", "clock")
+_MOVING = Badge("Moving", "busy", "up")
+_DONE = Badge("Done", "good", "check")
+_WARNING = Badge("Warning", "warn", "warning")
+
+# By enum first: members of different enums that are spelled alike are equal as keys.
+_BADGES: dict[type[Enum], dict[Enum, Badge]] = {
+    UpgradeState: {
+        UpgradeState.STALLED: _STALLED,
+        UpgradeState.HELD: _HELD,
+        UpgradeState.DRIFTED: _DRIFTED,
+        UpgradeState.UNKNOWN: _UNKNOWN,
+        UpgradeState.UPGRADING: Badge("Upgrading", "busy", "up"),
+        UpgradeState.PENDING: _PENDING,
+        UpgradeState.PROVISIONING: Badge("Provisioning", "quiet", "plus"),
+        UpgradeState.DELETING: Badge("Deleting", "quiet", "cross"),
+        UpgradeState.UP_TO_DATE: Badge("Up to date", "good", "check"),
+    },
+    Health: {
+        Health.UNAVAILABLE: Badge("Unavailable", "bad", "stop"),
+        Health.DEGRADED: Badge("Degraded", "warn", "warning"),
+        Health.UNKNOWN: Badge("Health unknown", "quiet", "question"),
+        Health.HEALTHY: Badge("Healthy", "good", "check"),
+    },
+    Meaning: {
+        Meaning.BAD: Badge("Bad", "bad", "stop"),
+        Meaning.WARNING: _WARNING,
+        Meaning.UNKNOWN: _UNKNOWN,
+        Meaning.ACTIVITY: Badge("Activity", "busy", "clock"),
+        Meaning.GOOD: Badge("Good", "good", "check"),
+        Meaning.NEUTRAL: Badge("Neutral", "quiet", "dash"),
+    },
+    Severity: {
+        Severity.ERROR: Badge("Error", "bad", "stop"),
+        Severity.WARNING: _WARNING,
+        Severity.INFO: Badge("Info", "quiet", "info"),
+    },
+    Bucket: {
+        Bucket.AT_TARGET: Badge("At target", "good", "check"),
+        Bucket.OFF_TARGET: Badge("Off target", "quiet", "differs"),
+        Bucket.JOINING: Badge("Joining", "busy", "plus"),
+        Bucket.UNKNOWN: Badge("Unconfirmed", "quiet", "question"),
+    },
+    Activity: {
+        Activity.MOVING: _MOVING,
+        Activity.HELD: _HELD,
+        Activity.QUEUED: Badge("Queued", "quiet", "clock"),
+        Activity.IDLE: Badge("No work left", "quiet", "dash"),
+    },
+    StepState: {
+        StepState.DONE: _DONE,
+        StepState.RUNNING: Badge("Running", "busy", "up"),
+        StepState.WAITING: Badge("To come", "quiet", "clock"),
+    },
+    Outcome: {
+        Outcome.IN_PROGRESS: Badge("In progress", "busy", "up"),
+        Outcome.COMPLETED: Badge("Completed", "good", "check"),
+        Outcome.COMPLETED_WITH_DRIFT: Badge("Completed with drift", "warn", "differs"),
+        Outcome.UNCONFIRMED: Badge("Unconfirmed", "quiet", "question"),
+        Outcome.SUPERSEDED: Badge("Superseded", "quiet", "dash"),
+        Outcome.CLUSTER_DELETED: Badge("Cluster deleted", "quiet", "cross"),
+        Outcome.NO_LONGER_SEEN: Badge("No longer seen", "quiet", "question"),
+    },
+    ClassState: {
+        ClassState.BROKEN: Badge("Broken", "bad", "stop"),
+        ClassState.PAUSED: Badge("Paused", "warn", "pause"),
+        ClassState.OUTDATED: Badge("Outdated", "warn", "warning"),
+        ClassState.UNKNOWN: Badge("Not validated", "quiet", "question"),
+        ClassState.VALID: Badge("Valid", "good", "check"),
+    },
+    SourceState: {
+        SourceState.FAILED: Badge("Failed", "bad", "stop"),
+        SourceState.PARTIAL: Badge("Partial", "warn", "warning"),
+        SourceState.WAITING: Badge("Waiting", "busy", "clock"),
+        SourceState.OK: Badge("Ok", "good", "check"),
+        SourceState.RETIRED: Badge("Retired", "quiet", "dash"),
+    },
+    Position: {
+        Position.DONE: _DONE,
+        Position.MOVING: _MOVING,
+        Position.PENDING: _PENDING,
+        Position.HELD: _HELD,
+        Position.STALLED: _STALLED,
+        Position.DRIFTED: _DRIFTED,
+        Position.NOT_ASKED: Badge("Not yet asked", "quiet", "ring"),
+        Position.UNKNOWN: _UNKNOWN,
+        Position.SKIPPED: Badge("Skipped", "quiet", "dash"),
+    },
+    GateVerdict: {
+        GateVerdict.DONE: _DONE,
+        GateVerdict.NOT_DONE: Badge("Not done", "busy", "clock"),
+        GateVerdict.UNKNOWN: Badge("Cannot tell", "warn", "question"),
+    },
+}
+
+
+def badge_of(state: Enum) -> Badge:
+    return _BADGES[type(state)][state]
+
+
+def in_display_order(kind: type[Enum]) -> list[Enum]:
+    return list(_BADGES[kind])
