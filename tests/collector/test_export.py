@@ -6,9 +6,9 @@ import pytest
 
 from collector import export
 from collector.reports import Period, UpgradeRecord
-from tests.support import manifests as make
-from tests.support.manifests import NOW, judged
+from tests.support.builders import START, classic, cluster_of, obj, provider_control_plane
 from tests.support.recordings import assess
+from tests.support.verdicts import judged
 
 
 def rows(text):
@@ -36,12 +36,12 @@ def test_control_characters_cannot_hide_a_formula_or_steer_a_terminal():
 
 
 def test_unknown_is_empty_and_not_zero_and_times_are_in_utc():
-    values = (None, 0, False, NOW.astimezone(timezone(timedelta(hours=2))))
-    assert [cell(value) for value in values] == ["", "0", "false", "2026-03-01T10:05:00Z"]
+    values = (None, 0, False, START.astimezone(timezone(timedelta(hours=2))))
+    assert [cell(value) for value in values] == ["", "0", "false", "2026-01-10T00:00:00Z"]
 
 
 def test_a_cluster_is_one_row():
-    (row,) = rows(export.clusters_csv([judged(make.shop(worker_kubelet="v1.35.0"))]))
+    (row,) = rows(export.clusters_csv([judged(classic(worker_kubelet="v1.35.0"))]))
     expected = {
         "name": "shop",
         "state": "Drifted",
@@ -56,18 +56,18 @@ def test_a_cluster_is_one_row():
 
 
 def test_a_managed_control_plane_has_a_version_and_no_count():
-    plane = make.control_plane({"version": "1.30"}, {"version": "1.30"}, "AWSManagedControlPlane")
-    (row,) = rows(export.clusters_csv([judged([make.cluster(plane), plane])]))
+    plane = provider_control_plane({"version": "1.30"}, {"version": "1.30"}, "AWSManagedControlPlane")
+    (row,) = rows(export.clusters_csv([judged([cluster_of(plane), plane])]))
     assert row["controlPlaneVersions"] == "'1.30"
 
 
 def test_findings_of_clusters_and_classes_are_listed_with_their_owners():
-    paused = make.part("ClusterClass", "std", {"kubernetesVersions": ["v1.35.1"]})
+    paused = obj("ClusterClass", "std", spec={"kubernetesVersions": ["v1.35.1"]})
     paused["metadata"]["annotations"] = {"cluster.x-k8s.io/paused": ""}
-    report = assess([*make.shop(worker_kubelet="v1.35.0"), paused], NOW)
+    report = assess([*classic(worker_kubelet="v1.35.0"), paused], START)
     found = rows(export.findings_csv(export.findings_of(report)))
     assert [(row["name"], row["code"], row["objectName"]) for row in found] == [
-        ("shop", "KubeletDiffersFromSpec", "worker-1"),
+        ("shop", "KubeletDiffersFromSpec", "shop-md-0"),
         ("std", "ClassPaused", "std"),
     ]
     (row,) = rows(export.classes_csv(report.cluster_classes))
@@ -81,13 +81,13 @@ def test_an_upgrade_record_is_one_row():
         uid=None,
         from_version="1.29",
         to_version="1.30",
-        started_at=NOW,
+        started_at=START,
         start_witnessed=False,
-        missed_polls=(Period(NOW, NOW + timedelta(hours=1)),),
+        missed_polls=(Period(START, START + timedelta(hours=1)),),
     )
     (row,) = rows(export.upgrades_csv([record]))
     assert (row["from"], row["to"], row["outcome"], row["finishedAt"]) == ("1.29", "'1.30", "InProgress", "")
-    assert row["missedPolls"] == "2026-03-01T10:05:00Z/2026-03-01T11:05:00Z"
+    assert row["missedPolls"] == "2026-01-10T00:00:00Z/2026-01-10T01:00:00Z"
 
 
 def test_no_rows_still_give_the_header():

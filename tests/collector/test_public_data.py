@@ -10,7 +10,7 @@ import yaml
 
 from collector.reports import Distribution, Progress, Segment
 from collector.sources.dumps import NothingRelevant
-from tests.support.manifests import codes, counts, dumped
+from tests.support.dumps import by_version, dumped, undated_codes
 from tests.support.needs import shared
 
 EKS_D = "v1.19.8-eks-1-19-4"
@@ -44,8 +44,8 @@ def test_outscale_runs_an_old_kubelet_and_its_newer_conditions_overrule_the_old(
 def test_the_harvester_bundle_is_one_cluster_of_one_machine_at_its_target():
     report = only("rancher-harvester-bundle")
     assert (report.namespace, report.name, report.upgrade.state) == ("fleet-local", "local", "UpToDate")
-    assert (counts(report.control_plane), counts(report.workers)) == ({"v1.21.7+rke2r1": 1}, {})
-    assert (report.upgrade.target_version, report.health, codes(report)) == (
+    assert (by_version(report.control_plane), by_version(report.workers)) == ({"v1.21.7+rke2r1": 1}, {})
+    assert (report.upgrade.target_version, report.health, undated_codes(report)) == (
         "v1.21.7+rke2r1",
         "Healthy",
         set(),
@@ -121,7 +121,7 @@ def test_an_updating_eks_control_plane_is_upgrading():
 def test_an_eks_control_plane_that_aws_upgraded_is_ahead_of_its_target():
     report = eks("degraded_failure_message")
     assert (report.control_plane.version, report.upgrade.target_version) == ("1.30", "1.29")
-    assert (codes(report), report.upgrade.percent) == ({"AheadOfTarget"}, None)
+    assert (undated_codes(report), report.upgrade.percent) == ({"AheadOfTarget"}, None)
 
 
 @pytest.mark.parametrize(
@@ -135,9 +135,9 @@ def test_an_eks_control_plane_that_aws_upgraded_is_ahead_of_its_target():
 )
 def test_a_must_gather_is_one_healthy_cluster_of_six_nodes(folder, release, kubelet, provider_condition):
     report = only(f"openshift-must-gather/{folder}")
-    assert (report.upgrade.state, report.health, codes(report)) == ("UpToDate", "Healthy", set())
+    assert (report.upgrade.state, report.health, undated_codes(report)) == ("UpToDate", "Healthy", set())
     assert report.distribution == Distribution("OpenShift", release, release)
-    assert counts(report.control_plane) == counts(report.workers) == {kubelet: 3}
+    assert by_version(report.control_plane) == by_version(report.workers) == {kubelet: 3}
     if provider_condition:
         seen = {(found.kind, found.phase, statuses(found)[provider_condition]) for found in report.machines}
         assert seen == {("Machine", "Running", "True")}
@@ -155,7 +155,7 @@ def test_insights_machines_without_their_nodes_are_unknown_and_healthy():
 def test_insights_objects_without_a_kind_are_known_by_their_self_link():
     report = only("openshift-insights/config/node", "openshift-insights/config/version.json")
     assert (report.distribution.version, report.upgrade.state) == ("4.7.16", "UpToDate")
-    assert counts(report.control_plane) == counts(report.workers) == {"v1.20.0+2817867": 1}
+    assert by_version(report.control_plane) == by_version(report.workers) == {"v1.20.0+2817867": 1}
 
 
 def test_the_whole_insights_archive_is_not_taken_for_upgraded():

@@ -5,8 +5,7 @@ import pytest
 from rich.text import Text
 
 from collector.terminal import print_report
-from tests.support import manifests as make
-from tests.support.manifests import NOW
+from tests.support.builders import START, classic, leaving, machine, moved, worker
 from tests.support.recordings import assess
 
 
@@ -24,15 +23,14 @@ def narrow_colour_terminal(monkeypatch):
 
 
 def printed(objects, file):
-    print_report(assess(objects, NOW), file)
+    print_report(assess(objects, START), file)
     return file.getvalue()
 
 
 def upgrading(message="a budget refuses eviction"):
-    old = make.worker("v1.34.2", "v1.34.2", "old")
-    old["metadata"]["deletionTimestamp"] = make.THEN
-    old["status"]["conditions"] = [make.condition("Deleting", "True", reason="DrainingNode", message=message)]
-    return [*make.shop(), old]
+    draining = leaving("v1.34.2", "DrainingNode", message, deleted=-5)
+    old = machine("old", draining, owner=("MachineSet", "shop-md-set"))
+    return [*classic(), old]
 
 
 def test_in_a_pipe_a_row_is_one_plain_line_however_long():
@@ -51,7 +49,7 @@ def test_in_a_pipe_a_row_is_one_plain_line_however_long():
     assert re.fullmatch(
         "Machine old: a budget refuses eviction .* See: kubectl -n team describe .*/old", cause[2]
     )
-    assert summary == ["1 cluster at 2026-03-01T10:05:00Z: 1 Upgrading."]
+    assert summary == ["1 cluster at 2026-01-10T00:00:00Z: 1 Upgrading."]
 
 
 def test_in_a_terminal_it_has_colour_and_fits_without_cutting_anything():
@@ -69,16 +67,14 @@ def test_text_from_a_cluster_is_neither_markup_nor_an_escape_sequence(file):
 
 
 def test_what_needs_a_person_comes_first():
-    drifted = make.shop(worker_kubelet="v1.35.0")
-    for obj in drifted:
-        obj["metadata"]["namespace"] = "zoo"
-    lines = printed([*make.shop(), *drifted], io.StringIO()).splitlines()
+    drifted = moved(classic(worker_kubelet="v1.35.0"), "zoo")
+    lines = printed([*classic(), *drifted], io.StringIO()).splitlines()
     assert [line.split()[:2] for line in lines[1:3]] == [["zoo/shop", "Drifted"], ["team/shop", "UpToDate"]]
 
 
 def test_what_is_not_known_to_run_is_marked():
-    joining = make.worker("v1.35.1", None, "new") | {"status": {}}
-    text = printed([make.worker("v1.35.1", None), joining], io.StringIO())
+    joining = worker("v1.35.1", None, "new") | {"status": {}}
+    text = printed([worker("v1.35.1", None), joining], io.StringIO())
     assert re.search(
         r"Unknown, incomplete .* unknown +v1.35.1 \(1 joining\), v1.35.1 \(1 unconfirmed\)", text
     )

@@ -9,7 +9,8 @@ from django.db import connection
 from django.utils import timezone
 
 from dashboard.management.commands.gate import Command
-from tests.support.small_fleet import NEW, OLD, cluster, store
+from tests.support.builders import NEW, OLD, fleet_cluster
+from tests.support.dumps import store
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -66,7 +67,10 @@ def now_holds(*clusters):
 
 
 def test_the_exit_code_is_the_verdict(gate):
-    now_holds(cluster("shop", NEW, labels={"env": "prod"}), cluster("blog", NEW, workers=[OLD], paused=True))
+    now_holds(
+        fleet_cluster("shop", NEW, labels={"env": "prod"}),
+        fleet_cluster("blog", NEW, workers=[OLD], paused=True),
+    )
     assert gate("v1.34", "-l", "env=prod") == (
         0,
         "Done: 1 of 1 cluster runs v1.34 or newer.\nSources: eu.\n",
@@ -80,9 +84,9 @@ def test_the_exit_code_is_the_verdict(gate):
 
 def test_waiting_rides_out_an_outage_and_ends_when_the_upgrade_does(gate, dashboard, monkeypatch):
     monkeypatch.setattr("dashboard.management.commands.gate.time.sleep", lambda _: None)
-    now_holds(cluster("shop", NEW, workers=[OLD, NEW]))
+    now_holds(fleet_cluster("shop", NEW, workers=[OLD, NEW]))
     outage = [("502 Bad Gateway", b""), ("200 OK", b"<html>")]
-    dashboard.script = [None, None, *outage, lambda: now_holds(cluster("shop", NEW))]
+    dashboard.script = [None, None, *outage, lambda: now_holds(fleet_cluster("shop", NEW))]
     code, out, err = gate("v1.34", "--wait", "10m")
     assert (code, out.split(":")[0], len(dashboard.requests)) == (0, "Done", 5)
     assert [line.count("0 of 1 done") + 2 * line.count("Trying again") for line in err.splitlines()] == [
@@ -93,7 +97,7 @@ def test_waiting_rides_out_an_outage_and_ends_when_the_upgrade_does(gate, dashbo
 
 
 def test_a_wait_that_runs_out_gives_the_last_verdict(gate):
-    now_holds(cluster("shop"))
+    now_holds(fleet_cluster("shop"))
     assert gate("v1.34", "--wait", "1s")[0] == 1
 
 

@@ -256,3 +256,107 @@ def rollout(name="shop"):
         (NEW, [NEW], [NEW, NEW]),
     ]
     return [shop(*stage, name=name) for stage in stages]
+
+
+def resource(api_version, kind, name, spec=None, status=None, **metadata):
+    """An object that belongs to no Cluster, such as a Node. Its spec and status keep their nulls."""
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": name, "creationTimestamp": stamp(-1000), **metadata},
+        "spec": spec or {},
+        "status": status or {},
+    }
+
+
+def moved(objects, namespace):
+    """Copies of the objects in another namespace, with uids of their own."""
+    return [
+        merged(
+            found, {"metadata": {"namespace": namespace, "uid": f"{namespace}-{found['metadata']['name']}"}}
+        )
+        for found in objects
+    ]
+
+
+def provider_control_plane(spec, status=None, kind="KubeadmControlPlane", api_group=f"controlplane.{CAPI}"):
+    """The control plane of `shop`, with no fields but those given."""
+    return obj(kind, "shop-cp", api_version=f"{api_group}/v1beta2", spec=spec, status=status or {})
+
+
+def cluster_of(plane=None, **spec):
+    """The Cluster `shop` alone, with a reference to that control plane or to none."""
+    ref = plane and {"apiGroup": plane["apiVersion"].partition("/")[0], "kind": plane["kind"]}
+    return merged(shop(topology=False)[0], {"spec": {"controlPlaneRef": ref, **spec}})
+
+
+def control_plane_machine(version, kubelet, name="cp-1"):
+    """A Machine with no owner, which only a label places in the control plane."""
+    return machine(name, host(version, kubelet), labels={f"{CAPI}/control-plane": ""})
+
+
+def worker(version, kubelet, name="worker-1"):
+    """A Machine with no owner, which only a label places in `shop-md`."""
+    return machine(name, host(version, kubelet), labels={f"{CAPI}/deployment-name": "shop-md"})
+
+
+def classic(version="v1.35.1", worker_kubelet=AS_DECLARED):
+    """A `shop` with no topology and one worker."""
+    return shop(version, [version], [host(version, worker_kubelet)], sizes=(1, 1), topology=False)
+
+
+def fleet_cluster(
+    name,
+    target=OLD,
+    *,
+    control_plane=None,
+    workers=None,
+    namespace="apps",
+    labels=None,
+    uses=None,
+    provider="AWS",
+    paused=False,
+    available=True,
+    deleting=False,
+    initialized=True,
+    certificates=None,
+    uid=None,
+):
+    """A `shop` told by what a fleet's filters ask. Every part's spec is at `target`.
+
+    `uses` is a class as namespace/name. `certificates` is when those of the control plane expire.
+    """
+    cp = [target] if control_plane is None else control_plane
+    workers = [target] * 2 if workers is None else workers
+    specs = {"cp_spec": target, "workers_spec": target}
+    objects = shop(target, cp, workers, **specs, sizes=(1, len(workers)), topology=bool(uses), name=name)
+    if certificates:
+        expiry = certificates.strftime("%Y-%m-%dT%H:%M:%SZ")
+        objects = edit(objects, f"{name}-cp-0", status={"certificatesExpiryDate": expiry})
+    spec = {"paused": paused, "infrastructureRef": {"kind": f"{provider}Cluster"}}
+    if uses:
+        class_namespace, class_name = uses.split("/")
+        spec["topology"] = {"classRef": {"namespace": class_namespace, "name": class_name}}
+    metadata = {
+        "labels": {f"{CAPI}/cluster-name": None, **(labels or {})},
+        "uid": uid or f"{namespace}-{name}",
+        "deletionTimestamp": stamp(0) if deleting else None,
+    }
+    return edit(
+        moved(objects, namespace),
+        name,
+        *(
+            condition(type_, str(available and initialized))
+            for type_ in ("Available", "ControlPlaneAvailable")
+        ),
+        metadata=metadata,
+        spec=spec,
+        status={"initialization": {"controlPlaneInitialized": initialized}},
+    )
+
+
+def fleet_class(name="standard", namespace="platform", *, broken=False, offers=(), labels=None):
+    """A `cluster_class` that refers to no templates, in a list as a cluster's objects are."""
+    faults = [condition("VariablesReady", "False", message="no such variable")] if broken else []
+    spec = {"infrastructure": None, "workers": None, "kubernetesVersions": list(offers)}
+    return moved([cluster_class(*faults, name=name, spec=spec, metadata={"labels": labels or {}})], namespace)

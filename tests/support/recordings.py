@@ -21,13 +21,23 @@ FOLDERS = (
     "kubelet-drift",
     "upgrade-v1.13",
 )
+# These record which Machines were later replaced (truth.json), and not which frames are settled.
+ROLLOUT_FOLDERS = (
+    "controller-down",
+    "rollout-after",
+    "rollout-image",
+    "rollout-rebase",
+    "rollout-then-upgrade",
+)
 
 
 class Frame(NamedTuple):
     number: int
     at: datetime
     path: object
-    settled: bool
+    settled: bool | None
+    # By cluster as namespace/name: its `toReplace`, `done` and `cause`.
+    truth: dict | None
 
     @property
     def objects(self):
@@ -42,13 +52,19 @@ class Frame(NamedTuple):
 
 @cache
 def frames(folder):
-    settled = shared("recordings", folder, "settled.txt").read_text().split()
+    """A frame has `truth` in ROLLOUT_FOLDERS and `settled` in the other folders. What it lacks is None."""
+    settled = truth = None
+    if folder in ROLLOUT_FOLDERS:
+        truth = json.loads(shared("recordings", folder, "truth.json").read_bytes())
+    else:
+        settled = shared("recordings", folder, "settled.txt").read_text().split()
     return [
         Frame(
             int(path.name[:3]),
             datetime.strptime(path.stem[4:], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC),
             path,
-            path.name in settled,
+            None if settled is None else path.name in settled,
+            None if truth is None else truth[path.name],
         )
         for path in sorted(shared("recordings", folder).glob("*Z.json"))
     ]

@@ -8,8 +8,8 @@ from django.core.management import CommandError, call_command
 from collector.models import ClusterSnapshot, Source
 from collector.sources.spec import SourceSpec
 from collector.store import sources
-from tests.support import manifests as make
-from tests.support.manifests import save, shop
+from tests.support.builders import classic, stamp, worker
+from tests.support.dumps import save
 
 pytestmark = pytest.mark.django_db
 
@@ -43,26 +43,29 @@ def everything():
 
 
 def test_a_dump_is_stored_as_of_the_newest_time_in_it(ingest):
-    assert ingest(shop()) == f"site: stored 5 objects as of {make.THEN}.\n"
-    assert (current(), Source.objects.get().observed_at) == (["UpToDate"], datetime.fromisoformat(make.THEN))
+    assert ingest(classic()) == f"site: stored 6 objects as of {stamp(-1000)}.\n"
+    assert (current(), Source.objects.get().observed_at) == (
+        ["UpToDate"],
+        datetime.fromisoformat(stamp(-1000)),
+    )
 
 
 def test_dumps_of_equal_times_apply_in_the_order_they_come(ingest):
-    ingest(shop())
-    ingest(shop(worker_kubelet="v1.35.0"))
+    ingest(classic())
+    ingest(classic(worker_kubelet="v1.35.0"))
     assert current() == ["Drifted"]
 
 
 @pytest.mark.parametrize(
     ("objects", "options", "message"),
     [
-        (shop("v1.34.2"), ["--at", "2026-02-01"], "older than the newest poll of site"),
-        (shop("v1.34.2"), ["--at", "8000-01-01"], "is in the future"),
+        (classic("v1.34.2"), ["--at", "2026-01-01"], "older than the newest poll of site"),
+        (classic("v1.34.2"), ["--at", "8000-01-01"], "is in the future"),
         ([], [], "no Cluster API or OpenShift objects.*--allow-empty"),
     ],
 )
 def test_a_refused_dump_changes_nothing(ingest, objects, options, message):
-    ingest(shop())
+    ingest(classic())
     before = everything()
     with pytest.raises(CommandError, match=message):
         ingest(objects, *options)
@@ -70,7 +73,7 @@ def test_a_refused_dump_changes_nothing(ingest, objects, options, message):
 
 
 def test_one_broken_file_among_good_ones_stores_nothing(tmp_path):
-    save(tmp_path / "a.json", shop())
+    save(tmp_path / "a.json", classic())
     (tmp_path / "b.yaml").write_text("kind: [")
     with pytest.raises(CommandError, match=r"b\.yaml"):
         run("ingest", tmp_path, "--source", "site")
@@ -78,36 +81,36 @@ def test_one_broken_file_among_good_ones_stores_nothing(tmp_path):
 
 
 def test_allow_empty_records_that_everything_is_gone_and_keeps_the_history(ingest):
-    ingest(shop())
+    ingest(classic())
     ingest([], "--allow-empty", "--at", "2026-03-02")
     assert (current(), ClusterSnapshot.objects.get().valid_to) == ([], datetime(2026, 3, 2, tzinfo=UTC))
 
 
 def test_a_malformed_object_is_named_and_the_rest_is_stored(ingest):
-    warning, summary = ingest([*shop(), make.worker(["v1"], None, "odd")]).splitlines()
+    warning, summary = ingest([*classic(), worker(["v1"], None, "odd")]).splitlines()
     assert warning.startswith("warning: Machine team/odd could not be read")
-    assert ("stored 5 objects" in summary, current()) == (True, ["Unknown"])
+    assert ("stored 6 objects" in summary, current()) == (True, ["Unknown"])
 
 
 def test_a_source_takes_its_settings_from_the_configuration_and_keeps_them(ingest, tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text("sources:\n- {name: site, ingested: true, stallAfter: 4h, staleAfter: 7d}\n")
-    ingest(shop(), "--config", config)
-    ingest(shop())
+    ingest(classic(), "--config", config)
+    ingest(classic())
     spec = Source.objects.get().spec
     assert (spec.stall_after, spec.fresh_for) == (timedelta(hours=4), timedelta(days=7))
 
 
 def test_a_retired_source_keeps_its_history_and_a_new_dump_revives_it(ingest):
-    ingest(shop())
+    ingest(classic())
     assert run("retire", "site").startswith("site is retired")
     assert (Source.objects.get().retired_at is not None, ClusterSnapshot.objects.count()) == (True, 1)
-    ingest(shop())
+    ingest(classic())
     assert Source.objects.get().retired_at is None
 
 
 def test_retiring_an_unknown_source_lists_the_known_ones(ingest):
-    ingest(shop())
+    ingest(classic())
     with pytest.raises(CommandError, match=r"no source named sight\. Sources: site"):
         run("retire", "sight")
 
@@ -115,6 +118,6 @@ def test_retiring_an_unknown_source_lists_the_known_ones(ingest):
 def test_a_polled_source_can_be_neither_overwritten_nor_retired(ingest):
     sources.register(SourceSpec(name="site"))
     with pytest.raises(CommandError, match="already polled"):
-        ingest(shop())
+        ingest(classic())
     with pytest.raises(CommandError, match="Remove it from the configuration"):
         run("retire", "site")

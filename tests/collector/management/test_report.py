@@ -11,13 +11,25 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError, call_command
 
-from tests.support import manifests as make
-from tests.support.manifests import as_list, save, shop
+from tests.support.builders import (
+    CAPI,
+    START,
+    classic,
+    cluster_of,
+    condition,
+    group,
+    obj,
+    provider_control_plane,
+    resource,
+    stamp,
+    worker,
+)
+from tests.support.dumps import as_list, save
 from tests.support.needs import ROOT, program
 from tests.support.recordings import assess
 from tests.support.servers import write_kubeconfig
 
-INFRA = f"infrastructure.{make.CAPI}"
+INFRA = f"infrastructure.{CAPI}"
 
 
 @pytest.fixture
@@ -48,7 +60,7 @@ def states(out):
 
 
 def test_a_piped_dump_needs_no_database_no_data_folder_and_no_unicode_locale(tmp_path):
-    objects = shop(worker_kubelet="né")
+    objects = classic(worker_kubelet="né")
     done = subprocess.run(
         [sys.executable, ROOT / "manage.py", "report", "-"],
         input=json.dumps(as_list(objects)).encode("utf-16"),
@@ -61,19 +73,19 @@ def test_a_piped_dump_needs_no_database_no_data_folder_and_no_unicode_locale(tmp
 
 
 def test_json_has_the_full_documents_as_of_the_newest_time_in_the_dump(report, dump):
-    code, out, _ = report(dump([*shop(), make.part("ClusterClass", "std")]), "-o", "json")
+    code, out, _ = report(dump([*classic(), obj("ClusterClass", "std")]), "-o", "json")
     (cluster,), (cluster_class,) = json.loads(out)["clusters"], json.loads(out)["clusterClasses"]
-    assert (code, cluster["observedAt"], cluster_class["name"]) == (0, make.THEN, "std")
+    assert (code, cluster["observedAt"], cluster_class["name"]) == (0, stamp(-1000), "std")
     assert cluster["workers"]["groups"][0]["machines"][0]["bucket"] == "atTarget"
 
 
 def test_csv_has_a_row_for_each_cluster(report, dump):
-    _, out, _ = report(dump(shop()), "-o", "csv")
+    _, out, _ = report(dump(classic()), "-o", "csv")
     assert [(row["name"], row["state"]) for row in csv.DictReader(out.splitlines())] == [("shop", "UpToDate")]
 
 
 def test_at_decides_what_depends_on_the_date(report, dump):
-    path = dump(shop("v1.30.2"))
+    path = dump(classic("v1.30.2"))
     assert "EndOfLife" not in report(path, "--at", "2024-08-01")[1]
     assert "EndOfLife" in report(path, "--at", "2026-01-01T01:00:00+01:00")[1]
 
@@ -89,7 +101,7 @@ def test_at_decides_what_depends_on_the_date(report, dump):
     ],
 )
 def test_fail_on_exits_1_from_its_severity_up_and_still_prints(report, dump, kubelet, level, code):
-    exited, out, err = report(dump(shop(worker_kubelet=kubelet)), "--fail-on", level)
+    exited, out, err = report(dump(classic(worker_kubelet=kubelet)), "--fail-on", level)
     assert (exited, "team/shop" in out, f"--fail-on {level} is met by" in err) == (
         code,
         True,
@@ -98,15 +110,13 @@ def test_fail_on_exits_1_from_its_severity_up_and_still_prints(report, dump, kub
 
 
 def test_fail_on_covers_classes(report, dump):
-    broken = make.part(
-        "ClusterClass", "std", status={"conditions": [make.condition("VariablesReady", "False")]}
-    )
+    broken = obj("ClusterClass", "std", status={"conditions": [condition("VariablesReady", "False")]})
     code, _, err = report(dump([broken]), "--fail-on", "error")
     assert (code, err) == (1, "--fail-on error is met by ClassVariablesNotReady.")
 
 
 def test_a_malformed_object_is_a_warning_but_never_passes_a_check(report, dump):
-    path = dump([*shop(), make.worker(["v1"], None, "odd")])
+    path = dump([*classic(), worker(["v1"], None, "odd")])
     code, out, err = report(path, "-o", "json")
     assert (code, states(out)) == (0, {("dump", "shop"): "Unknown"})
     assert err == "warning: Machine team/odd could not be read: spec.version is not text.\n"
@@ -125,7 +135,7 @@ def test_options_for_live_sources_and_for_dumps_do_not_mix(report, arguments):
 
 
 def test_live_sources_are_reported_and_a_dead_one_costs_only_itself(report, api_server, tmp_path):
-    api_server.put(shop())
+    api_server.put(classic())
     kubeconfig = api_server.kubeconfig(tmp_path / "alive", context="alive")
     code, out, _ = report("--kubeconfig", kubeconfig, "-o", "json")
     assert (code, states(out)) == (0, {("alive", "shop"): "UpToDate"})
@@ -148,15 +158,22 @@ def documented_commands():
 
 def test_the_documented_kubectl_lines_make_dumps_whichever_kinds_are_installed(report, api_server, tmp_path):
     """No pools, sets or classes are installed, and the control plane is outside the usual group."""
-    plane = make.control_plane(
+    plane = provider_control_plane(
         {"version": "v1.35.1"}, {"version": "v1.35.1"}, "AzureManagedControlPlane", INFRA
     )
-    objects = [make.cluster(plane), plane, make.group("v1.35.1"), make.worker("v1.35.1", "v1.35.1")]
-    itself = [
-        make.manifest("config.openshift.io/v1", "ClusterVersion", "version"),
-        make.manifest("v1", "Node", "host", status={"nodeInfo": {"kubeletVersion": "v1.35.1"}}),
+    objects = [
+        cluster_of(plane),
+        plane,
+        group("shop-md", "v1.35.1", (), replicas=1)[0],
+        worker("v1.35.1", "v1.35.1"),
     ]
-    bootstrap = make.part("KubeadmConfig", "join", {"token": "hunter2"}, api=f"bootstrap.{make.CAPI}/v1beta2")
+    itself = [
+        resource("config.openshift.io/v1", "ClusterVersion", "version"),
+        resource("v1", "Node", "host", status={"nodeInfo": {"kubeletVersion": "v1.35.1"}}),
+    ]
+    bootstrap = obj(
+        "KubeadmConfig", "join", spec={"token": "hunter2"}, api_version=f"bootstrap.{CAPI}/v1beta2"
+    )
     api_server.put([*objects, *itself, bootstrap])
     environment = {
         "PATH": os.pathsep.join([str(Path(program("kubectl")).parent), os.defpath]),
@@ -169,7 +186,7 @@ def test_the_documented_kubectl_lines_make_dumps_whichever_kinds_are_installed(r
         assert "hunter2" not in path.read_text()
         (cluster,), (direct,) = (
             json.loads(report(path, "-o", "json")[1])["clusters"],
-            assess(expected, make.NOW).clusters,
+            assess(expected, START).clusters,
         )
         assert (cluster["name"], cluster["upgrade"]["state"]) == (direct.name, direct.upgrade.state)
         assert cluster["workers"]["versions"] == [{"version": "v1.35.1", "replicas": 1}]

@@ -13,7 +13,8 @@ from collector import export, terminal
 from collector.objects.parse import parse
 from collector.reports import FleetReport
 from collector.sources.dumps.formats import values_in
-from tests.support import manifests, recordings
+from tests.support import recordings
+from tests.support.builders import START, classic
 from tests.support.needs import shared
 
 ROUNDS = int(os.environ.get("CAPISCOPE_TEST_ROUNDS", "60"))
@@ -40,7 +41,7 @@ def busiest_frame(folder):
 
 
 SAMPLES = {
-    "made": lambda: manifests.shop(worker_kubelet="v1.34.2"),
+    "made": lambda: classic(worker_kubelet="v1.34.2"),
     "reports": lambda: loaded("reports"),
     "rancher": lambda: loaded("public", "rancher-harvester-bundle"),
     "must-gather": lambda: loaded("public", "openshift-must-gather", "aws"),
@@ -79,7 +80,7 @@ def test_damaged_objects_still_give_a_report_that_can_be_printed(sample):
     text = json.dumps(SAMPLES[sample]())
     warned = 0
     for seed in range(ROUNDS):
-        report = recordings.assess(damaged(text, random.Random(seed)), manifests.NOW)
+        report = recordings.assess(damaged(text, random.Random(seed)), START)
         assert msgspec.json.decode(msgspec.json.encode(report), type=FleetReport) == report, seed
         table = io.StringIO()
         terminal.print_report(report, table)
@@ -93,7 +94,7 @@ def test_damaged_objects_still_give_a_report_that_can_be_printed(sample):
 def test_damaged_objects_can_be_stored_one_dump_after_another():
     text = json.dumps(SAMPLES["made"]())
     states = {
-        recordings.ingest(damaged(text, random.Random(seed)), manifests.NOW + timedelta(minutes=seed)).state
+        recordings.ingest(damaged(text, random.Random(seed)), START + timedelta(minutes=seed)).state
         for seed in range(ROUNDS)
     }
     assert states == {"Ok"}

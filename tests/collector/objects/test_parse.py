@@ -6,19 +6,31 @@ import pytest
 from collector.objects.parse import parse, reading_of
 from collector.objects.providers import PROVIDERS
 from collector.objects.records import Malformed
-from tests.support import manifests as make
-from tests.support.manifests import CAPI, NOW, codes, counts, judged
+from tests.support.builders import (
+    CAPI,
+    START,
+    classic,
+    cluster_of,
+    group,
+    obj,
+    provider_control_plane,
+    resource,
+    without,
+    worker,
+)
+from tests.support.dumps import by_version, undated_codes
 from tests.support.recordings import assess
+from tests.support.verdicts import judged
 
 LEGACY = "cluster.k8s.io/v1alpha1"
 
 
 @pytest.mark.parametrize("version", ["v1alpha3", "v1alpha4", "v1beta1"])
 def test_older_api_versions_give_the_same_versions_and_state(version):
-    objects = make.shop(worker_kubelet="v1.34.2")
+    objects = classic(worker_kubelet="v1.34.2")
     newest = judged(objects)
-    for obj in objects:
-        obj["apiVersion"] = obj["apiVersion"].replace("v1beta2", version)
+    for found in objects:
+        found["apiVersion"] = found["apiVersion"].replace("v1beta2", version)
     ref = objects[0]["spec"]["controlPlaneRef"]
     ref["apiVersion"] = f"{ref.pop('apiGroup')}/{version}"
     old = judged(objects)
@@ -31,8 +43,9 @@ def test_older_api_versions_give_the_same_versions_and_state(version):
 
 
 def test_a_v1alpha3_pool_is_read_from_its_experimental_group():
-    pool = make.group("v1.35.1", 2, kind="MachinePool", name="pool") | {"apiVersion": f"exp.{CAPI}/v1alpha3"}
-    assert judged([*make.shop(), pool]).workers.progress.unknown == 2
+    (pool,) = group("pool", "v1.35.1", (), kind="MachinePool", replicas=2)
+    pool["apiVersion"] = f"exp.{CAPI}/v1alpha3"
+    assert judged([*classic(), pool]).workers.progress.unknown == 2
 
 
 @pytest.mark.parametrize(
@@ -46,31 +59,31 @@ def test_a_v1alpha3_pool_is_read_from_its_experimental_group():
     ],
 )
 def test_v1alpha1_versions_are_objects_that_may_be_missing_or_empty(spec, status, expected):
-    machine = parse(make.manifest(LEGACY, "Machine", "m", {"versions": spec}, {"versions": status}))
+    machine = parse(resource(LEGACY, "Machine", "m", {"versions": spec}, {"versions": status}))
     assert (machine.version, machine.kubelet_version, machine.control_plane) == expected
 
 
 def test_a_v1alpha1_machine_without_a_label_belongs_to_the_cluster_of_its_namespace():
     versions = {"versions": {"kubelet": "1.13.4", "controlPlane": "1.13.4"}}
-    machine = make.manifest(LEGACY, "Machine", "m", versions, versions, namespace="old")
-    report = judged([make.manifest(LEGACY, "Cluster", "oak", namespace="old"), machine])
-    assert (report.name, counts(report.control_plane)) == ("oak", {"1.13.4": 1})
+    machine = resource(LEGACY, "Machine", "m", versions, versions, namespace="old")
+    report = judged([resource(LEGACY, "Cluster", "oak", namespace="old"), machine])
+    assert (report.name, by_version(report.control_plane)) == ("oak", {"1.13.4": 1})
 
 
 def test_version_text_is_kept_as_it_is_and_what_is_no_version_is_flagged():
-    report = judged(make.shop(worker_kubelet="custom build"))
-    assert counts(report.workers) == {"custom build": 1}
-    assert (report.upgrade.state, codes(report)) == ("Unknown", {"UnreadableVersion"})
+    report = judged(classic(worker_kubelet="custom build"))
+    assert by_version(report.workers) == {"custom build": 1}
+    assert (report.upgrade.state, undated_codes(report)) == ("Unknown", {"UnreadableVersion"})
 
 
 def test_a_release_candidate_is_not_its_release():
-    assert judged(make.shop("v1.35.0", worker_kubelet="v1.35.0-rc.0")).upgrade.state == "Drifted"
+    assert judged(classic("v1.35.0", worker_kubelet="v1.35.0-rc.0")).upgrade.state == "Drifted"
 
 
 def test_machines_whose_cluster_is_missing_appear_as_incomplete():
-    report = judged(make.shop()[3:])
+    report = judged(without(classic(), "Cluster", "KubeadmControlPlane", "MachineDeployment", "MachineSet"))
     assert (report.name, report.incomplete, report.upgrade.state) == ("shop", True, "Unknown")
-    assert counts(report.control_plane) == counts(report.workers) == {"v1.35.1": 1}
+    assert by_version(report.control_plane) == by_version(report.workers) == {"v1.35.1": 1}
 
 
 @pytest.mark.parametrize(
@@ -84,12 +97,12 @@ def test_machines_whose_cluster_is_missing_appear_as_incomplete():
     ],
 )
 def test_a_malformed_object_costs_only_itself_and_is_named(change, kind, problem):
-    fleet = assess([*make.shop(), make.worker("v1.35.1", "v1.35.1", "odd") | change], NOW)
+    fleet = assess([*classic(), worker("v1.35.1", "v1.35.1", "odd") | change], START)
     (warning,), (report,) = fleet.sources[0].warnings, fleet.clusters
     assert warning.startswith(f"{kind} team/odd could not be read")
     assert problem in warning
     assert "hunter2" not in warning
-    assert (counts(report.workers), report.incomplete, report.upgrade.state) == (
+    assert (by_version(report.workers), report.incomplete, report.upgrade.state) == (
         {"v1.35.1": 1},
         True,
         "Unknown",
@@ -97,23 +110,23 @@ def test_a_malformed_object_costs_only_itself_and_is_named(change, kind, problem
 
 
 def test_text_that_no_database_could_store_is_cleaned():
-    machine = parse(make.worker("v1\x00.35.1", "\ud800" + "x" * 100_000))
+    machine = parse(worker("v1\x00.35.1", "\ud800" + "x" * 100_000))
     assert (machine.version, machine.kubelet_version) == ("v1.35.1", "?" + "x" * 3998 + "…")
 
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_of_an_object_seen_twice_the_newest_copy_counts(step):
-    copies = [make.worker("v1.35.1", kubelet) for kubelet in ("v1.34.2", "v1.35.1")]
-    for revision, obj in zip(("9", "10"), copies, strict=True):
-        obj["metadata"]["resourceVersion"] = revision
+    copies = [worker("v1.35.1", kubelet) for kubelet in ("v1.34.2", "v1.35.1")]
+    for revision, found in zip(("9", "10"), copies, strict=True):
+        found["metadata"]["resourceVersion"] = revision
     assert [record.kubelet_version for record in reading_of(copies[::step]).records] == ["v1.35.1"]
 
 
 def test_two_different_clusters_of_one_name_get_a_warning():
-    other = make.cluster()
-    assert reading_of([make.cluster(), other]).notes == []
+    other = cluster_of()
+    assert reading_of([cluster_of(), other]).notes == []
     other["metadata"]["uid"] = "another"
-    (note,) = reading_of([make.cluster(), other]).notes
+    (note,) = reading_of([cluster_of(), other]).notes
     assert note.startswith("Two different objects are both Cluster team/shop")
 
 
@@ -121,26 +134,32 @@ def test_no_field_that_can_hold_a_credential_is_kept():
     secret = "hunter2"
     variables = [{"name": "password", "value": secret}]
     objects = [
-        make.cluster(topology={"classRef": {"name": "std"}, "version": "v1.35.1", "variables": variables}),
-        *make.shop()[1:],
-        *(make.control_plane({"version": "v1.35.1"}, kind=row.kind, group=row.group) for row in PROVIDERS),
-        make.part("ClusterClass", "std", {"variables": variables, "patches": [{"value": secret}]}),
-        make.part("Machine", "m", api="machine.openshift.io/v1beta1"),
-        make.manifest("v1", "Node", "n"),
-        make.manifest("config.openshift.io/v1", "ClusterVersion", "version"),
+        cluster_of(topology={"classRef": {"name": "std"}, "version": "v1.35.1", "variables": variables}),
+        *classic()[1:],
+        *(
+            provider_control_plane({"version": "v1.35.1"}, kind=row.kind, api_group=row.group)
+            for row in PROVIDERS
+        ),
+        obj("ClusterClass", "std", spec={"variables": variables, "patches": [{"value": secret}]}),
+        obj("Machine", "m", api_version="machine.openshift.io/v1beta1"),
+        resource("v1", "Node", "n"),
+        resource("config.openshift.io/v1", "ClusterVersion", "version"),
     ]
     clean = reading_of(copy.deepcopy(objects))
-    for obj in objects:
-        obj["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": secret}
-        obj["spec"] |= {
+    for found in objects:
+        found["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": secret}
+        found["spec"] = found.get("spec", {}) | {
             "kubeadmConfigSpec": {"files": [{"content": secret}]},
             "bootstrap": {"data": secret},
             "providerSpec": {"value": {"userData": secret}},
         }
-        obj["status"] |= {"appliedSpec": {"agentEnvVars": variables}, "providerStatus": {"token": secret}}
+        found["status"] = found.get("status", {}) | {
+            "appliedSpec": {"agentEnvVars": variables},
+            "providerStatus": {"token": secret},
+        }
     objects += [
-        make.manifest("v1", "Secret", secret) | {"data": {"token": secret}},
-        make.part("KubeadmConfig", secret, {"token": secret}, api=f"bootstrap.{CAPI}/v1beta2"),
+        resource("v1", "Secret", secret) | {"data": {"token": secret}},
+        obj("KubeadmConfig", secret, spec={"token": secret}, api_version=f"bootstrap.{CAPI}/v1beta2"),
     ]
     reading = reading_of(objects)
     assert reading == clean

@@ -1,17 +1,35 @@
 """Each provider's objects, with the fields as its CRD has them, through the parsers and the rules."""
 
-from datetime import timedelta
 from typing import NamedTuple
 
 import pytest
 
 from collector.objects.providers import PROVIDERS
 from collector.reports import Distribution, Progress
-from tests.support import manifests as make
-from tests.support.manifests import CAPI, NOW, codes, counts, judged
+from tests.support.builders import (
+    CAPI,
+    classic,
+    cluster_of,
+    control_plane_machine,
+    group,
+    host,
+    machine,
+    merged,
+    provider_control_plane,
+    worker,
+)
+from tests.support.dumps import by_version, undated_codes
 from tests.support.needs import ROOT
+from tests.support.verdicts import judged
 
 CP, INFRA = f"controlplane.{CAPI}", f"infrastructure.{CAPI}"
+
+
+def reporting_group(version, replicas=1, *, kind="MachineDeployment", name="shop-md", labels=None, **status):
+    """A deployment or pool without its Machines. `labels` are those of its template."""
+    found = group(name, version, (), kind=kind, replicas=replicas)[0]
+    template = {"metadata": {"labels": labels or {}}}
+    return merged(found, {"spec": {"template": template}, "status": {"replicas": replicas, **status}})
 
 
 class Spelling(NamedTuple):
@@ -28,11 +46,13 @@ class Spelling(NamedTuple):
     def objects(self, desired, current):
         spec = {self.desired_field: self.desired.format(desired)}
         status = {self.current_field: self.current.format(current)} if self.current else {}
-        plane = make.control_plane(spec, status, self.kind, self.group)
+        plane = provider_control_plane(spec, status, self.kind, self.group)
         machines = (
-            [make.master(self.desired.format(current), self.kubelet.format(current))] if self.kubelet else []
+            [control_plane_machine(self.desired.format(current), self.kubelet.format(current))]
+            if self.kubelet
+            else []
         )
-        return [make.cluster(plane), plane, *machines]
+        return [cluster_of(plane), plane, *machines]
 
 
 SPELLINGS = [
@@ -69,7 +89,7 @@ def test_every_provider_is_tested_and_documented():
 @each_spelling
 def test_a_control_plane_at_its_target_is_up_to_date(spelling):
     report = judged(spelling.objects(34, 34))
-    assert (report.upgrade.state, codes(report)) == ("UpToDate", set())
+    assert (report.upgrade.state, undated_codes(report)) == ("UpToDate", set())
     assert report.control_plane.managed == (spelling.kubelet is None)
     assert report.control_plane.version == (spelling.kubelet or spelling.current).format(34)
 
@@ -83,7 +103,7 @@ def test_a_control_plane_behind_its_target_has_work(spelling):
 
 def test_a_managed_control_plane_above_its_target_has_no_work_and_a_finding():
     report = judged(Spelling("AzureManagedControlPlane", INFRA, "v1.{}.2", "v1.{}.2").objects(33, 34))
-    assert (report.upgrade.state, codes(report)) == ("UpToDate", {"AheadOfTarget"})
+    assert (report.upgrade.state, undated_codes(report)) == ("UpToDate", {"AheadOfTarget"})
 
 
 def test_a_managed_control_plane_that_reports_no_version_is_unknown():
@@ -100,39 +120,43 @@ def test_a_managed_control_plane_that_reports_no_version_is_unknown():
     ],
 )
 def test_a_new_vendor_build_is_an_upgrade_but_an_implied_one_is_not(kind, desired, declared, state):
-    plane = make.control_plane({"version": desired}, kind=kind)
-    assert judged([make.cluster(plane), plane, make.master(declared, declared)]).upgrade.state == state
+    plane = provider_control_plane({"version": desired}, kind=kind)
+    assert (
+        judged([cluster_of(plane), plane, control_plane_machine(declared, declared)]).upgrade.state == state
+    )
 
 
 def test_a_kind_of_the_same_name_in_another_group_is_not_the_control_plane():
-    namesake = make.control_plane({"version": "v1.20.0"}, group="other.cluster.x-k8s.io")
-    assert judged([*make.shop(), namesake]).control_plane.target_version == "v1.35.1"
+    namesake = provider_control_plane({"version": "v1.20.0"}, api_group="other.cluster.x-k8s.io")
+    assert judged([*classic(), namesake]).control_plane.target_version == "v1.35.1"
 
 
 def test_a_cluster_without_a_control_plane_object_is_judged_by_its_machines():
-    report = judged([make.cluster(), make.master("v1.34.2", "v1.34.2")])
+    report = judged([cluster_of(), control_plane_machine("v1.34.2", "v1.34.2")])
     assert (report.upgrade.state, report.control_plane.kind, report.incomplete) == ("UpToDate", None, False)
 
 
 def rosa(desired, current):
-    plane = make.control_plane({"version": desired}, {"version": current, "ready": True}, "ROSAControlPlane")
-    return [make.cluster(plane), plane]
+    plane = provider_control_plane(
+        {"version": desired}, {"version": current, "ready": True}, "ROSAControlPlane"
+    )
+    return [cluster_of(plane), plane]
 
 
 def hypershift(desired, current):
     history = [{"version": desired, "state": "Partial"}] if desired != current else []
     history.append({"version": current, "state": "Completed"})
     status = {"version": desired, "versionStatus": {"desired": {"version": desired}, "history": history}}
-    plane = make.control_plane(
+    plane = provider_control_plane(
         {"releaseImage": "ocp"}, status, "HostedControlPlane", "hypershift.openshift.io"
     )
-    return [make.cluster(plane), plane]
+    return [cluster_of(plane), plane]
 
 
 def assisted(desired, current):
     status = {"distributionVersion": current, "version": "v1.30.4"}
-    plane = make.control_plane({"distributionVersion": desired}, status, "OpenshiftAssistedControlPlane")
-    return [make.cluster(plane), plane, make.master(None, "v1.30.4")]
+    plane = provider_control_plane({"distributionVersion": desired}, status, "OpenshiftAssistedControlPlane")
+    return [cluster_of(plane), plane, control_plane_machine(None, "v1.30.4")]
 
 
 @pytest.mark.parametrize("build", [rosa, hypershift, assisted])
@@ -140,7 +164,7 @@ def assisted(desired, current):
 def test_a_distribution_patch_is_an_upgrade_though_kubernetes_stays_the_same(build, desired, state):
     report = judged(build(desired, "4.17.0"))
     assert report.distribution == Distribution("OpenShift", "4.17.0", desired)
-    assert (report.upgrade.state, codes(report)) == (state, set())
+    assert (report.upgrade.state, undated_codes(report)) == (state, set())
     kubernetes = "v1.30.4" if build is assisted else None
     assert (report.control_plane.version, report.upgrade.target_version) == (kubernetes, kubernetes)
 
@@ -150,18 +174,18 @@ def test_a_distribution_patch_is_an_upgrade_though_kubernetes_stays_the_same(bui
     [("4.17.1", "v1.30.4", "UpToDate"), ("4.17.0", "v1.30.4", "Upgrading"), ("4.17.1", None, "Unknown")],
 )
 def test_hosted_workers_are_judged_by_the_release_they_were_made_at(declared, kubelet, state):
-    report = judged([*hypershift("4.17.1", "4.17.1"), make.group("4.17.1"), make.worker(declared, kubelet)])
-    assert (report.upgrade.state, codes(report)) == (state, set())
+    report = judged([*hypershift("4.17.1", "4.17.1"), reporting_group("4.17.1"), worker(declared, kubelet)])
+    assert (report.upgrade.state, undated_codes(report)) == (state, set())
 
 
-def rancher(applied, master, worker, now=NOW):
+def rancher(applied, server, agent, minute=0):
     spec, status = {"kubernetesVersion": "v1.34.2+rke2r1"}, {"appliedSpec": {"kubernetesVersion": applied}}
-    plane = make.control_plane(spec, status, "RKEControlPlane", "rke.cattle.io")
+    plane = provider_control_plane(spec, status, "RKEControlPlane", "rke.cattle.io")
     roles = {f"{CAPI}/control-plane": "true", "rke.cattle.io/worker-role": "true"}
-    both = make.machine("both", None, master, {**roles, f"{CAPI}/deployment-name": "servers"})
-    servers = make.group(None, name="servers", labels=roles)
+    both = machine("both", host(None, server), labels={**roles, f"{CAPI}/deployment-name": "servers"})
+    servers = reporting_group(None, name="servers", labels=roles)
     return judged(
-        [make.cluster(plane), plane, servers, both, make.group(None), make.worker(None, worker)], now
+        [cluster_of(plane), plane, servers, both, reporting_group(None), worker(None, agent)], minute
     )
 
 
@@ -173,19 +197,19 @@ def test_a_rancher_machine_with_both_roles_counts_once():
 
 
 @pytest.mark.parametrize(
-    ("applied", "worker"), [("v1.33.5+rke2r1", "v1.34.2+rke2r1"), ("v1.34.2+rke2r1", "v1.33.5+rke2r1")]
+    ("applied", "agent"), [("v1.33.5+rke2r1", "v1.34.2+rke2r1"), ("v1.34.2+rke2r1", "v1.33.5+rke2r1")]
 )
-def test_rancher_is_upgrading_until_both_its_status_and_every_kubelet_have_arrived(applied, worker):
-    assert rancher(applied, "v1.34.2+rke2r1", worker).upgrade.state == "Upgrading"
+def test_rancher_is_upgrading_until_both_its_status_and_every_kubelet_have_arrived(applied, agent):
+    assert rancher(applied, "v1.34.2+rke2r1", agent).upgrade.state == "Upgrading"
 
 
 def test_the_age_of_a_machine_that_is_upgraded_in_place_makes_no_stall():
     old, new = "v1.33.5+rke2r1", "v1.34.2+rke2r1"
-    assert rancher(old, new, new, now=NOW + timedelta(days=300)).upgrade.state == "Upgrading"
+    assert rancher(old, new, new, minute=300 * 24 * 60).upgrade.state == "Upgrading"
 
 
 def pool(**status):
-    return make.group("v1.35.1", 2, kind="MachinePool", name="pool", **status)
+    return reporting_group("v1.35.1", 2, kind="MachinePool", name="pool", **status)
 
 
 @pytest.mark.parametrize(
@@ -198,29 +222,30 @@ def pool(**status):
 )
 def test_a_pool_without_machines_is_judged_only_by_the_versions_it_reports(reported, state, progress):
     versions = [{"version": version, "replicas": replicas} for version, replicas in reported]
-    report = judged([*make.shop(), pool(versions=versions)])
+    # Five minutes after the objects were made, which is too soon for a stall.
+    report = judged([*classic(), pool(versions=versions)], minute=-995)
     assert (report.upgrade.state, report.workers.groups[0].progress) == (state, progress)
 
 
 def test_a_pool_with_machines_is_judged_by_their_kubelets():
     labels = {f"{CAPI}/pool-name": "pool"}
-    machines = [make.machine(version, version, version, labels) for version in ("v1.34.2", "v1.35.1")]
-    report = judged([*make.shop(), pool(), *machines])
+    machines = [machine(version, version, labels=labels) for version in ("v1.34.2", "v1.35.1")]
+    report = judged([*classic(), pool(), *machines])
     assert report.upgrade.state == "Upgrading"
-    assert counts(report.workers.groups[0]) == {"v1.34.2": 1, "v1.35.1": 1}
+    assert by_version(report.workers.groups[0]) == {"v1.34.2": 1, "v1.35.1": 1}
 
 
 def test_nothing_confirms_the_release_of_rosa_workers():
-    workers = make.group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])
+    workers = reporting_group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])
     report = judged([*rosa("4.17.1", "4.17.1"), workers])
-    assert (report.upgrade.state, counts(report.workers)) == ("Unknown", {"v1.30.4": 2})
+    assert (report.upgrade.state, by_version(report.workers)) == ("Unknown", {"v1.30.4": 2})
 
 
 @pytest.mark.parametrize(
     "workers",
     [
-        [make.group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])],
-        [make.group("4.17.0"), make.worker("4.17.0", "v1.30.4")],
+        [reporting_group(None, 2, kind="MachinePool", versions=[{"version": "v1.30.4", "replicas": 2}])],
+        [reporting_group("4.17.0"), worker("4.17.0", "v1.30.4")],
     ],
 )
 def test_workers_that_are_not_seen_at_a_release_are_not_counted_as_done(workers):

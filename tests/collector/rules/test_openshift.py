@@ -1,4 +1,4 @@
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import pytest
 
@@ -9,24 +9,23 @@ from collector.objects.reading import Gap, Reading
 from collector.reports import Distribution, Progress
 from collector.sources.spec import SourceSpec
 from collector.store import sources
-from tests.support.manifests import NOW, condition, judged, manifest, shop
+from tests.support.builders import START, classic, condition, resource, stamp
 from tests.support.recordings import assess, ingest
+from tests.support.verdicts import judged
 
 CONFIG = "machineconfiguration.openshift.io"
-BEFORE, START, DURING, END, AFTER = (
-    f"2026-03-01T{time}:00Z" for time in ("08:00", "09:00", "09:30", "09:55", "10:00")
-)
+BEFORE, BEGIN, DURING, END, AFTER = map(stamp, (-125, -65, -35, -10, -5))
 
 
 def cluster_version(state="Completed"):
-    latest = {"version": "4.17.1", "state": state, "startedTime": START}
+    latest = {"version": "4.17.1", "state": state, "startedTime": BEGIN}
     latest["completionTime"] = END if state == "Completed" else None
     status = {
         "desired": {"version": "4.17.1"},
         "history": [latest, {"version": "4.17.0", "state": "Completed"}],
-        "conditions": [condition("Available", "True", BEFORE)],
+        "conditions": [condition("Available", lastTransitionTime=BEFORE)],
     }
-    return manifest("config.openshift.io/v1", "ClusterVersion", "version", {}, status)
+    return resource("config.openshift.io/v1", "ClusterVersion", "version", {}, status)
 
 
 def pool(role, updated=("True", DURING), *, paused=False, nodes=1):
@@ -35,8 +34,9 @@ def pool(role, updated=("True", DURING), *, paused=False, nodes=1):
         "nodeSelector": {"matchLabels": {f"node-role.kubernetes.io/{role}": ""}},
         "configuration": {"name": "new"},
     }
-    status = {"machineCount": nodes, "conditions": [condition("Updated", *updated)] if updated else []}
-    return manifest(f"{CONFIG}/v1", "MachineConfigPool", role, spec, status)
+    conditions = [condition("Updated", updated[0], lastTransitionTime=updated[1])] if updated else []
+    status = {"machineCount": nodes, "conditions": conditions}
+    return resource(f"{CONFIG}/v1", "MachineConfigPool", role, spec, status)
 
 
 def node(role, config="new", kubelet="v1.30.4"):
@@ -47,13 +47,13 @@ def node(role, config="new", kubelet="v1.30.4"):
     }
     status = {"nodeInfo": {"kubeletVersion": kubelet}}
     labels = {f"node-role.kubernetes.io/{role}": ""}
-    return manifest("v1", "Node", f"{role}-0", {}, status, labels=labels, annotations=annotations)
+    return resource("v1", "Node", f"{role}-0", {}, status, labels=labels, annotations=annotations)
 
 
 def machine(name, node_name, **status):
     status["nodeRef"] = {"name": node_name}
     labels = {"machine.openshift.io/cluster-api-machineset": "zone-a"}
-    return manifest("machine.openshift.io/v1beta1", "Machine", name, {}, status, labels=labels)
+    return resource("machine.openshift.io/v1beta1", "Machine", name, {}, status, labels=labels)
 
 
 def completed(*workers):
@@ -121,7 +121,7 @@ def test_a_pool_that_has_not_been_handed_the_release_is_not_updated_though_it_sa
 
 def test_a_paused_pool_is_a_hold_that_never_stalls():
     objects = completed(pool("worker", ("False", DURING), paused=True), node("worker", "old"))
-    upgrade = judged(objects, NOW + timedelta(days=7)).upgrade
+    upgrade = judged(objects, 7 * 24 * 60).upgrade
     (wait,) = upgrade.waiting_on
     assert (upgrade.state, wait.reason, wait.object.name) == ("Held", "Paused", "worker")
 
@@ -156,20 +156,23 @@ def test_a_failed_provider_condition_of_either_shape_is_the_machines_problem(ext
 def test_unreadable_nodes_make_the_cluster_unknown():
     gap = Gap(group="", kind="Node", message="Listing nodes was refused.")
     reading = Reading(batches=reading_of(completed()).batches, gaps=[gap])
-    (report,) = assess_reading(SourceSpec(name="test"), reading, NOW).clusters
+    (report,) = assess_reading(SourceSpec(name="test"), reading, START).clusters
     assert (report.upgrade.state, [missing.unreadable for missing in report.missing]) == ("Unknown", [True])
 
 
 def test_a_source_shows_itself_beside_the_clusters_it_manages_only_if_it_is_openshift():
-    assert {report.name for report in assess([*shop(), *completed()], NOW).clusters} == {"openshift", "shop"}
-    assert {report.name for report in assess([*shop(), node("master")], NOW).clusters} == {"shop"}
+    assert {report.name for report in assess([*classic(), *completed()], START).clusters} == {
+        "openshift",
+        "shop",
+    }
+    assert {report.name for report in assess([*classic(), node("master")], START).clusters} == {"shop"}
 
 
 @pytest.mark.django_db
 def test_an_upgrade_is_one_record_that_stays_open_until_the_workers_have_followed():
     idle = ("True", BEFORE)
     story = {
-        START: [
+        BEGIN: [
             cluster_version("Partial"),
             pool("master", idle),
             node("master"),
@@ -192,5 +195,5 @@ def test_losing_sight_of_the_nodes_does_not_end_an_upgrade():
     ingest(lagging, datetime.fromisoformat(END))
     batches = [batch for batch in reading_of(lagging).batches if batch.kind != "Node"]
     reading = Reading(batches=batches, gaps=[Gap(group="", kind="Node", message="Refused.")])
-    sources.ingest(SourceSpec(name="test", ingested=True), reading, NOW)
+    sources.ingest(SourceSpec(name="test", ingested=True), reading, START)
     assert Upgrade.objects.get().outcome == "InProgress"

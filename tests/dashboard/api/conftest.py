@@ -1,12 +1,12 @@
 import pytest
 import time_machine
 
-from tests.support.small_fleet import minutes
+from tests.support.builders import at
 
 
 @pytest.fixture
 def clock():
-    with time_machine.travel(minutes(10), tick=False) as traveller:
+    with time_machine.travel(at(10), tick=False) as traveller:
         yield traveller
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.small_fleet import NEW, OLD, cluster, cluster_class, minutes, stamp, store
+from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
+from tests.support.dumps import store
 
 CRD = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -15,15 +16,15 @@ CRD = {
 @pytest.fixture
 def fleet(db):
     clusters = [
-        *cluster("shop", uses="platform/wide", labels={"env": "prod"}),
-        *cluster("ledger", NEW, uses="platform/wide", namespace="core"),
-        *cluster("relic", "v1.30.2", uses="platform/good", certificates=minutes(60)),
-        *cluster("fine", uses="platform/good"),
+        *fleet_cluster("shop", uses="platform/wide", labels={"env": "prod"}),
+        *fleet_cluster("ledger", NEW, uses="platform/wide", namespace="core"),
+        *fleet_cluster("relic", "v1.30.2", uses="platform/good", certificates=at(60)),
+        *fleet_cluster("fine", uses="platform/good"),
         CRD,
     ]
-    store(cluster_class("good", labels={"tier": "gold"}), cluster_class("wide"), clusters)
-    good = cluster_class("good", labels={"tier": "gold"})
-    store(good, cluster_class("wide", broken=True), clusters, at=minutes(5))
+    store(fleet_class("good", labels={"tier": "gold"}), fleet_class("wide"), clusters)
+    good = fleet_class("good", labels={"tier": "gold"})
+    store(good, fleet_class("wide", broken=True), clusters, at=at(5))
 
 
 def found(api, **query):
@@ -42,7 +43,7 @@ def test_broken_classes_come_first_with_their_clusters_from_every_namespace(flee
 
 
 def test_a_class_of_the_same_name_on_another_source_has_its_own_clusters(fleet, api):
-    store(cluster_class("wide"), source="us")
+    store(fleet_class("wide"), source="us")
     assert [len(item["clusters"]) for item in api("clusterclasses", name="wide")["items"]] == [2, 0]
 
 
@@ -50,7 +51,7 @@ def test_a_class_of_the_same_name_on_another_source_has_its_own_clusters(fleet, 
     ("query", "expected"),
     [
         ({"state": "Valid"}, ["good"]),
-        ({"state": "Valid", "at": stamp(minutes(1))}, ["good", "wide"]),
+        ({"state": "Valid", "at": stamp(1)}, ["good", "wide"]),
         ({"finding": "ClassVariablesNotReady"}, ["wide"]),
         ({"selector": "tier=gold"}, ["good"]),
         ({"class": "platform/wide"}, ["wide"]),
@@ -64,7 +65,7 @@ def test_classes_are_filtered_by_their_own_state_and_labels(fleet, names, query,
 def test_a_class_history_tells_when_its_condition_turned(fleet, api):
     changes = api("clusterclasses/eu/platform/wide/history")["changes"]
     turned = [(c["at"], c["after"]) for c in changes if c["subject"] == "VariablesReady"]
-    assert turned == [(stamp(minutes(5)), "False"), (stamp(minutes(0)), "True")]
+    assert turned == [(stamp(5), "False"), (stamp(0), "True")]
 
 
 def test_findings_of_clusters_classes_and_sources_are_grouped_worst_first(fleet, api):

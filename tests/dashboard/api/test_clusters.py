@@ -5,19 +5,23 @@ from datetime import date, timedelta
 import pytest
 
 from collector.store.sources import retire
-from tests.support.small_fleet import NEW, NOON, OLD, cluster, cluster_class, minutes, stamp, store
+from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, joining, stamp
+from tests.support.dumps import store
 
 
 @pytest.fixture
 def fleet(db):
     store(
-        cluster_class(),
-        cluster("shop", NEW, workers=[OLD, (NEW, None)], labels={"env": "prod"}, uses="platform/standard"),
-        cluster("blog", labels={"env": "Prod", "canary": ""}, provider="Azure", available=False),
-        cluster("vault", NEW, workers=[OLD], namespace="core", paused=True),
-        stall_after=timedelta(hours=11),
+        fleet_class(),
+        fleet_cluster(
+            "shop", NEW, workers=[OLD, joining(NEW)], labels={"env": "prod"}, uses="platform/standard"
+        ),
+        fleet_cluster("blog", labels={"env": "Prod", "canary": ""}, provider="Azure", available=False),
+        fleet_cluster("vault", NEW, workers=[OLD], namespace="core", paused=True),
+        # The Machines are 1000 minutes old, so `shop` stalls an hour after START.
+        stall_after=timedelta(minutes=1060),
     )
-    store(cluster("relic", "v1.30.2+k0s.0", labels={"env": "dev"}), source="us")
+    store(fleet_cluster("relic", "v1.30.2+k0s.0", labels={"env": "dev"}), source="us")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def test_next_leads_through_the_list_once_with_its_filters(fleet, api):
 
 def test_a_stall_turns_true_with_no_new_data(fleet, api, names, clock):
     assert names(state="Stalled") == []
-    clock.move_to(minutes(12 * 60))
+    clock.move_to(at(12 * 60))
     assert (names(state="Stalled"), names(state="Upgrading"), names()[0]) == (["shop"], [], "shop")
     assert api("clusters", name="shop")["items"][0]["upgrade"]["state"] == "Stalled"
     assert api("summary")["states"]["Stalled"] == 1
@@ -103,33 +107,33 @@ def test_the_summary_counts_joining_machines_apart_and_marks_end_of_life(fleet, 
 
 
 def test_a_vendors_support_date_counts_only_on_its_own_source(api, names):
-    store(cluster("plain", "v1.30.2"))
-    store(cluster("extended", "v1.30.2"), source="us", end_of_life={"1.30": date(2026, 4, 1)})
+    store(fleet_cluster("plain", "v1.30.2"))
+    store(fleet_cluster("extended", "v1.30.2"), source="us", end_of_life={"1.30": date(2026, 2, 10)})
     assert (names(finding="EndOfLife"), names(finding="EndOfLifeSoon")) == (["plain"], ["extended"])
     (minor,) = api("summary")["minors"]
     assert (minor["endOfLifeClusters"], minor["endOfLifeSoonClusters"]) == (1, 1)
 
 
 def test_an_old_source_keeps_its_clusters_and_is_named_beside_the_totals(fleet, api, clock):
-    store(cluster("relic"), source="us", at=minutes(24 * 60))
-    clock.move_to(minutes(24 * 60 + 1))
+    store(fleet_cluster("relic"), source="us", at=at(24 * 60))
+    clock.move_to(at(24 * 60 + 1))
     summary = api("summary")
     assert (summary["clusters"], [source["name"] for source in summary["missingSources"]]) == (4, ["eu"])
     assert {item["source"]: item["stale"] for item in api("clusters")["items"]} == {"eu": True, "us": False}
 
 
 def test_a_retired_source_leaves_the_totals_and_keeps_its_history(fleet, api, names):
-    retire("us", minutes(5))
+    retire("us", at(5))
     assert (api("summary")["clusters"], api("summary")["missingSources"]) == (3, [])
     assert "relic" not in names()
-    assert "relic" in names(at=stamp(minutes(4)))
+    assert "relic" in names(at=stamp(4))
     assert api(api("clusters", source="us")["items"][0]["url"])["name"] == "relic"
     assert [source["state"] for source in api("sources")["items"]] == ["Ok", "Retired"]
 
 
 @pytest.mark.parametrize("source", ["arn:aws:eks:eu:1:cluster/a", "https://x//y/", "..", "a~2Fb%2F?#é +"])
 def test_any_source_name_makes_a_url_that_leads_to_its_cluster(api, source):
-    store(cluster("shop"), source=source)
+    store(fleet_cluster("shop"), source=source)
     url = api("clusters")["items"][0]["url"]
     assert url.count("/") == 6
     assert not {"%", "?", "#", " "} & set(url)
@@ -137,25 +141,25 @@ def test_any_source_name_makes_a_url_that_leads_to_its_cluster(api, source):
 
 
 def test_at_shows_the_fleet_as_it_was_with_deleted_clusters(api, names):
-    store(cluster("shop"), cluster("gone"))
-    store(cluster("shop", NEW), at=minutes(5))
-    assert (names(at=stamp(minutes(-1))), names(at=stamp(minutes(5))), names()) == ([], ["shop"], ["shop"])
-    gone, shop = api("clusters", at="2026-03-01T14:04:59 02:00")["items"]
+    store(fleet_cluster("shop"), fleet_cluster("gone"))
+    store(fleet_cluster("shop", NEW), at=at(5))
+    assert (names(at=stamp(-1)), names(at=stamp(5)), names()) == ([], ["shop"], ["shop"])
+    gone, shop = api("clusters", at="2026-01-10T02:04:59 02:00")["items"]
     assert api(shop["url"])["controlPlane"]["version"] == OLD
-    assert api(gone["url"])["observedAt"] == stamp(NOON)
+    assert api(gone["url"])["observedAt"] == stamp(0)
     api("clusters/eu/apps/gone", 404)
     assert api("clusters/eu/apps/gone/history")["changes"][0]["kind"] == "Gone"
 
 
 def test_history_gives_machines_per_version_and_starts_anew_with_a_new_uid(api):
-    store(cluster("shop"))
-    store(cluster("shop", labels={"same": "machines"}), at=minutes(1))
-    store(cluster("shop", NEW, workers=[OLD, (NEW, None)]), at=minutes(2))
-    store(cluster("shop", uid="reborn"), at=minutes(3))
-    before = api("clusters/eu/apps/shop/history", at=stamp(minutes(2)))
+    store(fleet_cluster("shop"))
+    store(fleet_cluster("shop", labels={"same": "machines"}), at=at(1))
+    store(fleet_cluster("shop", NEW, workers=[OLD, joining(NEW)]), at=at(2))
+    store(fleet_cluster("shop", uid="reborn"), at=at(3))
+    before = api("clusters/eu/apps/shop/history", at=stamp(2))
     assert [(p["at"], [tuple(v.values()) for v in p["versions"]]) for p in before["versions"]] == [
-        (stamp(NOON), [(OLD, 3, 0, 0)]),
-        (stamp(minutes(2)), [(OLD, 1, 0, 0), (NEW, 1, 1, 0)]),
+        (stamp(0), [(OLD, 3, 0, 0)]),
+        (stamp(2), [(OLD, 1, 0, 0), (NEW, 1, 1, 0)]),
     ]
     assert ("Target", OLD, NEW) in [(c["kind"], c["before"], c["after"]) for c in before["changes"]]
     assert [record["to"] for record in before["upgrades"]] == [NEW]
@@ -195,7 +199,7 @@ def test_an_unknown_route_is_a_problem_document(api, route):
 
 
 def test_csv_has_every_matching_row_and_no_page_limit(client, db, clock):
-    store(*(cluster(f"c{n:03}") for n in range(101)), cluster("other", namespace="core"))
+    store(*(fleet_cluster(f"c{n:03}") for n in range(101)), fleet_cluster("other", namespace="core"))
     response = client.get("/api/v1/clusters.csv?namespace=apps&sort=-name")
     rows = list(csv.DictReader(io.StringIO(response.text)))
     assert (len(rows), rows[0]["name"], response["Content-Type"]) == (101, "c100", "text/csv; charset=utf-8")

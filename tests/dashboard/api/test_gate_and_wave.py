@@ -10,8 +10,9 @@ from collector.objects.reading import Gap
 from collector.sources.spec import SourceSpec
 from collector.store import leases, sources
 from collector.store.publish import record_failure
+from tests.support.builders import CAPI, NEW, OLD, START, at, fleet_class, fleet_cluster, host, joining, stamp
+from tests.support.dumps import store
 from tests.support.recordings import frames, ingest
-from tests.support.small_fleet import CAPI, NEW, NOON, OLD, cluster, cluster_class, minutes, stamp, store
 
 
 @pytest.fixture
@@ -22,27 +23,32 @@ def verdict(api):
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
-        (cluster("newer", "v1.35.0"), "Done"),
-        (cluster("scaling", NEW, workers=[NEW, (NEW, None)]), "Done"),
-        (cluster("leaving", deleting=True), "Done"),
-        (cluster("new", NEW, control_plane=[], workers=[], initialized=False), "Done"),
-        (cluster("new-but-old", control_plane=[], workers=[], initialized=False), "NotDone"),
-        (cluster("not-asked"), "NotDone"),
-        (cluster("rolling", NEW, workers=[OLD, NEW]), "NotDone"),
-        (cluster("beyond", "v1.35.0", workers=[NEW]), "NotDone"),
-        (cluster("stale-image", NEW, workers=[(NEW, OLD)]), "NotDone"),
-        (cluster("silent", NEW, workers=[(NEW, "")]), "Unknown"),
+        (fleet_cluster("newer", "v1.35.0"), "Done"),
+        (fleet_cluster("scaling", NEW, workers=[NEW, joining(NEW)]), "Done"),
+        (fleet_cluster("leaving", deleting=True), "Done"),
+        (fleet_cluster("new", NEW, control_plane=[], workers=[], initialized=False), "Done"),
+        (fleet_cluster("new-but-old", control_plane=[], workers=[], initialized=False), "NotDone"),
+        (fleet_cluster("not-asked"), "NotDone"),
+        (fleet_cluster("rolling", NEW, workers=[OLD, NEW]), "NotDone"),
+        (fleet_cluster("beyond", "v1.35.0", workers=[NEW]), "NotDone"),
+        (fleet_cluster("stale-image", NEW, workers=[host(NEW, OLD)]), "NotDone"),
+        (fleet_cluster("silent", NEW, workers=[host(NEW, None)]), "Unknown"),
     ],
     ids=lambda value: value if isinstance(value, str) else value[0]["metadata"]["name"],
 )
 def test_one_cluster_decides_the_gate_beside_one_that_is_done(verdict, other, expected):
-    store(cluster("done", NEW), other)
+    store(fleet_cluster("done", NEW), other)
     assert verdict() == expected
 
 
 def test_the_gate_names_what_is_in_the_way_and_what_it_judged(api):
     prod = {"labels": {"env": "prod"}}
-    store(cluster("a", NEW, **prod), cluster("b", **prod), cluster("c", deleting=True, **prod), cluster("d"))
+    store(
+        fleet_cluster("a", NEW, **prod),
+        fleet_cluster("b", **prod),
+        fleet_cluster("c", deleting=True, **prod),
+        fleet_cluster("d"),
+    )
     gate = api("gate", version="1.34", selector="env=prod")
     assert (gate["reason"], gate["counted"], gate["done"]) == ("1 of 2 clusters has not got to v1.34.", 2, 1)
     assert [(item["name"], item["reason"]) for item in gate["blocking"]] == [("b", f"It still runs {OLD}")]
@@ -52,7 +58,7 @@ def test_the_gate_names_what_is_in_the_way_and_what_it_judged(api):
 
 def test_nothing_to_judge_is_never_done(verdict):
     assert verdict() == "Unknown"
-    store(cluster("done", NEW), cluster("leaving", NEW, deleting=True))
+    store(fleet_cluster("done", NEW), fleet_cluster("leaving", NEW, deleting=True))
     assert (verdict(), verdict(selector="env=typo"), verdict(name="leaving")) == (
         "Done",
         "Unknown",
@@ -62,8 +68,8 @@ def test_nothing_to_judge_is_never_done(verdict):
 
 
 def test_an_old_reading_is_not_done(api, verdict, clock):
-    store(cluster("done", NEW))
-    clock.move_to(NOON + timedelta(hours=24))
+    store(fleet_cluster("done", NEW))
+    clock.move_to(START + timedelta(hours=24))
     assert verdict() == "Done"
     clock.shift(1)
     assert verdict() == "Unknown"
@@ -75,22 +81,22 @@ def never_read():
 
 
 def failed():
-    record_failure(leases.claim(never_read().pk, NOON), "refused", NOON)
+    record_failure(leases.claim(never_read().pk, START), "refused", START)
 
 
 def partly_read():
     gap = Gap(group=CAPI, kind="MachinePool", message="refused")
-    store(cluster_class(), source="us")
-    sources.ingest(SourceSpec(name="us", ingested=True), replace(reading_of([]), gaps=[gap]), NOON)
+    store(fleet_class(), source="us")
+    sources.ingest(SourceSpec(name="us", ingested=True), replace(reading_of([]), gaps=[gap]), START)
 
 
 def malformed():
-    store([{**cluster("unreadable")[0], "spec": {"paused": []}}], source="us")
+    store([{**fleet_cluster("unreadable")[0], "spec": {"paused": []}}], source="us")
 
 
 @pytest.mark.parametrize("spoil", [never_read, failed, partly_read, malformed])
 def test_a_source_that_may_hide_a_matching_cluster_keeps_the_gate_shut(api, verdict, spoil):
-    store(cluster("done", NEW, labels={"env": "prod"}))
+    store(fleet_cluster("done", NEW, labels={"env": "prod"}))
     spoil()
     gate = api("gate", version=NEW, selector="env=prod")
     assert (gate["verdict"], [doubt["name"] for doubt in gate["missingSources"]]) == ("Unknown", ["us"])
@@ -99,14 +105,14 @@ def test_a_source_that_may_hide_a_matching_cluster_keeps_the_gate_shut(api, verd
 
 
 def test_a_retired_source_neither_blocks_nor_passes(verdict):
-    store(cluster("done", NEW))
-    store(cluster("behind"), cluster("there", NEW), source="us")
-    sources.retire("us", NOON)
+    store(fleet_cluster("done", NEW))
+    store(fleet_cluster("behind"), fleet_cluster("there", NEW), source="us")
+    sources.retire("us", START)
     assert (verdict(), verdict(source="us", name="there")) == ("Done", "Unknown")
 
 
 def test_a_build_suffix_must_be_in_the_specs_too(verdict):
-    store(cluster("edge", f"{NEW}+rke2r1"))
+    store(fleet_cluster("edge", f"{NEW}+rke2r1"))
     assert [verdict(f"{NEW}{build}") for build in ("", "+rke2r1", "+rke2r2")] == ["Done", "Done", "NotDone"]
 
 
@@ -125,8 +131,9 @@ def test_the_gate_is_never_done_with_a_machine_behind(verdict):
             options = [(target, target), (target, None), *((d, k) for d in releases for k in releases)]
             machines = chance.choices(options, [120, 4] + [1] * 16, k=4)
             kubelets += [kubelet or declared for declared, kubelet in machines]
-            objects += cluster(name, target, control_plane=machines[:1], workers=machines[1:])
-        store(objects, at=NOON + timedelta(seconds=step))
+            hosts = [host(declared, kubelet, joined=bool(kubelet)) for declared, kubelet in machines]
+            objects += fleet_cluster(name, target, control_plane=hosts[:1], workers=hosts[1:])
+        store(objects, at=START + timedelta(seconds=step))
         seen.add(answer := verdict(NEW))
         assert answer == "NotDone" or min(kubelets) >= NEW, (step, kubelets)
     assert {"Done", "NotDone"} <= seen
@@ -147,21 +154,21 @@ def wave(db, clock):
     def fleet(first, second):
         asked = {"target": NEW, "workers": [OLD, NEW]}
         return (
-            cluster_class(offers=[OLD, "v1.33.5"]),
-            cluster("born-there", NEW),
-            cluster("first", **first),
-            cluster("second", **second),
-            cluster("stuck", NEW, workers=[OLD, (NEW, None)]),
-            cluster("held", paused=True, **asked),
-            cluster("ready"),
-            cluster("sick", available=False),
-            cluster("not-offered", uses="platform/standard", available=False),
+            fleet_class(offers=[OLD, "v1.33.5"]),
+            fleet_cluster("born-there", NEW),
+            fleet_cluster("first", **first),
+            fleet_cluster("second", **second),
+            fleet_cluster("stuck", NEW, workers=[OLD, joining(NEW)]),
+            fleet_cluster("held", paused=True, **asked),
+            fleet_cluster("ready"),
+            fleet_cluster("sick", available=False),
+            fleet_cluster("not-offered", uses="platform/standard", available=False),
         )
 
     moving, there = {"target": NEW, "workers": [OLD, NEW]}, {"target": NEW}
-    drifted = {"target": NEW, "workers": [(NEW, OLD), NEW]}
-    for at, first, second in ((0, {}, {}), (1, moving, moving), (2, there, drifted), (3, there, there)):
-        store(*fleet(first, second), at=minutes(at))
+    drifted = {"target": NEW, "workers": [host(NEW, OLD), NEW]}
+    for minute, first, second in ((0, {}, {}), (1, moving, moving), (2, there, drifted), (3, there, there)):
+        store(*fleet(first, second), at=at(minute))
 
 
 def test_the_wave_counts_positions_stalls_and_what_stops_the_rest(wave, api):
@@ -195,10 +202,10 @@ def test_the_share_done_rises_when_a_cluster_got_there_and_not_when_its_record_c
     def history(**query):
         return [tuple(point.values()) for point in api("wave", version="v1.34", **query)["history"]]
 
-    steps = [(stamp(minutes(at)), done) for at, done in ((2, 2), (3, 3), (10, 3))]
+    steps = [(stamp(minute), done) for minute, done in ((2, 2), (3, 3), (10, 3))]
     assert history()[0][1] == 1
     assert history()[1:] == steps
-    assert history(at=stamp(minutes(2)))[1:] == steps[:1]
+    assert history(at=stamp(2))[1:] == steps[:1]
     assert history(name="ready") == []
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.small_fleet import NEW, OLD, cluster, minutes, stamp, store
+from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
+from tests.support.dumps import store
 
 PROD = {"labels": {"env": "prod"}}
 
@@ -9,21 +10,21 @@ PROD = {"labels": {"env": "prod"}}
 def history(db, clock):
     """`shop` is held for 20 minutes, stalls, and finishes. `gone` is removed half way through its own."""
     half_way = {"workers": [OLD, NEW], **PROD}
-    gone = cluster("gone", "v1.33.5", workers=[OLD], provider="Azure", **PROD)
-    store(cluster("shop", **PROD), cluster("gone", **PROD))
-    store(cluster("shop", NEW, **half_way), cluster("gone", **PROD), at=minutes(10))
-    store(cluster("shop", NEW, paused=True, **half_way), gone, at=minutes(20))
-    store(cluster("shop", NEW, **half_way), at=minutes(40))
-    store(cluster("shop", NEW, **half_way), at=minutes(99))
-    store(cluster("shop", NEW, **PROD), at=minutes(100))
-    clock.move_to(minutes(120))
+    gone = fleet_cluster("gone", "v1.33.5", workers=[OLD], provider="Azure", **PROD)
+    store(fleet_cluster("shop", **PROD), fleet_cluster("gone", **PROD))
+    store(fleet_cluster("shop", NEW, **half_way), fleet_cluster("gone", **PROD), at=at(10))
+    store(fleet_cluster("shop", NEW, paused=True, **half_way), gone, at=at(20))
+    store(fleet_cluster("shop", NEW, **half_way), at=at(40))
+    store(fleet_cluster("shop", NEW, **half_way), at=at(99))
+    store(fleet_cluster("shop", NEW, **PROD), at=at(100))
+    clock.move_to(at(120))
 
 
 def test_records_outlive_their_clusters_and_come_newest_first(history, api):
     keys = ("name", "from", "to", "finishedAt", "outcome")
     assert [tuple(map(item.get, keys)) for item in api("upgrades", selector="env=prod")["items"]] == [
-        ("gone", OLD, "v1.33.5", stamp(minutes(40)), "NoLongerSeen"),
-        ("shop", OLD, NEW, stamp(minutes(100)), "Completed"),
+        ("gone", OLD, "v1.33.5", stamp(40), "NoLongerSeen"),
+        ("shop", OLD, NEW, stamp(100), "Completed"),
     ]
 
 
@@ -35,11 +36,11 @@ def test_records_outlive_their_clusters_and_come_newest_first(history, api):
         ({"version": "v1.34.0"}, []),
         ({"outcome": "Completed"}, ["shop"]),
         ({"outcome": "InProgress"}, []),
-        ({"outcome": "InProgress", "at": stamp(minutes(50))}, ["shop"]),
-        ({"outcome": "Completed", "at": stamp(minutes(50))}, []),
-        ({"provider": "Azure", "at": stamp(minutes(30))}, ["gone"]),
+        ({"outcome": "InProgress", "at": stamp(50)}, ["shop"]),
+        ({"outcome": "Completed", "at": stamp(50)}, []),
+        ({"provider": "Azure", "at": stamp(30)}, ["gone"]),
         ({"state": "UpToDate"}, ["shop"]),
-        ({"at": stamp(minutes(15))}, ["shop"]),
+        ({"at": stamp(15)}, ["shop"]),
         ({"sort": "-to"}, ["shop", "gone"]),
     ],
 )
@@ -48,15 +49,15 @@ def test_each_filter_keeps_just_its_records(history, names, query, expected):
 
 
 def test_a_past_view_of_a_record_knows_nothing_of_what_came_later(history, api):
-    def seen(at):
-        (record,) = api("upgrades", name="shop", at=stamp(minutes(at)))["items"]
+    def seen(minute):
+        (record,) = api("upgrades", name="shop", at=stamp(minute))["items"]
         return record["outcome"], record["finishedAt"], record["percent"], record["heldSeconds"] // 60
 
     assert seen(25) == ("InProgress", None, 66, 5)
     assert seen(99) == ("InProgress", None, 66, 20)
-    assert seen(100) == ("Completed", stamp(minutes(100)), 100, 20)
+    assert seen(100) == ("Completed", stamp(100), 100, 20)
 
 
 def test_time_stalled_in_a_past_view_leads_up_to_the_final_figure(history, api):
-    before, final = (api("upgrades", name="shop", at=stamp(minutes(at)))["items"][0] for at in (99, 100))
+    before, final = (api("upgrades", name="shop", at=stamp(minute))["items"][0] for minute in (99, 100))
     assert before["stalledSeconds"] == final["stalledSeconds"] - 60 > 0

@@ -3,8 +3,8 @@ from django.db import OperationalError, connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from collector.models import ClusterDocument
+from tests.support.builders import START
 from tests.support.live import cluster
-from tests.support.manifests import NOW
 from tests.support.recordings import ingest
 
 pytestmark = pytest.mark.django_db
@@ -49,7 +49,7 @@ def test_a_database_outage_is_a_503_whose_cause_only_the_log_has(client, setting
 
 
 def test_reports_of_another_release_are_a_503(client):
-    ingest(cluster(), NOW)
+    ingest(cluster(), START)
     ClusterDocument.objects.update(format=999)
 
     assert client.get("/metrics").status_code == 503

@@ -1,13 +1,13 @@
 import pytest
 import time_machine
 
+from tests.support.builders import at
 from tests.support.pages import Page
-from tests.support.small_fleet import minutes
 
 
 @pytest.fixture
 def clock():
-    with time_machine.travel(minutes(10), tick=False) as traveller:
+    with time_machine.travel(at(10), tick=False) as traveller:
         yield traveller
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support import builders, small_fleet
+from tests.support import builders, dumps
 from tests.support.builders import NEW, OLD, at, condition, edit, host, joining, shop
 from tests.support.pages import DRAIN, blocked_shop, text_of
 from tests.support.recordings import ingest
@@ -140,8 +140,8 @@ def test_a_cluster_that_is_gone_leads_to_how_it_last_was(visit):
 
 
 def test_a_source_named_like_an_arn_still_links_to_its_clusters(visit, clock):
-    clock.move_to(small_fleet.minutes(1))
-    small_fleet.store(small_fleet.cluster("ledger"), source="arn:aws:eks:eu:1:cluster/admin@prod")
+    clock.move_to(at(1))
+    dumps.store(builders.fleet_cluster("ledger"), source="arn:aws:eks:eu:1:cluster/admin@prod")
     assert "arn:aws:eks:eu:1:cluster/admin@prod apps ledger" in visit(visit("/").link("ledger")).text
 
 

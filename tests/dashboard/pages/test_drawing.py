@@ -14,7 +14,7 @@ from collector.rules.goals.verdict import Position
 from dashboard.pages import bars, charts, wording
 from dashboard.pages.badges import badge_of
 from dashboard.queries.answers import GateVerdict, MachineCount, VersionsAt
-from tests.support.small_fleet import NEW, NOON, OLD, minutes
+from tests.support.builders import NEW, OLD, START, at
 
 SHOWN: list[type[Enum]] = [
     *(reports.UpgradeState, reports.Health, reports.Meaning, reports.Severity, reports.Bucket),
@@ -50,28 +50,28 @@ def test_one_machine_in_a_thousand_is_still_seen_and_a_joining_one_is_striped():
 
 def test_versions_are_stacked_as_steps_that_start_from_what_held_before():
     history = [
-        VersionsAt(minutes(-500), (MachineCount(OLD, 4, 0, 0),)),
-        VersionsAt(minutes(30), (MachineCount(OLD, 1, 0, 0), MachineCount(NEW, 3, 0, 0))),
+        VersionsAt(at(-500), (MachineCount(OLD, 4, 0, 0),)),
+        VersionsAt(at(30), (MachineCount(OLD, 1, 0, 0), MachineCount(NEW, 3, 0, 0))),
     ]
-    chart = charts.machines_chart(history, NOON, minutes(60))
+    chart = charts.machines_chart(history, START, at(60))
     assert [layer.path for layer in chart.layers] == [
         "M0,0.0 500,0.0 500,75.0 1000,75.0L1000,100.0 0,100.0Z",
         "M0,0.0 1000,0.0L1000,75.0 500,75.0 500,0.0 0,0.0Z",
     ]
-    assert [tick.label for tick in chart.times] == ["12:00", "12:10", "12:20", "12:30", "12:40", "12:50"]
+    assert [tick.label for tick in chart.times] == ["10 Jan", "00:10", "00:20", "00:30", "00:40", "00:50"]
 
 
 @pytest.mark.parametrize(
     "length", [timedelta(), timedelta(hours=5), timedelta(days=400), timedelta(days=9000)]
 )
 def test_a_chart_of_any_length_has_few_labels_and_shows_the_newest_value(length):
-    chart = charts.share_chart([(NOON, 0.0), (NOON + length, 1.0)], NOON, NOON + length)
+    chart = charts.share_chart([(START, 0.0), (START + length, 1.0)], START, START + length)
     assert len(chart.times) <= 8
     assert chart.layers[1].path.endswith("1000,0.0")
 
 
 def test_a_cluster_that_never_had_machines_has_no_chart():
-    assert charts.machines_chart([VersionsAt(NOON, (MachineCount(OLD, 0, 0, 0),))], NOON, minutes(5)) is None
+    assert charts.machines_chart([VersionsAt(START, (MachineCount(OLD, 0, 0, 0),))], START, at(5)) is None
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,10 @@ from collector.store import sources
 from dashboard.pages.urls import urlpatterns
 from dashboard.queries import totals
 from tests.support import builders, recordings
+from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
+from tests.support.dumps import store
 from tests.support.needs import program, shared
 from tests.support.pages import MARKUP, blocked_shop, store_markup_everywhere
-from tests.support.small_fleet import NEW, OLD, cluster, cluster_class, minutes, stamp, store
 
 PAGES = {
     "fleet": "/",
@@ -48,9 +49,10 @@ LISTS = [url for name, url in PAGES.items() if name not in ("cluster", "class", 
 
 def store_fleet(size, source="eu", minute=0):
     moving = (
-        cluster(f"c{n}", NEW, workers=["v1.30.0", OLD, NEW], uses="platform/standard") for n in range(size)
+        fleet_cluster(f"c{n}", NEW, workers=["v1.30.0", OLD, NEW], uses="platform/standard")
+        for n in range(size)
     )
-    store(cluster_class(broken=True), *moving, at=minutes(minute), source=source)
+    store(fleet_class(broken=True), *moving, at=at(minute), source=source)
 
 
 def with_details(visit, lists):
@@ -141,7 +143,7 @@ def test_every_page_can_be_seen_before_anything_was_recorded(visit):
     store_fleet(1)
     for name, url in PAGES.items():
         status = 404 if name in ("cluster", "class") else 200
-        page = visit(urlsplit(url).path, status, version="v1.34", at=stamp(minutes(-6000)))
+        page = visit(urlsplit(url).path, status, version="v1.34", at=stamp(-6000))
         assert page.names == []
 
 
@@ -163,7 +165,7 @@ def test_every_page_renders_what_real_controllers_wrote(visit, clock, folder):
 def test_every_page_renders_other_providers_and_distributions(visit, dumps):
     paths = list(shared().glob(dumps))
     for path in paths:
-        sources.ingest(SourceSpec(name=path.name, ingested=True), read_dump([str(path)]), minutes(0))
+        sources.ingest(SourceSpec(name=path.name, ingested=True), read_dump([str(path)]), at(0))
     pages = with_details(visit, LISTS)
     assert len(pages) >= len(LISTS) + len(paths) > len(LISTS)
     assert not any(shows_none(page) for page in pages)

@@ -9,19 +9,20 @@ from collector.store import leases, sources
 from collector.store.publish import record_failure
 from dashboard.pages import filter_bar
 from tests.support import builders
+from tests.support.builders import NEW, OLD, at, fleet_cluster, joining, stamp
+from tests.support.dumps import store
 from tests.support.pages import blocked_shop
 from tests.support.recordings import ingest
-from tests.support.small_fleet import NEW, OLD, cluster, minutes, stamp, store
 
 
 @pytest.fixture
 def fleet(db):
     store(
-        cluster("api", labels={"env": "prod"}),
-        cluster("batch", NEW, workers=[OLD, NEW, (NEW, None)], labels={"env": "dev"}),
-        cluster("cache", NEW, workers=[OLD], paused=True, namespace="data"),
-        cluster("down", available=False),
-        cluster("elder", "v1.30.2"),
+        fleet_cluster("api", labels={"env": "prod"}),
+        fleet_cluster("batch", NEW, workers=[OLD, NEW, joining(NEW)], labels={"env": "dev"}),
+        fleet_cluster("cache", NEW, workers=[OLD], paused=True, namespace="data"),
+        fleet_cluster("down", available=False),
+        fleet_cluster("elder", "v1.30.2"),
         stall_after=timedelta(days=30),
     )
 
@@ -122,15 +123,15 @@ def test_a_stale_source_is_stated_above_the_totals_and_on_its_rows(visit, fleet,
 
 
 def test_workers_that_could_not_be_read_are_not_called_absent(visit):
-    store(cluster("bare", workers=[]))
+    store(fleet_cluster("bare", workers=[]))
     assert "W no workers" in visit("/").text
-    store(builders.without(cluster("bare", workers=[]), "Cluster", "MachineDeployment"), at=minutes(1))
+    store(builders.without(fleet_cluster("bare", workers=[]), "Cluster", "MachineDeployment"), at=at(1))
     assert "no workers" not in visit("/").text
 
 
 def test_the_past_shows_deleted_clusters_and_its_links_stay_in_the_past(visit, fleet):
-    store(cluster("api"), at=minutes(5))
-    page = visit("/", at=stamp(minutes(2)))
+    store(fleet_cluster("api"), at=at(5))
+    page = visit("/", at=stamp(2))
     assert "batch" in page.names
     assert "data-live" not in page.html
     assert [text for text, url in page.links if "at=" not in url and url.startswith("/")] == ["Back to now"]

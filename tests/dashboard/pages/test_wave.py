@@ -3,22 +3,23 @@ import shlex
 import pytest
 
 from tests.support import builders
+from tests.support.builders import NEW, OLD, at, fleet_cluster
+from tests.support.dumps import store
 from tests.support.pages import blocked_shop
 from tests.support.recordings import ingest
-from tests.support.small_fleet import NEW, OLD, cluster, minutes, store
 
 
 @pytest.fixture
 def fleet(db):
     others = (
-        cluster("stuck", NEW, workers=[OLD, NEW]),
-        cluster("ready"),
-        cluster("paused", paused=True),
-        cluster("far", "v1.31.0"),
+        fleet_cluster("stuck", NEW, workers=[OLD, NEW]),
+        fleet_cluster("ready"),
+        fleet_cluster("paused", paused=True),
+        fleet_cluster("far", "v1.31.0"),
     )
-    store(cluster("first", labels={"env": "dev"}), *others)
-    store(cluster("first", NEW, workers=[OLD, NEW], labels={"env": "dev"}), *others, at=minutes(2))
-    store(cluster("first", NEW, labels={"env": "dev"}), *others, at=minutes(5))
+    store(fleet_cluster("first", labels={"env": "dev"}), *others)
+    store(fleet_cluster("first", NEW, workers=[OLD, NEW], labels={"env": "dev"}), *others, at=at(2))
+    store(fleet_cluster("first", NEW, labels={"env": "dev"}), *others, at=at(5))
 
 
 def test_with_no_version_the_wave_is_to_the_newest_minor_that_runs(client, clock, fleet):
@@ -33,7 +34,7 @@ def test_it_gives_the_gates_verdict_the_positions_and_the_share_done(visit, flee
     page = visit("/wave", version="v1.34")
     assert "Gate Not done 4 of 5 clusters have not got to v1.34." in page.text
     assert "1 Done 0 Moving 0 Pending 0 Held 1 Stalled 0 Drifted 3 Not yet asked" in page.text
-    assert "to 20% at 2026-03-01 12:10:00 UTC" in page.html
+    assert "to 20% at 2026-01-10 00:10:00 UTC" in page.html
     assert "Gate Done" in visit("/wave", version="v1.34", selector="env=dev").text
 
 

@@ -12,7 +12,8 @@ from dashboard.queries.fleet import Fleet
 from dashboard.queries.totals import facets, summarise
 from dashboard.queries.upgrades import list_upgrades
 from dashboard.queries.wave import gate, wave
-from tests.support.small_fleet import NEW, NOON, OLD, cluster, cluster_class, minutes, store
+from tests.support.builders import NEW, OLD, START, at, fleet_class, fleet_cluster
+from tests.support.dumps import store
 
 pytestmark = pytest.mark.django_db
 
@@ -23,8 +24,8 @@ WANTED = Filters(goal=parse_version(NEW))
 def fill(source, namespace, count):
     """Clusters of a broken class, which are half way through an upgrade."""
     uses = {"namespace": namespace, "uses": f"{namespace}/standard"}
-    return cluster_class(namespace=namespace, broken=True) + [
-        each for n in range(count) for each in cluster(f"{source}-{n}", NEW, workers=[OLD, NEW], **uses)
+    return fleet_class(namespace=namespace, broken=True) + [
+        each for n in range(count) for each in fleet_cluster(f"{source}-{n}", NEW, workers=[OLD, NEW], **uses)
     ]
 
 
@@ -32,10 +33,10 @@ def answers(fleet):
     return [*(query(fleet, WANTED) for query in LISTS), facets(fleet), fleet.sources()]
 
 
-@pytest.mark.parametrize("at", [None, minutes(1)])
+@pytest.mark.parametrize("at", [None, at(1)])
 def test_what_is_out_of_scope_is_in_no_answer(at):
-    unreadable = {**cluster("unreadable", namespace="hidden")[0], "spec": {"paused": []}}
-    borrower = cluster("borrower", namespace="hidden", uses="apps/standard")
+    unreadable = {**fleet_cluster("unreadable", namespace="hidden")[0], "spec": {"paused": []}}
+    borrower = fleet_cluster("borrower", namespace="hidden", uses="apps/standard")
     store(fill("eu", "apps", 1), fill("eu", "hidden", 1), borrower, [unreadable])
     store(fill("hidden", "apps", 1), source="hidden")
 
@@ -54,7 +55,7 @@ def test_what_is_out_of_scope_is_in_no_answer(at):
 
 def test_grants_add_up_without_mixing():
     for source in ("eu", "us"):
-        store(cluster("a", namespace="one"), cluster("b", namespace="two"), source=source)
+        store(fleet_cluster("a", namespace="one"), fleet_cluster("b", namespace="two"), source=source)
 
     def seen(*grants):
         items = list_clusters(Fleet(Scope(frozenset(grants))), Filters()).items
@@ -66,15 +67,15 @@ def test_grants_add_up_without_mixing():
 
 
 def test_a_cluster_that_is_gone_can_be_viewed_at_the_time_it_was_last_seen():
-    store(cluster("shop"))
-    store(cluster("other"), at=minutes(5))
+    store(fleet_cluster("shop"))
+    store(fleet_cluster("other"), at=at(5))
     address = Address("eu", "apps", "shop")
     assert get_cluster(Fleet(EVERYTHING), address) is None
-    assert last_seen(Fleet(EVERYTHING), address) == NOON
-    assert get_cluster(Fleet(EVERYTHING, NOON), address).name == "shop"
+    assert last_seen(Fleet(EVERYTHING), address) == START
+    assert get_cluster(Fleet(EVERYTHING, START), address).name == "shop"
 
 
-@pytest.mark.parametrize("at", [None, minutes(1)])
+@pytest.mark.parametrize("at", [None, at(1)])
 def test_the_number_of_queries_does_not_grow_with_the_fleet(at, django_assert_max_num_queries):
     counts = []
     for sources, size in ((["eu"], 2), (["eu", "us", "ap"], 30)):
@@ -89,7 +90,7 @@ def test_the_number_of_queries_does_not_grow_with_the_fleet(at, django_assert_ma
 def test_a_wave_pages_through_every_cluster_in_order_whatever_its_name():
     names = ['a"b', "a,b", "a\\b", "[1]", "007", "true", "näme", "z"]
     for source in ("eu", "us"):
-        store(*(cluster(name, NEW, workers=[OLD, NEW]) for name in reversed(names)), source=source)
+        store(*(fleet_cluster(name, NEW, workers=[OLD, NEW]) for name in reversed(names)), source=source)
     fleet = Fleet(EVERYTHING)
     pages = [wave(fleet, Filters(goal=WANTED.goal, offset=offset, limit=6)) for offset in (0, 6, 12)]
     listed = [(item.source, item.name) for page in pages for item in page.items]

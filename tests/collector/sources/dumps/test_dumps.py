@@ -12,12 +12,13 @@ from collector.objects.reading import SourceError
 from collector.sources.dumps import NothingRelevant, files, read_dump
 from collector.sources.dumps.formats import values_in
 from collector.sources.yaml_text import MAX_DEPTH
-from tests.support.manifests import as_list, manifest, save, shop, worker
+from tests.support.builders import classic, resource, worker
+from tests.support.dumps import as_list, save
 
-OBJECTS = shop()
+OBJECTS = classic()
 JSON = json.dumps(as_list(OBJECTS), indent=4) + "\n"
 YAML = yaml.safe_dump(as_list(OBJECTS))
-SECRET = manifest("v1", "Secret", "shop-kubeconfig") | {"data": {"value": "hunter2"}}
+SECRET = resource("v1", "Secret", "shop-kubeconfig") | {"data": {"value": "hunter2"}}
 
 
 def by_key(reading):
@@ -62,7 +63,7 @@ FORMS = {
     "an array from yq": yaml.safe_dump(OBJECTS),
     "items alone": json.dumps({"items": OBJECTS}),
     "everything twice": JSON + JSON,
-    "with unrelated kinds": json.dumps([SECRET, manifest("apps/v1", "Deployment", "web"), *OBJECTS]),
+    "with unrelated kinds": json.dumps([SECRET, resource("apps/v1", "Deployment", "web"), *OBJECTS]),
     "with whole numbers as 1.0": JSON.replace('"replicas": 1', '"replicas": 1.0'),
     "with nothing quoted": YAML.replace("'True'", "True").replace("'2026", "2026").replace("Z'", "Z"),
 }
@@ -94,7 +95,7 @@ def test_a_folder_is_searched_for_json_and_yaml_and_other_files_are_passed_over(
     deep = tmp_path / "namespaces (copy)" / "team"
     deep.mkdir(parents=True)
     # `clusterctl move --to-directory` writes JSON into files that it calls .yaml.
-    for obj, suffix in zip(OBJECTS, (".yaml", ".yml", ".json", ".YAML", ".jsonl"), strict=True):
+    for obj, suffix in zip(OBJECTS, (".yaml", ".yml", ".json", ".YAML", ".jsonl", ".yaml"), strict=True):
         (deep / f"{obj['kind']}_{obj['metadata']['name']}{suffix}").write_text(json.dumps(obj))
     (deep / "current.log").write_bytes(b"\xff{[")
     (deep / "._Cluster_shop.yaml").write_bytes(b"\x00\x05\x16\x07\xff")
@@ -240,9 +241,9 @@ def test_a_pipe_is_refused_as_soon_as_it_passes_the_size_limit(monkeypatch):
 IRRELEVANT = [
     json.dumps(as_list([])),
     json.dumps(SECRET),
-    json.dumps(manifest("v1", "Node", "not-openshift")),
-    json.dumps(manifest("postgresql.cnpg.io/v1", "Cluster", "database", {"instances": 3})),
-    json.dumps(manifest("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "cluster-api")),
+    json.dumps(resource("v1", "Node", "not-openshift")),
+    json.dumps(resource("postgresql.cnpg.io/v1", "Cluster", "database", {"instances": 3})),
+    json.dumps(resource("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "cluster-api")),
     "NAME   PHASE     VERSION\nshop   Running   v1.35.1\n",
 ]
 
