@@ -9,45 +9,18 @@ from collector.objects.reading import Reading
 from collector.objects.records import SHARED_KEY, ClusterVersion, Malformed, Record
 from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
 from collector.rules import versions
-from collector.rules.age import Viewpoint, as_seen, first_expiry
-from collector.rules.expiry import end_of_life_dates
+from collector.rules.age import with_age
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.history.upgrades import Poll, track
-from collector.rules.source_facts import source_facts_of
+from collector.rules.source_facts import scope_of, source_facts_of
 from collector.rules.version_totals import release_counts_of
 from collector.sources.spec import SourceSpec
 
 
 def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetReport:
-    records = reading.records
-    source_facts = source_facts_of(
-        reading, (record for record in records if record.cluster_key == SHARED_KEY)
-    )
-    view = Viewpoint(
-        source=spec.name,
-        now=now,
-        observed_at=now,
-        stale=False,
-        end_of_life=end_of_life_dates(spec.end_of_life),
-        context=spec.context,
-    )
-    poll = Poll(now, None, spec.stall_after, spec.fresh_for)
-    clusters = [
-        as_seen(replace(report, upgrade=track(None, None, report, poll).status), first_expiry(report), view)
-        for _, report in assess_clusters(records, source_facts)
-    ]
-    users: dict[ClassRef | None, list[ClassUser]] = {}
-    for cluster in clusters:
-        users.setdefault(cluster.cluster_class, []).append(_user(cluster))
-    classes = (
-        replace(
-            found,
-            source=spec.name,
-            observed_at=now,
-            clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
-        )
-        for found in assess_classes(source_facts)
-    )
+    records, scope = reading.records, scope_of(reading)
+    shared = (record for record in records if record.cluster_key == SHARED_KEY)
+    facts = source_facts_of(scope, shared, spec.end_of_life, now, now)
     source = SourceReport(
         name=spec.name,
         state=SourceState.PARTIAL if reading.gaps else SourceState.OK,
@@ -59,9 +32,26 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
         error=reading.problem,
         warnings=(
             *reading.notes,
-            *sorted(record.warning for record in records if isinstance(record, Malformed)),
+            *sorted(found.warning for found in records if isinstance(found, Malformed)),
         ),
-        management=assess_source(reading, source_facts),
+        management=assess_source(facts, scope.api_version),
+    )
+    poll = Poll(now, None, spec.stall_after, spec.fresh_for)
+    clusters = [
+        with_age(track(None, None, report, poll, clock).report, source, now, spec.context)
+        for _, report, clock in assess_clusters(records, facts)
+    ]
+    users: dict[ClassRef | None, list[ClassUser]] = {}
+    for cluster in clusters:
+        users.setdefault(cluster.cluster_class, []).append(_user(cluster))
+    classes = (
+        replace(
+            found,
+            source=spec.name,
+            observed_at=now,
+            clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
+        )
+        for found in assess_classes(facts)
     )
     return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
 

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import transaction
+from msgspec.structs import replace
 
-from collector.models import Coverage, Source
+from collector.models import ClusterSnapshot, Coverage, Source
 from collector.objects.reading import Reading
 from collector.sources import demo
 from collector.sources.demo import story
@@ -26,9 +27,21 @@ def seed(now: datetime) -> None:
             site = story.site(source.name, start, start)
             next_poll = partial(_next_poll, source.name, start)
             for at, reading in replay(site, start - story.HISTORY, start, next_poll):
+                _poll_at_deadlines(source, reading, start, until=at)
                 store_poll(source.pk, reading, at, quiet_until=_previous_poll(source.name, start, at))
+            _poll_at_deadlines(source, reading, start, until=start)
             # The last change may be long past, and the source is fresh only from its last poll.
             store_poll(source.pk, demo.read(source.spec, now), now, quiet_until=start)
+
+
+def _poll_at_deadlines(source: Source, like: Reading, start: datetime, *, until: datetime) -> None:
+    """The replay skips the polls that found nothing new, but a stall needs the one after its deadline."""
+    unchanged = Reading(batches=[replace(batch, records=[], deleted=[]) for batch in like.batches])
+    due = ClusterSnapshot.objects.filter(source=source, valid_to=None, recheck_at__lt=until)
+    while (first := due.order_by("recheck_at").first()) and first.recheck_at:
+        if (at := _next_poll(source.name, start, first.recheck_at)) >= until:
+            return
+        store_poll(source.pk, unchanged, at, quiet_until=_previous_poll(source.name, start, at))
 
 
 def store_poll(source_id: int, reading: Reading, at: datetime, *, quiet_until: datetime) -> None:

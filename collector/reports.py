@@ -5,8 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
-# Stored beside every report. Raise it, and migrate, when stored reports would no longer decode.
-REPORT_FORMAT = 1
+# Stored beside every report. Raise it, and migrate, when stored reports or columns would be misread.
+REPORT_FORMAT = 2
 
 
 class Report(msgspec.Struct, frozen=True, rename="camel", gc=False):

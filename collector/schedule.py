@@ -20,13 +20,13 @@ from collector.models import Source
 from collector.objects.reading import SourceError
 from collector.sources.spec import SourceSpec
 from collector.store.sources import Refused, configure, register
-from collector.tasks import poll_source, prune_history
+from collector.tasks import judge_due, poll_source, prune_history
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 RELOAD_EVERY = timedelta(seconds=3)
-PRUNE_EVERY = timedelta(days=1)
+CHORES = {prune_history: timedelta(days=1), judge_due: timedelta(hours=1)}
 
 
 class Schedule:
@@ -34,7 +34,8 @@ class Schedule:
         """Makes these the polled sources, all due at once. `reload` gives the list as it stands later."""
         self._reload = reload
         self._troubles: dict[str, str] = {}
-        self._reload_at = self._prune_at = timezone.now()
+        self._reload_at = timezone.now()
+        self._chores_at = dict.fromkeys(CHORES, self._reload_at)
         self._adopt(specs, timezone.now())
         Source.objects.filter(pk__in=self._source_ids).update(next_poll_at=None)
 
@@ -55,6 +56,8 @@ class Schedule:
         ingested = {spec.name: spec for spec in specs if spec.ingested}
         for source in Source.objects.filter(name__in=ingested, retired_at=None):
             register(ingested[source.name])
+        # New settings may judge an ingested source otherwise, and no poll would notice.
+        self._chores_at[judge_due] = now
         self._specs = specs
 
     def _send_due(self, now: datetime) -> None:
@@ -65,7 +68,8 @@ class Schedule:
             retired_at=None,
         )
         sources = list(due.only("settings", "lease").order_by("next_poll_at"))
-        if not sources and now < self._prune_at:
+        chores = [task for task, at in self._chores_at.items() if now >= at]
+        if not sources and not chores:
             return
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
@@ -73,10 +77,10 @@ class Schedule:
             waiting = channel.queue_declare(QUEUE).message_count
             producer = app.amqp.Producer(broker)
             # While no worker takes them, the queue holds one round of tasks and no more.
-            room = max(0, len(self._source_ids) + 1 - waiting)
-            if room and now >= self._prune_at:
-                prune_history.apply_async(producer=producer)
-                self._prune_at = now + PRUNE_EVERY
+            room = max(0, len(self._source_ids) + len(CHORES) - waiting)
+            for task in chores[:room]:
+                task.apply_async(producer=producer)
+                self._chores_at[task] = now + CHORES[task]
                 room -= 1
             for source in sources[:room]:
                 if due.filter(pk=source.pk).update(next_poll_at=now + source.spec.interval):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.conf import settings
@@ -13,6 +13,8 @@ from django.utils import timezone
 from collector import polling
 from collector.celery import app
 from collector.messages import database_trouble
+from collector.store.judging import judge_all_due
+from collector.store.leases import LeaseLost
 from collector.store.prune import prune
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,13 @@ def poll_source(source_id: int, after_lease: int) -> None:
         if polled and (polled.state, polled.problem or "") != (polled.source.state, polled.source.error):
             level = logging.WARNING if polled.problem else logging.INFO
             logger.log(level, "%s", polled, extra={"source": polled.source.name, "state": polled.state.value})
+
+
+@app.task(name="capiscope.judge")
+def judge_due() -> None:
+    """For new rules and new dates, on the sources that no poll will bring up to them."""
+    with _database_may_fail(), suppress(LeaseLost):
+        judge_all_due(timezone.now())
 
 
 @app.task(name="capiscope.prune")

@@ -15,4 +15,9 @@ class Migration(migrations.Migration):
         migrations.RenameField("clustersnapshot", "bundle", "cluster_key"),
         migrations.RenameField("clustersnapshot", "mix", "release_counts"),
         migrations.RenameField("clustersnapshot", "standing", "gate_facts"),
+        migrations.AddField("clustersnapshot", "end_of_life", models.TextField(default="\n")),
+        migrations.AddField("clustersnapshot", "recheck_at", models.DateTimeField(null=True)),
+        migrations.AddField("source", "scope", models.JSONField(null=True)),
+        migrations.AddField("source", "judged_by", models.TextField(default="")),
+        migrations.AddField("source", "judged_at", models.DateTimeField(null=True)),
     ]

@@ -37,9 +37,8 @@ class Snapshot(models.Model):
     valid_from = models.DateTimeField()
     valid_to = models.DateTimeField(null=True)
     span = models.SmallIntegerField(null=True)
-    digest = models.BigIntegerField()
     state = models.TextField()
-    # Like the other lists of words here: see `collector.store.columns.words`.
+    # Tags, as in `collector.store.columns.tags`.
     labels = models.TextField()
     findings = models.TextField()
 
@@ -62,20 +61,17 @@ class Snapshot(models.Model):
 
 
 class ClusterSnapshot(Snapshot):
-    """What lists filter, sort and count by. It is kept narrow: the report is in ClusterDocument.
-
-    `state` is never Stalled and `findings` holds no dated ones; those follow from the clock.
-    """
+    """What lists filter, sort and count by. It is kept narrow: the report is in ClusterDocument."""
 
     cluster_key = models.TextField()
     health = models.TextField()
     # `namespace/name`, or empty.
     cluster_class = models.TextField()
     providers = models.TextField()
-    # Words: the releases ("v1.33.4") and minors ("v1.33") in `mix`, and the distribution's.
+    # Tags: the releases ("v1.33.4") and minors ("v1.33") in `release_counts`, and the distribution's.
     versions = models.TextField()
-    # Words: the minors that are confirmed to run, which end of life is judged on.
-    running_minors = models.TextField()
+    # Tags such as "v1.33=EndOfLife": which of the running minors have which finding.
+    end_of_life = models.TextField(default="\n")
     # JSON, as `collector.rules.version_totals.ReleaseCounts`.
     release_counts = models.TextField()
     # JSON, as `collector.rules.goals.verdict.GateFacts`. Many clusters share one, so judge each text once.
@@ -84,11 +80,17 @@ class ClusterSnapshot(Snapshot):
     version_order = models.TextField()
     target_order = models.TextField()
     percent = models.SmallIntegerField(null=True)
-    # The reason of the first entry of `waitingOn` as it reads once the upgrade has stalled, or empty.
+    # The reason of the first entry of `waitingOn`, or empty.
     cause = models.TextField()
     last_progress_at = models.DateTimeField(null=True)
-    stalls_at = models.DateTimeField(null=True)
-    certificates_expire_at = models.DateTimeField(null=True)
+    # The earliest time at which the same objects would be judged otherwise.
+    recheck_at = models.DateTimeField(null=True)
+
+    class Meta(Snapshot.Meta):
+        indexes = [
+            *Snapshot.Meta.indexes,
+            models.Index(fields=["source", "recheck_at"], condition=Q(valid_to=None), name="snapshot_due"),
+        ]
 
 
 class ClusterDocument(models.Model):
@@ -96,9 +98,8 @@ class ClusterDocument(models.Model):
         ClusterSnapshot, models.CASCADE, primary_key=True, related_name="document"
     )
     format = models.SmallIntegerField()
-    # The ClusterReport as the objects alone give it.
     report = models.BinaryField()
-    # The ClusterSummary, with what the upgrade record added.
+    # The part of the report that lists show.
     summary = models.BinaryField()
     changes = models.JSONField()
 

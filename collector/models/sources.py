@@ -25,8 +25,12 @@ class Source(models.Model):
     last_success_at = models.DateTimeField(null=True)
 
     cursors = models.BinaryField(default=b"")
-    # What the current snapshots depend on besides the objects; see `collector.store.publish`.
-    assessed_by = models.TextField(default="")
+    # The ReadScope of the last reading.
+    scope = models.JSONField(null=True)
+    # The fingerprint of the rules that judged the current snapshots; see `collector.store.fingerprint`.
+    judged_by = models.TextField(default="")
+    # When stored records were last judged again with no new reading, if that changed a report.
+    judged_at = models.DateTimeField(null=True)
 
     # Counts claims. A poll may write only while this is still the number that it drew.
     lease = models.BigIntegerField(default=0)

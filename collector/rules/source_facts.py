@@ -1,51 +1,82 @@
 """What a cluster's report depends on besides the cluster's own objects."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date, datetime
 
+import msgspec
+
+from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.reading import Gap, Reading
 from collector.objects.records import Base, ClusterClass, Definition, Provider, Record
+from collector.rules.expiry import end_of_life_dates
 
 # What a cluster or class is known by. While these are unreadable, their last records stand in.
 _IDENTITY_KINDS = ("Cluster", "ClusterClass", "ClusterVersion", "Infrastructure")
 
 
-@dataclass(frozen=True, slots=True)
-class SourceFacts:
-    gaps: tuple[Gap, ...]
+class ReadScope(msgspec.Struct, frozen=True, kw_only=True):
+    """What a reading covered. It is stored, so that its records can be judged again without a new one."""
+
+    gaps: tuple[Gap, ...] = ()
     # The namespaces whose classes were all read; None stands for every namespace.
+    class_namespaces: tuple[str | None, ...] = ()
+    api_version: str | None = None
+    # A digest of the kinds and namespaces that were listed.
+    listed: str = ""
+
+
+def scope_of(reading: Reading) -> ReadScope:
+    batches = reading.batches
+    listed = sorted((batch.group, batch.kind, batch.version, batch.namespace or "") for batch in batches)
+    # The server's own words can differ at every poll, and would change every report.
+    message = "{} objects could not be read; the source's error says why."
+    return ReadScope(
+        gaps=tuple(
+            Gap(group=group, kind=kind, namespace=namespace, message=message.format(kind))
+            for group, kind, namespace in sorted(
+                {(g.group, g.kind, g.namespace) for g in reading.gaps}, key=str
+            )
+        ),
+        class_namespaces=tuple(sorted({b.namespace for b in batches if b.kind == "ClusterClass"}, key=str)),
+        api_version=max((batch.version for batch in batches if batch.group in (CAPI, LEGACY)), default=None),
+        listed=hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16],
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SourceFacts:
+    # As in `Clock`.
+    read_at: datetime
+    now: datetime
+    gaps: tuple[Gap, ...]
     class_scopes: tuple[str | None, ...]
-    # By namespace and name. None: it exists, but is malformed.
+    # By namespace and name. None: the class exists, but is malformed.
     classes: dict[tuple[str, str], ClusterClass | None]
     definitions: dict[str, Definition]
     inventory: list[Provider]
+    end_of_life: dict[str, date]
 
     def hides(self, record: Base) -> bool:
         """Whether a stored record is too old to judge by, because its kind can no longer be read."""
         return record.kind not in _IDENTITY_KINDS and any(gap.covers(record) for gap in self.gaps)
 
 
-def lasting_gaps(reading: Reading) -> tuple[Gap, ...]:
-    """Without the server's words, which can differ at every poll and would change every report."""
-    scopes = {(gap.group, gap.kind, gap.namespace) for gap in reading.gaps}
-    return tuple(
-        Gap(
-            group=group,
-            kind=kind,
-            namespace=namespace,
-            message=f"{kind} objects could not be read; the source's error says why.",
-        )
-        for group, kind, namespace in sorted(scopes, key=str)
-    )
-
-
-def source_facts_of(reading: Reading, shared: Iterable[Record]) -> SourceFacts:
-    """`shared` are all the current records of the shared cluster_key."""
+def source_facts_of(
+    scope: ReadScope,
+    shared: Iterable[Record],
+    end_of_life: Mapping[str, date],
+    read_at: datetime,
+    now: datetime,
+) -> SourceFacts:
+    """`shared` are the source's records that belong to no one cluster, and `end_of_life` its own dates."""
     shared = list(shared)
-    scopes = {batch.namespace for batch in reading.batches if batch.kind == "ClusterClass"}
     return SourceFacts(
-        gaps=lasting_gaps(reading),
-        class_scopes=tuple(sorted(scopes, key=str)),
+        read_at=read_at,
+        now=now,
+        gaps=scope.gaps,
+        class_scopes=scope.class_namespaces,
         classes={
             (record.namespace, record.name): record if isinstance(record, ClusterClass) else None
             for record in shared
@@ -53,4 +84,5 @@ def source_facts_of(reading: Reading, shared: Iterable[Record]) -> SourceFacts:
         },
         definitions={record.name: record for record in shared if isinstance(record, Definition)},
         inventory=[record for record in shared if isinstance(record, Provider)],
+        end_of_life=end_of_life_dates(end_of_life),
     )

@@ -1,6 +1,7 @@
 """How reports become columns and blobs, and back."""
 
 import hashlib
+import re
 import zlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -8,19 +9,23 @@ from typing import Any, TypeVar
 import msgspec
 
 from collector.objects.version import parse_version
-from collector.reports import REPORT_FORMAT, ClusterReport, ClusterSummary, Report
+from collector.reports import (
+    REPORT_FORMAT,
+    ClassReport,
+    ClusterBase,
+    ClusterReport,
+    ClusterSummary,
+    Report,
+    SideSummary,
+)
 from collector.rules import versions
-from collector.rules.cluster.waits import overdue
-from collector.rules.expiry import CertificateExpiry
 from collector.rules.goals.verdict import gate_facts_of
-from collector.rules.version_totals import release_counts_of, running_minors
+from collector.rules.version_totals import release_counts_of
 
 T = TypeVar("T")
 
-
-class StoredSummary(Report, frozen=True):
-    summary: ClusterSummary
-    certificates: CertificateExpiry | None
+Labelled = ClusterReport | ClassReport
+_MESSAGE = re.compile(rb'"(?:message|healthReason|problem)":(?:null|"(?:[^"\\]+|\\.)*+")')
 
 
 class FormatError(Exception):
@@ -31,8 +36,14 @@ def digest(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
 
 
-def pack(encoded: bytes) -> bytes:
-    return zlib.compress(encoded)
+def pack(report: Report) -> bytes:
+    return zlib.compress(msgspec.json.encode(report))
+
+
+def differ_only_in_messages(a: Labelled, b: Labelled) -> bool:
+    first, second = (_MESSAGE.sub(b"", msgspec.json.encode(report)) for report in (a, b))
+    # A label may be named `message` too.
+    return first == second and a.labels == b.labels
 
 
 def unpack(blob: bytes | memoryview, type_: type[T]) -> T:
@@ -72,12 +83,25 @@ def order_of(text: str | None) -> str:
     return version.order if (version := parse_version(text)) else ""
 
 
+def document_of(report: ClusterReport) -> dict[str, Any]:
+    """The fields of ClusterDocument that follow from a report."""
+    return {"format": REPORT_FORMAT, "report": pack(report), "summary": pack(_summary_of(report))}
+
+
+def _summary_of(report: ClusterReport) -> ClusterSummary:
+    def side(full: SideSummary) -> SideSummary:
+        return SideSummary(versions=full.versions, segments=full.segments, progress=full.progress)
+
+    shared = {name: getattr(report, name) for name in ClusterBase.__struct_fields__}
+    return ClusterSummary(**shared, control_plane=side(report.control_plane), workers=side(report.workers))
+
+
 def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, Any]:
     """The fields of ClusterSnapshot that follow from a report."""
     upgrade, distribution = report.upgrade, report.distribution
-    mix = release_counts_of(report.control_plane, report.workers)
+    counts = release_counts_of(report.control_plane, report.workers)
     # A version to which Machines are only joining does not run yet.
-    releases = [share.release for share in mix if share.running or share.unconfirmed or not share.joining]
+    releases = [each.release for each in counts if each.running or each.unconfirmed or not each.joining]
     named = filter(None, map(parse_version, (*releases, distribution.version if distribution else None)))
     return {
         "state": upgrade.state,
@@ -87,15 +111,13 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "cluster_class": f"{ref.namespace}/{ref.name}" if (ref := report.cluster_class) else "",
         "providers": tags(report.providers),
         "versions": tags(text for version in named for text in (version.release, version.line)),
-        "running_minors": tags(running_minors(report.control_plane, report.workers)),
-        "release_counts": as_text(mix),
+        "release_counts": as_text(counts),
         "gate_facts": as_text(gate_facts_of(report, open_upgrade=open_upgrade)),
         "version_order": order_of(versions.lowest(releases)),
         "target_order": order_of(
             upgrade.target_version or (distribution.target_version if distribution else None)
         ),
         "percent": upgrade.percent,
-        "cause": next((wait.reason for wait in overdue(upgrade, upgrade.stalls_at)), ""),
+        "cause": next((wait.reason for wait in upgrade.waiting_on), ""),
         "last_progress_at": upgrade.last_progress_at,
-        "stalls_at": upgrade.stalls_at,
     }

@@ -28,6 +28,10 @@ def claim(source_id: int, now: datetime) -> Source | None:
 
 
 def release(source: Source, **fields: object) -> None:
-    """Ends the lease and writes those fields. In a transaction, it also locks out the next claim."""
-    if not Source.objects.filter(pk=source.pk, lease=source.lease).update(leased_until=None, **fields):
+    write(source, leased_until=None, **fields)
+
+
+def write(source: Source, **fields: object) -> None:
+    """Writes those fields if the lease still holds. In a transaction, it also locks out the next claim."""
+    if not Source.objects.filter(pk=source.pk, lease=source.lease).update(**fields):
         raise LeaseLost(source.name)

@@ -18,11 +18,10 @@ from collector.reports import (
     SourceState,
     UpgradeRecord,
 )
-from collector.rules.age import Viewpoint, as_seen
-from collector.rules.expiry import end_of_life_dates
+from collector.rules.age import with_age
 from collector.rules.history.upgrades import Tracker, record_at
 from collector.sources.spec import SourceSpec
-from collector.store.columns import StoredSummary, check_format, unpack
+from collector.store.columns import check_format, unpack
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,20 +29,25 @@ class SourceView:
     id: int
     spec: SourceSpec
     report: SourceReport
-    viewpoint: Viewpoint
+    now: datetime
 
 
 def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False) -> dict[int, SourceView]:
     """By id, in order of name, with one query. With `past`, the sources as they were at `now`."""
     sources = sources.defer("cursors").order_by("name")
     if not past:
-        return {source.pk: _view(source, _report(source, now), now) for source in sources}
+        return {
+            source.pk: SourceView(source.pk, source.spec, _report(source, now), now) for source in sources
+        }
     runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
     with_runs = sources.annotate(
         read_until=Subquery(runs.values("last_at")[:1]),
         whole_until=Subquery(runs.filter(complete=True).values("last_at")[:1]),
     )
-    return {s.pk: _view(s, _past_report(s, s.read_until, s.whole_until, now), now) for s in with_runs}
+    return {
+        s.pk: SourceView(s.pk, s.spec, _past_report(s, s.read_until, s.whole_until, now), now)
+        for s in with_runs
+    }
 
 
 def _is_stale(source: Source, last_success_at: datetime | None, now: datetime) -> bool:
@@ -94,29 +98,12 @@ def _past_report(
     )
 
 
-def _view(source: Source, report: SourceReport, now: datetime) -> SourceView:
-    viewpoint = Viewpoint(
-        source=source.name,
-        now=now,
-        observed_at=report.observed_at,
-        stale=report.stale,
-        end_of_life=end_of_life_dates(source.spec.end_of_life),
-        context=source.spec.context,
-    )
-    return SourceView(source.pk, source.spec, report, viewpoint)
-
-
-def stored_summary(row: ClusterSnapshot) -> StoredSummary:
-    check_format(row.document.format)
-    return unpack(row.document.summary, StoredSummary)
-
-
-def pure_report(row: ClusterSnapshot) -> ClusterReport:
+def stored_report(row: ClusterSnapshot) -> ClusterReport:
     check_format(row.document.format)
     return unpack(row.document.report, ClusterReport)
 
 
-def pure_class_report(row: ClassSnapshot) -> ClassReport:
+def stored_class_report(row: ClassSnapshot) -> ClassReport:
     check_format(row.format)
     return unpack(row.report, ClassReport)
 
@@ -127,22 +114,19 @@ def tracker(row: Upgrade) -> Tracker:
 
 
 def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
-    stored = stored_summary(row)
-    return as_seen(stored.summary, stored.certificates, view.viewpoint)
+    check_format(row.document.format)
+    return with_age(unpack(row.document.summary, ClusterSummary), view.report, view.now, view.spec.context)
 
 
 def cluster_report(row: ClusterSnapshot, view: SourceView) -> ClusterReport:
-    stored = stored_summary(row)
-    return as_seen(
-        replace(pure_report(row), upgrade=stored.summary.upgrade), stored.certificates, view.viewpoint
-    )
+    return with_age(stored_report(row), view.report, view.now, view.spec.context)
 
 
 def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:
     """Without `clusters`: who uses a class depends on what the reader may see."""
     source = view.report
     return replace(
-        pure_class_report(row), source=source.name, observed_at=source.observed_at, stale=source.stale
+        stored_class_report(row), source=source.name, observed_at=source.observed_at, stale=source.stale
     )
 
 

@@ -42,14 +42,14 @@ class Delta:
 
     source: Source
     written: dict[str, tuple[Record, bytes]] = field(default_factory=dict)
-    written_by_cluster_key: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    written_by_key: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
     # The rows of the objects that changed or went, by key.
     replaced: dict[str, int] = field(default_factory=dict)
-    # The cluster_keys that those objects were in before, or are in now.
+    # The cluster keys that those objects had before, or have now.
     touched: set[str] = field(default_factory=set)
 
     def records(self, cluster_keys: set[str]) -> list[Record]:
-        """The records of those cluster_keys as they will stand."""
+        """The records under those keys as they will stand."""
         rows = StoredObject.objects.filter(source=self.source)
         kept = [
             decode(blob)
@@ -57,11 +57,7 @@ class Delta:
             for key, blob in rows.filter(cluster_key__in=chunk).values_list("key", "record")
             if key not in self.replaced
         ]
-        return kept + [
-            record
-            for cluster_key in cluster_keys
-            for record in self.written_by_cluster_key.get(cluster_key, ())
-        ]
+        return kept + [record for key in cluster_keys for record in self.written_by_key.get(key, ())]
 
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
@@ -97,8 +93,8 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
         blob = msgspec.msgpack.encode(record)
         if key not in digests or digests[key] != digest(blob):
             delta.written[key] = record, blob
-            delta.written_by_cluster_key[record.cluster_key].append(record)
-    delta.touched.update(delta.written_by_cluster_key)
+            delta.written_by_key[record.cluster_key].append(record)
+    delta.touched.update(delta.written_by_key)
     for key, pk, cluster_key, _ in stored:
         if key in delta.written or (key not in fresh and (key in deleted or not key.startswith(spared))):
             delta.replaced[key] = pk

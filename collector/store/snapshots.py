@@ -3,59 +3,67 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from django.db.models import QuerySet
 
 from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, Source, Upgrade
 from collector.models.history import Snapshot, span_of
-from collector.reports import REPORT_FORMAT, ClassReport, ClusterReport, Outcome, Period
-from collector.rules.age import first_expiry, summary_of
+from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period
+from collector.rules.expiry import end_of_life_codes
+from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
-from collector.rules.history.upgrades import Poll, Tracker, close, track, with_missed_polls
-from collector.store import load
-from collector.store.columns import (
-    StoredSummary,
-    as_text,
-    cluster_columns,
-    digest,
-    label_tags,
-    order_of,
-    pack,
-    tags,
-)
+from collector.rules.history.upgrades import Poll, Tracked, Tracker, close, track, with_missed_polls
+from collector.rules.source_facts import SourceFacts
+from collector.rules.version_totals import running_minors
+from collector.store import columns, load
+from collector.store.columns import Labelled, as_text, label_tags, order_of, pack, tags
 from collector.store.objects import chunks
+
+# Some controllers put a counter or a time in a message, which would make a snapshot at every poll.
+MESSAGE_INTERVAL = timedelta(hours=1)
 
 
 @dataclass(slots=True)
 class History:
     source: Source
     poll: Poll
-    # The stall time has changed, so the deadline of each open upgrade has too.
-    new_deadlines: bool = False
+    # When new snapshots begin. It is later than the poll when stored records are judged again.
+    at: datetime
+    # Only the rules have changed, so no difference is a change of the cluster or class.
+    new_rules: bool = False
     ended: list[Snapshot] = field(default_factory=list)
+    # Rows to update in place, and their new fields.
+    amended: list[tuple[QuerySet[Any], dict[str, Any]]] = field(default_factory=list)
     clusters: list[tuple[ClusterSnapshot, ClusterDocument]] = field(default_factory=list)
     classes: list[ClassSnapshot] = field(default_factory=list)
     upgrades: dict[int, Upgrade] = field(default_factory=dict)
     new_upgrades: list[Upgrade] = field(default_factory=list)
+
+    @property
+    def overtakes_a_judging(self) -> bool:
+        """A dump can be older than the time at which the dump before it was judged again."""
+        return self.source.judged_at is not None and self.source.judged_at > self.at
 
     def miss_polls(self, period: Period) -> None:
         """Call it first: it notes the gap on every open upgrade, whether or not its cluster has changed."""
         for row in Upgrade.objects.filter(source=self.source, finished_at=None):
             self._keep(row, with_missed_polls(load.tracker(row), period))
 
-    def add_clusters(self, cluster_keys: set[str], reports: Iterable[tuple[str, ClusterReport]]) -> None:
-        """`reports` are all the clusters that those cluster_keys now hold."""
-        rows = ClusterSnapshot.objects.filter(source=self.source, valid_to=None, cluster_key__in=cluster_keys)
+    def add_clusters(self, keys: set[str], assessed: Iterable[Assessed], facts: SourceFacts) -> None:
+        """`assessed` are all the clusters that now have those keys."""
+        rows = ClusterSnapshot.objects.filter(source=self.source, valid_to=None, cluster_key__in=keys)
         current = {(row.namespace, row.name): row for row in rows.select_related("document")}
         names = {name for _, name in current}
         open_rows = Upgrade.objects.filter(source=self.source, finished_at=None, name__in=names)
         upgrades = {(row.namespace, row.name): self.upgrades.get(row.pk, row) for row in open_rows}
-        for cluster_key, report in reports:
-            key = report.namespace, report.name
-            self._add_cluster(cluster_key, report, current.pop(key, None), upgrades.get(key))
-        for key, row in current.items():
-            self._end_cluster(row, upgrades.get(key))
+        for cluster in assessed:
+            address = cluster.report.namespace, cluster.report.name
+            self._add_cluster(cluster, current.pop(address, None), upgrades.get(address), facts)
+        for address, row in current.items():
+            self._end_cluster(row, upgrades.get(address))
 
     def _end_cluster(self, row: ClusterSnapshot, upgrade: Upgrade | None) -> None:
         self.ended.append(row)
@@ -63,44 +71,55 @@ class History:
             self._keep(upgrade, close(load.tracker(upgrade), Outcome.NO_LONGER_SEEN, self.poll))
 
     def _add_cluster(
-        self, cluster_key: str, report: ClusterReport, row: ClusterSnapshot | None, upgrade: Upgrade | None
+        self, cluster: Assessed, row: ClusterSnapshot | None, upgrade: Upgrade | None, facts: SourceFacts
     ) -> None:
-        encoded = msgspec.json.encode(report)
-        if row is not None and row.digest == digest(encoded) and not (self.new_deadlines and upgrade):
-            return
-        if row is not None and row.uid and report.uid and row.uid != report.uid:
+        key, report, clock = cluster
+        if row is not None and row.uid and report.uid not in (None, row.uid):
             self._end_cluster(row, upgrade)
             row = upgrade = None
-        before = load.pure_report(row) if row else None
-        tracked = track(load.tracker(upgrade) if upgrade else None, before, report, self.poll)
-        for tracker in filter(None, (*tracked.closed, tracked.open)):
-            self._keep(upgrade or Upgrade(source=self.source), tracker).labels = label_tags(report.labels)
-            upgrade = None
+        before = load.stored_report(row) if row else None
+        tracked = track(load.tracker(upgrade) if upgrade else None, before, report, self.poll, clock)
+        self._keep_upgrades(upgrade, tracked)
+        report = tracked.report
+        support = end_of_life_codes(
+            running_minors(report.control_plane, report.workers), facts.end_of_life, clock
+        )
+        fields = columns.cluster_columns(report, open_upgrade=tracked.open is not None) | {
+            "end_of_life": tags(map("=".join, support.items())),
+            "recheck_at": clock.recheck_at,
+        }
+        if row is not None and before is not None and self._can_amend(row, before, report):
+            self._amend(row, fields)
+            self._amend(row.document, {} if before == report else columns.document_of(report))
+            return
 
-        if row is not None and before is not None:
-            self.ended.append(row)
-            before = replace(before, upgrade=load.stored_summary(row).summary.upgrade)
-        report = replace(report, upgrade=tracked.status)
-        certificates = first_expiry(report)
+        self.ended += [row] if row else []
         snapshot = ClusterSnapshot(
             source=self.source,
             namespace=report.namespace,
             name=report.name,
             # While its Cluster object cannot be seen, it is still the same cluster.
             uid=report.uid or (row.uid if row else ""),
-            cluster_key=cluster_key,
-            valid_from=self.poll.at,
-            digest=digest(encoded),
-            certificates_expire_at=certificates.at if certificates else None,
-            **cluster_columns(report, open_upgrade=tracked.open is not None),
+            cluster_key=key,
+            valid_from=self.at,
+            **fields,
         )
-        document = ClusterDocument(
-            format=REPORT_FORMAT,
-            report=pack(encoded),
-            summary=pack(msgspec.json.encode(StoredSummary(summary_of(report), certificates))),
-            changes=msgspec.to_builtins(cluster_changes(before, report, self.poll.at)),
-        )
-        self.clusters.append((snapshot, document))
+        changes = msgspec.to_builtins([] if self.new_rules else cluster_changes(before, report, self.at))
+        self.clusters.append((snapshot, ClusterDocument(changes=changes, **columns.document_of(report))))
+
+    def _can_amend(self, row: Snapshot, before: Labelled, report: Labelled) -> bool:
+        recent = self.at - row.valid_from < MESSAGE_INTERVAL
+        return before == report or (recent and columns.differ_only_in_messages(before, report))
+
+    def _amend(self, row: Snapshot | ClusterDocument, fields: dict[str, Any]) -> None:
+        if changed := {name: value for name, value in fields.items() if getattr(row, name) != value}:
+            self.amended.append((type(row)._default_manager.filter(pk=row.pk), changed))
+
+    def _keep_upgrades(self, row: Upgrade | None, tracked: Tracked) -> None:
+        """The first tracker carries on the open record in `row`, if there is one."""
+        for tracker in filter(None, (*tracked.closed, tracked.open)):
+            self._keep(row or Upgrade(source=self.source), tracker).labels = label_tags(tracked.report.labels)
+            row = None
 
     def _keep(self, row: Upgrade, tracker: Tracker) -> Upgrade:
         record = tracker.record
@@ -122,36 +141,44 @@ class History:
         }
         self.ended += [current[key] for key in current.keys() - set(existing)]
         for report in reports:
-            encoded = msgspec.json.encode(report)
-            row = current.get((report.namespace, report.name))
-            if row is not None and row.digest == digest(encoded):
-                continue
-            self.ended += [row] if row else []
-            before = load.pure_class_report(row) if row and row.uid == (report.uid or "") else None
-            self.classes.append(
-                ClassSnapshot(
-                    source=self.source,
-                    namespace=report.namespace,
-                    name=report.name,
-                    uid=report.uid or "",
-                    valid_from=self.poll.at,
-                    digest=digest(encoded),
-                    state=report.state,
-                    labels=label_tags(report.labels),
-                    findings=tags(found.code for found in report.findings),
-                    format=REPORT_FORMAT,
-                    report=pack(encoded),
-                    changes=msgspec.to_builtins(class_changes(before, report, self.poll.at)),
-                )
+            self._add_class(report, current.get((report.namespace, report.name)))
+
+    def _add_class(self, report: ClassReport, row: ClassSnapshot | None) -> None:
+        before = load.stored_class_report(row) if row and row.uid == (report.uid or "") else None
+        fields = {
+            "state": report.state,
+            "labels": label_tags(report.labels),
+            "findings": tags(found.code for found in report.findings),
+            "format": REPORT_FORMAT,
+            "report": pack(report),
+        }
+        if row is not None and before is not None and self._can_amend(row, before, report):
+            self._amend(row, fields)
+            return
+        self.ended += [row] if row else []
+        self.classes.append(
+            ClassSnapshot(
+                source=self.source,
+                namespace=report.namespace,
+                name=report.name,
+                uid=report.uid or "",
+                valid_from=self.at,
+                changes=msgspec.to_builtins([] if self.new_rules else class_changes(before, report, self.at)),
+                **fields,
             )
+        )
 
     def save(self) -> None:
         ended: dict[tuple[type[Snapshot], int], list[int]] = defaultdict(list)
         for row in self.ended:
-            ended[type(row), span_of(row.valid_from, self.poll.at)].append(row.pk)
+            ended[type(row), span_of(row.valid_from, self.at)].append(row.pk)
         for (model, span), ids in ended.items():
             for chunk in chunks(ids):
-                model._default_manager.filter(pk__in=chunk).update(valid_to=self.poll.at, span=span)
+                model._default_manager.filter(pk__in=chunk).update(valid_to=self.at, span=span)
+        for rows, fields in self.amended:
+            rows.update(**fields)
+        if self.overtakes_a_judging:
+            self._pull_back()
 
         ClassSnapshot.objects.bulk_create(self.classes, batch_size=200)
         ClusterSnapshot.objects.bulk_create((snapshot for snapshot, _ in self.clusters), batch_size=200)
@@ -162,3 +189,11 @@ class History:
         for upgrade in self.upgrades.values():
             upgrade.save()
         Upgrade.objects.bulk_create(self.new_upgrades, batch_size=200)
+
+    def _pull_back(self) -> None:
+        """Snapshots that begin after this reading came from no reading, and give way to it."""
+        for model in (ClusterSnapshot, ClassSnapshot):
+            rows = model.objects.filter(source=self.source)
+            rows.filter(valid_from__gt=self.at).exclude(valid_to=None).delete()
+            rows.filter(valid_from__gt=self.at).update(valid_from=self.at)
+            rows.filter(valid_to__gt=self.at).update(valid_to=self.at)

@@ -16,7 +16,7 @@ from dashboard.queries.answers import ClassHistory, Page
 from dashboard.queries.clusters import MAX_CHANGES
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import matching_classes, state_now
+from dashboard.queries.matching import matching_classes
 from dashboard.queries.ordering import ordering, ranked
 from dashboard.queries.totals import decode_release_counts
 
@@ -57,7 +57,7 @@ def _with_users(fleet: Fleet, rows: list[ClassSnapshot]) -> tuple[ClassReport, .
     for source, used, namespace, name, release_counts, state in (
         clusters.filter(cluster_class__in={name for _, name in keys})
         .order_by("namespace", "name")
-        .values_list("source", "cluster_class", "namespace", "name", "release_counts", state_now(fleet))
+        .values_list("source", "cluster_class", "namespace", "name", "release_counts", "state")
     ):
         url = Address(fleet.views[source].report.name, namespace, name).under(base, fleet.at)
         users[source, used].append(

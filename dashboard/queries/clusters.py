@@ -39,7 +39,7 @@ _BY_URGENCY = (
 
 
 def _sort_keys(fleet: Fleet) -> dict[str, Key]:
-    stalled = Q(stalls_at__lte=fleet.now)
+    stalled = Q(state=UpgradeState.STALLED)
     settled = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
     states = [Q(state=state) for state in _BY_URGENCY]
     has_findings = ~Q(findings="\n")

@@ -16,7 +16,7 @@ from collector.rules.goals.verdict import GateFacts, Position, Verdict, position
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.json_arrays import json_arrays, rows_of
-from dashboard.queries.matching import matching_clusters, state_now
+from dashboard.queries.matching import matching_clusters
 from dashboard.queries.sources import missing_sources
 
 IDENTITY = ("source", "namespace", "name", "uid")
@@ -64,7 +64,7 @@ class Cohorts:
 
         stale = {view.id for view in self.sources if view.report.stale}
         alike: dict[tuple[bool, str, str, str], dict[Identity, int]] = defaultdict(dict)
-        found = self.clusters.values_list("source", state_now(fleet), "gate_facts", "cause")
+        found = self.clusters.values_list("source", "state", "gate_facts", "cause")
         for source, state, gate_facts, cause, ids, *cells in found.annotate(**json_arrays("pk", *IDENTITY)):
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
             alike[source in stale, state, gate_facts, cause].update(snapshots)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import BooleanField, ExpressionWrapper
 from msgspec.structs import asdict
 
 from collector.reports import ClassReport, ClusterSummary, Finding, Severity, SourceReport
@@ -16,7 +15,7 @@ from dashboard.queries.classes import class_reports
 from dashboard.queries.clusters import summaries
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import certificates_due, matching_classes, matching_clusters, support_codes
+from dashboard.queries.matching import matching_classes, matching_clusters
 from dashboard.queries.sources import missing_sources
 
 # A cluster stands in as its snapshot's id until it is known to be on the page.
@@ -79,18 +78,10 @@ def _asks_about_clusters(filters: Filters) -> bool:
 
 
 def _add_clusters(fleet: Fleet, filters: Filters, bearers: dict[str, list[Bearer]]) -> None:
-    sources = fleet.listed(filters)
-    support = {view.id: support_codes(view) for view in sources}
-    expiring = ExpressionWrapper(certificates_due(fleet), BooleanField())
-    rows = matching_clusters(fleet, filters, sources).order_by("source", "namespace", "name")
-    known: dict[tuple[object, ...], set[str]] = {}
-    for row in rows.values_list("pk", "source", "findings", "running_minors", expiring):
-        if (codes := known.get(row[1:])) is None:
-            _, source, findings, minors, expires = row
-            codes = known[row[1:]] = {*split_tags(findings), *(["CertificatesExpiring"] if expires else [])}
-            codes.update(filter(None, map(support[source].get, split_tags(minors))))
-        for code in codes:
-            bearers[code].append(row[0])
+    rows = matching_clusters(fleet, filters, fleet.listed(filters)).exclude(findings="\n")
+    for pk, findings in rows.order_by("source", "namespace", "name").values_list("pk", "findings"):
+        for code in split_tags(findings):
+            bearers[code].append(pk)
 
 
 def _item(code: str, bearer: SourceReport | ClassReport | ClusterSummary) -> FleetFinding:

@@ -42,14 +42,8 @@ class Fleet:
             if namespaces is None:
                 views[pk] = view
             elif namespaces:
-                views[pk] = SourceView(pk, view.spec, _without_detail(view.report), view.viewpoint)
+                views[pk] = SourceView(pk, view.spec, _without_detail(view.report), view.now)
         return views
-
-    @cached_property
-    def running_minors(self) -> list[str]:
-        """Each value of that column."""
-        rows = self.clusters(list(self.views.values()))
-        return list(rows.values_list("running_minors", flat=True).distinct())
 
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
         """Retired ones included."""

@@ -1,18 +1,15 @@
-"""Filters as SQL, with what depends on the clock worked out from indexed deadlines."""
+"""Filters as SQL."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import reduce
 from operator import and_, or_
 
-from django.db.models import Case, Expression, F, Q, QuerySet, TextField, Value, When
+from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 
 from collector.models import ClassSnapshot, ClusterSnapshot
-from collector.reports import UpgradeState
-from collector.rules.expiry import CERTIFICATE_NOTICE, end_of_life_code
-from collector.store.columns import split_tags, tag
+from collector.store.columns import tag
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -61,41 +58,6 @@ def identified(fleet: Fleet, filters: Filters, *searched: str) -> Q:
     return all_of(conditions)
 
 
-def state_now(fleet: Fleet) -> Expression:
-    return Case(
-        When(stalls_at__lte=fleet.now, then=Value(UpgradeState.STALLED.value)),
-        default=F("state"),
-        output_field=TextField(),
-    )
-
-
-def certificates_due(fleet: Fleet) -> Q:
-    return Q(certificates_expire_at__lte=fleet.now + CERTIFICATE_NOTICE)
-
-
-def support_codes(view: SourceView) -> dict[str, str]:
-    """The end-of-life finding, if any, that each minor gets on that source."""
-    dates, now = view.viewpoint.end_of_life, view.viewpoint.now
-    return {minor: code for minor, day in dates.items() if (code := end_of_life_code(day, now))}
-
-
-def has_finding(fleet: Fleet, codes: tuple[str, ...]) -> Q:
-    alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for pk, view in fleet.views.items():
-        if due := tuple(minor for minor, code in support_codes(view).items() if code in codes):
-            alike[due].append(pk)
-    # Few combinations of minors exist, so each is judged once, and not in every row.
-    dated = [
-        Q(
-            source__in=ids,
-            running_minors__in=[m for m in fleet.running_minors if set(split_tags(m)) & set(due)],
-        )
-        for due, ids in alike.items()
-    ]
-    dated += [certificates_due(fleet)] if "CertificatesExpiring" in codes else []
-    return has_tag("findings", codes) | any_of(dated)
-
-
 def described(fleet: Fleet, filters: Filters) -> Q:
     """The filters on what a cluster is and does. Empty if there are none."""
     conditions = []
@@ -111,13 +73,11 @@ def described(fleet: Fleet, filters: Filters) -> Q:
     if filters.version:
         conditions.append(has_tag("versions", (version.release for version in filters.version)))
     if filters.state:
-        stalled = Q(stalls_at__lte=fleet.now)
-        stored = Q(state__in=filters.state) & ~stalled
-        conditions.append(stored | stalled if UpgradeState.STALLED in filters.state else stored)
+        conditions.append(Q(state__in=filters.state))
     if filters.health:
         conditions.append(Q(health__in=filters.health))
     if filters.finding:
-        conditions.append(has_finding(fleet, filters.finding))
+        conditions.append(has_tag("findings", filters.finding))
     if filters.cause:
         conditions.append(Q(cause__in=filters.cause))
     return all_of(conditions)

@@ -15,7 +15,7 @@ from collector.store.columns import split_tags
 from dashboard.queries.answers import DistributionTotal, Facets, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import matching_clusters, state_now, support_codes
+from dashboard.queries.matching import matching_clusters
 from dashboard.queries.sources import missing_sources
 
 Tally = defaultdict[str | None, Counter[str]]
@@ -30,26 +30,25 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
     alike = (
         matching_clusters(fleet, filters, sources)
-        .values_list("source", state_now(fleet), "health", "versions", "running_minors", "release_counts")
+        .values_list("state", "health", "versions", "end_of_life", "release_counts")
         .annotate(count=Count("*"))
     )
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     named: Counter[str] = Counter()
-    running: Counter[tuple[int, str]] = Counter()
+    support: Counter[str] = Counter()
     by_counts: Counter[str] = Counter()
-    for source, state, condition, versions, minors, release_counts, count in alike:
+    for state, condition, versions, end_of_life, release_counts, count in alike:
         states[state] += count
         health[condition] += count
         named[versions] += count
-        running[source, minors] += count
+        support[end_of_life] += count
         by_counts[release_counts] += count
 
     clusters = _clusters_by_version(named)
     by_release, by_minor = _machines_by_version(by_counts)
-    codes = {view.id: support_codes(view) for view in sources}
-    for (source, minors), count in running.items():
-        for minor in split_tags(minors):
-            by_minor[minor][codes[source].get(minor, "")] += count
+    for column, count in support.items():
+        for minor, _, code in (each.partition("=") for each in split_tags(column)):
+            by_minor[minor][code] += count
     dates = end_of_life_dates({})
 
     def counts(version: str | None, tally: Counter[str]) -> dict[str, int]:

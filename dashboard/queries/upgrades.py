@@ -97,7 +97,7 @@ def _as_it_stood(record: UpgradeRecord, snapshots: list[ClusterSnapshot], at: da
         percent=(snapshots[-1].percent or 0) if snapshots else 0,
         held_seconds=seconds((s.valid_from, s.valid_to) for s in snapshots if s.state == UpgradeState.HELD),
         stalled_seconds=seconds(
-            (max(s.stalls_at, s.valid_from), s.valid_to) for s in snapshots if s.stalls_at
+            (s.valid_from, s.valid_to) for s in snapshots if s.state == UpgradeState.STALLED
         ),
         missed_polls=tuple(Period(p.start, min(p.end, at)) for p in record.missed_polls if p.start < at),
     )

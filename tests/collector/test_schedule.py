@@ -25,7 +25,7 @@ def take():
         queue = app.amqp.queues[QUEUE](broker.default_channel)
         while message := queue.get(no_ack=True, accept=["json"]):
             arguments = message.decode()[0]
-            taken.append(names.get(arguments[0]) if arguments else "prune")
+            taken.append(names.get(arguments[0]) if arguments else message.headers["task"].split(".")[1])
     return sorted(taken, key=str)
 
 
@@ -48,17 +48,22 @@ def test_each_source_is_polled_at_once_and_then_at_its_own_interval():
     schedule = Schedule([A, B])
 
     assert [sent(schedule, seconds) for seconds in (0, 10, 40, 80)] == [
-        ["a", "b", "prune"],
+        ["a", "b", "judge", "prune"],
         [],
         ["a"],
         ["a", "b"],
     ]
 
 
-def test_history_is_pruned_at_the_start_and_then_daily_even_with_nothing_to_poll():
+def test_pruning_and_judging_run_at_the_start_and_then_regularly_even_with_nothing_to_poll():
     schedule = Schedule([])
 
-    assert [sent(schedule, hours * 3600) for hours in (0, 23, 25)] == [["prune"], [], ["prune"]]
+    assert [sent(schedule, hours * 3600) for hours in (0, 0.5, 23, 25)] == [
+        ["judge", "prune"],
+        [],
+        ["judge"],
+        ["judge", "prune"],
+    ]
 
 
 def test_two_beats_send_each_poll_once():
@@ -72,7 +77,7 @@ def test_the_queue_does_not_grow_while_no_worker_runs():
     for minute in range(20):
         schedule.tick(later(60 * minute))
 
-    assert take() == ["a", "b", "prune"]
+    assert take() == ["a", "b", "judge", "prune"]
     assert sent(schedule, 60 * 20) == ["a", "b"]
 
 
@@ -107,4 +112,4 @@ def test_settings_update_an_ingested_source_but_create_or_revive_none():
     assert [(each.name, each.spec.fresh_for) for each in Source.objects.filter(retired_at=None)] == [
         ("kept", week)
     ]
-    assert sent(schedule, 0) == ["prune"]
+    assert sent(schedule, 0) == ["judge", "prune"]

@@ -3,8 +3,12 @@
 import json
 
 from collector.assessment import assess_reading, newest_time
+from collector.models import Source, StoredObject
+from collector.objects.reading import Batch, Reading
 from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
+from collector.store import sources
+from collector.store.objects import decode
 from tests.support.builders import START
 from tests.support.recordings import ingest
 
@@ -22,6 +26,18 @@ def save(path, objects):
 def store(*parts, at=START, source="eu", **spec):
     """Ingests those clusters and classes as all that the source holds."""
     return ingest([each for objects in parts for each in objects], at, source, **spec)
+
+
+def read_again(at):
+    """Each source is read again, and nothing has changed."""
+    for source in Source.objects.all():
+        records = [decode(row.record) for row in StoredObject.objects.filter(source=source)]
+        kinds = {(record.group, record.kind, record.namespace) for record in records}
+        batches = [
+            Batch(group=group, kind=kind, version="v1beta2", namespace=namespace, changes_only=True)
+            for group, kind, namespace in kinds
+        ]
+        sources.ingest(source.spec, Reading(batches=batches), at)
 
 
 def dumped(*paths, at=None):

@@ -65,7 +65,13 @@ class Store:
     def poll(self, minute, objects, refused=(), **options):
         self.now = _time(minute)
         read = objects if isinstance(objects, Reading) else reading(objects, refused, **options)
+        self.last = read
         return publish(leases.claim(self.id, self.now), read, self.now)
+
+    def again(self, minute):
+        """The only cluster, after a poll that finds nothing changed."""
+        self.poll(minute, self.last)
+        return self.cluster()
 
     def play(self, stages, start=0, every=1):
         for index, objects in enumerate(stages):
@@ -77,7 +83,7 @@ class Store:
 
     def clusters(self, minute=None, *, past=False):
         view = self.view(minute, past=past)
-        rows = self.snapshots.filter(valid_at(view.viewpoint.now if past else None))
+        rows = self.snapshots.filter(valid_at(view.now if past else None))
         return {row.name: load.cluster_report(row, view) for row in rows.select_related("document")}
 
     def cluster(self, minute=None, *, past=False):

@@ -14,6 +14,7 @@ from collector.messages import one_line
 from collector.objects.records import Malformed
 from collector.sources.dumps import NothingRelevant, read_dump
 from collector.store import sources
+from collector.store.judging import judge_all_due
 
 # Room for a site's clock that is wrong, or set to local time.
 MAX_AHEAD = timedelta(days=1)
@@ -52,6 +53,8 @@ class Command(ProductCommand):
         prepare_database()
         spec = ingested_spec(options["source"], options)
         sources.ingest(spec, reading, at)
+        # An end of life or an expiry may have come since the dump was made.
+        judge_all_due(now)
         malformed = sorted(record.warning for record in records if isinstance(record, Malformed))
         for warning in (*reading.notes, *malformed):
             self.stderr.write(one_line(f"warning: {warning}"), str)

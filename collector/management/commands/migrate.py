@@ -8,9 +8,11 @@ from typing import Any
 from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import connection
+from django.utils import timezone
 from filelock import FileLock
 
 from collector.management.base import ProductCommand
+from collector.store.judging import judge_all_due
 
 # Any number that no other user of the database takes: "capi" in ASCII.
 _ADVISORY_LOCK = 0x63617069
@@ -22,6 +24,9 @@ class Command(ProductCommand, migrate.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         with _alone():
             super().handle(*args, **options)
+            # Only a run that names no migration is sure to leave the tables as this release needs them.
+            if not any(options[name] for name in ("app_label", "plan", "check_unapplied", "fake", "prune")):
+                judge_all_due(timezone.now())
 
 
 @contextmanager

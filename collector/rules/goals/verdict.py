@@ -1,5 +1,6 @@
 """Whether a cluster has got to a version: the judgement behind the gate and the wave."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -14,29 +15,29 @@ from collector.rules.version_totals import running_releases
 _BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch")
 
 
-class GateFacts(msgspec.Struct, frozen=True, array_like=True, kw_only=True, gc=False):
-    """The few facts that the gate, the wave and readiness need. It holds no names or counts, so that
-    most clusters of a fleet share theirs with many others. Versions are oldest first."""
+class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    """The few facts that the gate, the wave and readiness need. They hold no names or counts, so that many
+    clusters share them. They are stored by name, so a new one needs a default. Versions are oldest first."""
 
-    running: tuple[str, ...]
-    control_plane: tuple[str, ...]
+    running: tuple[str, ...] = ()
+    control_plane: tuple[str, ...] = ()
     # The oldest kubelet that no topology would take along in a chained upgrade.
-    oldest_outside_topology: str | None
-    # What its Machines, and the parts that have any, are declared at.
-    declared: tuple[str, ...]
+    oldest_outside_topology: str | None = None
+    # The specs of the Machines, and of the groups that have any.
+    declared: tuple[str, ...] = ()
     # Declared, with no kubelet to confirm it.
-    unconfirmed: tuple[str, ...]
-    # Everything in it was read and reports a running version.
-    whole: bool
-    target: str | None
-    distribution_version: str | None
-    distribution_target: str | None
-    open_upgrade: bool
-    paused: bool
-    health: Health
-    has_topology: bool
-    offer: ClassOffer | None
-    blocking_codes: tuple[str, ...]
+    unconfirmed: tuple[str, ...] = ()
+    # Everything in the cluster was read and reports a running version.
+    whole: bool = False
+    target: str | None = None
+    distribution_version: str | None = None
+    distribution_target: str | None = None
+    open_upgrade: bool = False
+    paused: bool = False
+    health: Health = Health.UNKNOWN
+    has_topology: bool = False
+    offer: ClassOffer | None = None
+    blocking_codes: tuple[str, ...] = ()
 
 
 class Verdict(StrEnum):
@@ -75,35 +76,16 @@ _POSITIONS = {
 
 
 def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
-    def ordered(texts: set[str | None]) -> tuple[str, ...]:
-        return tuple(sorted((text for text in texts if text and parse_version(text)), key=versions.sort_key))
-
     segments = (*report.control_plane.segments, *report.workers.segments)
-    # A pool Machine's version is only a copy of its kubelet's.
-    declared = {m.spec_version for part in report.parts if part.kind != "MachinePool" for m in part.machines}
-    declared |= {
-        part.spec_version for part in report.parts if part.segments or part.activity is not Activity.IDLE
-    }
-    control_plane = running_releases(report.control_plane)
+    outside_topology = (group for group in report.workers.groups if not group.in_topology)
     distribution = report.distribution
     return GateFacts(
         running=running_releases(report.control_plane, report.workers),
-        control_plane=control_plane,
-        oldest_outside_topology=versions.lowest(
-            running_releases(*(g for g in report.workers.groups if not g.in_topology))
-        ),
-        declared=ordered(declared),
-        unconfirmed=ordered(
-            {segment.version for segment in segments if segment.evidence is not Evidence.RUNNING}
-        ),
-        whole=not report.incomplete
-        and (bool(control_plane) or (report.control_plane.managed and distribution is not None))
-        and all(
-            versions.kubernetes(segment.version)
-            if segment.evidence is Evidence.RUNNING
-            else segment.evidence is Evidence.JOINING
-            for segment in segments
-        ),
+        control_plane=running_releases(report.control_plane),
+        oldest_outside_topology=versions.lowest(running_releases(*outside_topology)),
+        declared=_oldest_first(_declared_versions(report)),
+        unconfirmed=_oldest_first(each.version for each in segments if each.evidence is not Evidence.RUNNING),
+        whole=_is_whole(report),
         target=report.upgrade.target_version,
         distribution_version=distribution.version if distribution else None,
         distribution_target=distribution.target_version if distribution else None,
@@ -113,6 +95,32 @@ def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
         has_topology=report.cluster_class is not None,
         offer=report.class_offer,
         blocking_codes=tuple(found.code for found in report.findings if found.code in _BLOCKING_CODES),
+    )
+
+
+def _oldest_first(texts: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(sorted((text for text in set(texts) if text and parse_version(text)), key=versions.sort_key))
+
+
+def _declared_versions(report: ClusterReport) -> Iterator[str | None]:
+    for part in report.parts:
+        # A pool Machine's version is only a copy of its kubelet's.
+        if part.kind != "MachinePool":
+            yield from (machine.spec_version for machine in part.machines)
+        if part.segments or part.activity is not Activity.IDLE:
+            yield part.spec_version
+
+
+def _is_whole(report: ClusterReport) -> bool:
+    control_plane = report.control_plane
+    reports_version = running_releases(control_plane) or (control_plane.managed and report.distribution)
+    if report.incomplete or not reports_version:
+        return False
+    return all(
+        versions.kubernetes(each.version)
+        if each.evidence is Evidence.RUNNING
+        else each.evidence is Evidence.JOINING
+        for each in (*control_plane.segments, *report.workers.segments)
     )
 
 
@@ -144,47 +152,53 @@ def verdict_on(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgemen
     if state is UpgradeState.DELETING:
         return Judgement(Verdict.SKIPPED, "It is being deleted")
     if state is UpgradeState.PROVISIONING:
-        # A cluster that has been moved or restored looks new for a while, old Machines and all.
-        if behind := _first_short(facts.declared, goal):
-            return Judgement(Verdict.NOT_DONE, f"It is being created, with a part at {behind}")
-        target = facts.target if goal.is_kubernetes else facts.distribution_target
-        if is_asked(facts, goal):
-            return Judgement(Verdict.SKIPPED, f"It is being created at {target}")
-        return Judgement(
-            Verdict.NOT_DONE if target else Verdict.UNKNOWN,
-            f"It is being created at {target or 'an unknown version'}",
-        )
+        return _while_provisioning(facts, goal)
+    if behind := _why_behind(facts, goal):
+        return Judgement(Verdict.NOT_DONE, behind)
+    return _doubt(facts, state, goal) or Judgement(Verdict.DONE, f"Everything runs {_text(goal)} or newer")
 
-    wanted = _text(goal)
-    if goal.is_kubernetes:
-        running = facts.running
-    else:
-        running = (facts.distribution_version,) if facts.distribution_version else ()
-    if behind := next((text for text in running if versions.is_older(text, wanted)), None):
-        return Judgement(Verdict.NOT_DONE, f"It still runs {behind}")
-    declared = facts.unconfirmed if goal.is_kubernetes and not goal.suffix else facts.declared
-    if behind := _first_short(declared, goal):
-        return Judgement(Verdict.NOT_DONE, f"Part of it is still declared at {behind}")
-    if facts.open_upgrade:
-        return Judgement(Verdict.NOT_DONE, "Its upgrade has not finished")
 
-    if not running:
-        return Judgement(
-            Verdict.UNKNOWN,
-            f"It reports no running {'Kubernetes' if goal.is_kubernetes else 'distribution'} version",
-        )
+def _while_provisioning(facts: GateFacts, goal: Version) -> Judgement:
+    # A cluster that has been moved or restored looks new for a while, old Machines and all.
+    if behind := _first_short(facts.declared, goal):
+        return Judgement(Verdict.NOT_DONE, f"It is being created, with a part at {behind}")
+    target = facts.target if goal.is_kubernetes else facts.distribution_target
+    verdict = Verdict.SKIPPED if is_asked(facts, goal) else Verdict.NOT_DONE if target else Verdict.UNKNOWN
+    return Judgement(verdict, f"It is being created at {target or 'an unknown version'}")
+
+
+def _running(facts: GateFacts, goal: Version) -> tuple[str, ...]:
+    return facts.running if goal.is_kubernetes else tuple(filter(None, (facts.distribution_version,)))
+
+
+def _why_behind(facts: GateFacts, goal: Version) -> str | None:
+    if behind := next((text for text in _running(facts, goal) if versions.is_older(text, _text(goal))), None):
+        return f"It still runs {behind}"
+    if behind := _first_short(
+        facts.unconfirmed if goal.is_kubernetes and not goal.suffix else facts.declared, goal
+    ):
+        return f"Part of it is still declared at {behind}"
+    return "Its upgrade has not finished" if facts.open_upgrade else None
+
+
+def _doubt(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement | None:
+    """What keeps a cluster with nothing known to be behind from being Done."""
+    if not (running := _running(facts, goal)):
+        kind = "Kubernetes" if goal.is_kubernetes else "distribution"
+        return Judgement(Verdict.UNKNOWN, f"It reports no running {kind} version")
     if not facts.whole or (goal.is_kubernetes and not facts.control_plane):
         return Judgement(Verdict.UNKNOWN, "Part of it reports no running version, or could not be read")
     # A distribution's version speaks for the workers only if they are confirmed at their targets.
     if not goal.is_kubernetes and state is not UpgradeState.UP_TO_DATE:
-        if state is UpgradeState.DRIFTED and versions.compare(running[0], wanted) == 0:
+        if state is UpgradeState.DRIFTED and versions.compare(running[0], _text(goal)) == 0:
             return Judgement(Verdict.NOT_DONE, f"Not every Node has followed it to {running[0]}")
         return Judgement(Verdict.UNKNOWN, f"Its control plane runs {running[0]}; nothing confirms the rest")
-    if vague := next((text for text in running if _is_too_vague(text, goal)), None):
-        return Judgement(Verdict.UNKNOWN, f"It reports only {vague}, with no patch")
-    if goal.suffix and not facts.declared and any(versions.compare(text, wanted) == 0 for text in running):
-        return Judgement(Verdict.UNKNOWN, "No spec says which build it runs")
-    return Judgement(Verdict.DONE, f"Everything runs {wanted} or newer")
+    for text in running:
+        if _is_too_vague(text, goal):
+            return Judgement(Verdict.UNKNOWN, f"It reports only {text}, with no patch")
+        if goal.suffix and not facts.declared and versions.compare(text, _text(goal)) == 0:
+            return Judgement(Verdict.UNKNOWN, "No spec says which build it runs")
+    return None
 
 
 def _is_too_vague(text: str, goal: Version) -> bool:

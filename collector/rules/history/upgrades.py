@@ -20,11 +20,13 @@ from collector.reports import (
     UpgradeStatus,
 )
 from collector.rules import versions
+from collector.rules.clock import Clock
 from collector.rules.cluster.state import WORKING_STATES
 from collector.rules.cluster.steps import percent_of
 from collector.rules.history.estimate import estimate, machines_done, machines_left, merge_steps
 from collector.rules.history.gaps import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
 from collector.rules.history.replacements import awaiting_replacements, key_of, nodes_due, shortfall
+from collector.rules.history.stalls import with_deadlines
 
 _OUTCOMES = {
     UpgradeState.UP_TO_DATE: Outcome.COMPLETED,
@@ -53,13 +55,13 @@ class Tracker(Report, frozen=True, kw_only=True):
     # Time held and stalled is added up to here.
     counted_to: datetime
     held: bool = False
-    # The last reading that could tell, while the later ones cannot.
+    # When the cluster was last readable. None while it is readable.
     unseen_since: datetime | None = None
 
 
 class Poll(NamedTuple):
     at: datetime
-    # When the source was last read before, if ever.
+    # When the source was read before. None on a first poll, and when stored records are judged again.
     previous_at: datetime | None
     stall_after: timedelta
     fresh_for: timedelta
@@ -80,44 +82,55 @@ class Poll(NamedTuple):
 
 
 class Tracked(NamedTuple):
-    status: UpgradeStatus
+    # Finished: nothing but its age is added later.
+    report: ClusterReport
     open: Tracker | None
     closed: list[Tracker]
 
 
 def track(
-    tracker: Tracker | None, before: ClusterReport | None, report: ClusterReport, poll: Poll
+    tracker: Tracker | None, before: ClusterReport | None, report: ClusterReport, poll: Poll, clock: Clock
 ) -> Tracked:
     """`before` is the cluster's previous report, and `tracker` its open upgrade."""
     status = report.upgrade
     closed: list[Tracker] = []
-    working = status.state in WORKING_STATES
     if tracker is None:
-        if working and not _is_false_start(report):
-            witnessed = before is not None and sees_as_much(before, report)
-            tracker = _open(report, (_origin(before, report), status.to_version), poll, follows=witnessed)
-        elif before is not None and (ends := _unseen_upgrade(before, report)):
-            tracker = _open(report, ends, poll, follows=True)
+        tracker = _new_upgrade(before, report, poll)
     elif status.state is UpgradeState.DELETING:
-        return Tracked(status, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
-    elif not working and _is_out_of_sight(tracker, before, report):
+        return Tracked(report, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
+    elif status.state not in WORKING_STATES and _is_unreadable(tracker, before, report):
         tracker = replace(tracker, unseen_since=tracker.unseen_since or poll.previous_at or poll.at)
-        return Tracked(replace(status, percent=tracker.record.percent), tracker, [])
+        return Tracked(replace(report, upgrade=replace(status, percent=tracker.record.percent)), tracker, [])
     else:
-        if tracker.unseen_since is not None:
-            poll = poll._replace(previous_at=tracker.unseen_since)
-            tracker = replace(tracker, unseen_since=None)
-            tracker = with_missed_polls(tracker, poll.missed) if poll.missed else tracker
+        tracker, poll = _readable_again(tracker, poll)
         tracker, closed = _follow_target(tracker, report, poll)
-    if tracker is None:
-        return Tracked(status, None, closed)
 
-    if not working:
+    if tracker is not None and status.state not in WORKING_STATES:
         if (awaiting := awaiting_replacements(tracker.expected, tracker.steps, report)) is None:
-            return Tracked(status, None, [*closed, _finish(tracker, _OUTCOMES[status.state], poll)])
+            return Tracked(report, None, [*closed, _finish(tracker, _OUTCOMES[status.state], poll)])
         status = awaiting
-    tracker = _advance(tracker, report, status, poll)
-    return Tracked(_with_history(status, report, tracker, poll.stall_after), tracker, closed)
+    if tracker is not None:
+        tracker = _advance(tracker, report, status, poll)
+        status = _with_history(status, report, tracker, poll.stall_after)
+    return Tracked(replace(report, upgrade=with_deadlines(status, clock)), tracker, closed)
+
+
+def _new_upgrade(before: ClusterReport | None, report: ClusterReport, poll: Poll) -> Tracker | None:
+    if report.upgrade.state in WORKING_STATES and not _is_false_start(report):
+        follows = before is not None and sees_as_much(before, report)
+        return _open(report, (_origin(before, report), report.upgrade.to_version), poll, follows=follows)
+    # With no previous reading, `before` can differ only because the rules do.
+    ends = _unseen_upgrade(before, report) if before and poll.previous_at else None
+    return _open(report, ends, poll, follows=True) if ends else None
+
+
+def _readable_again(tracker: Tracker, poll: Poll) -> tuple[Tracker, Poll]:
+    """For a cluster that was unreadable, the previous reading is the last one that could read it."""
+    if tracker.unseen_since is None:
+        return tracker, poll
+    poll = poll._replace(previous_at=tracker.unseen_since)
+    tracker = replace(tracker, unseen_since=None)
+    return with_missed_polls(tracker, poll.missed) if poll.missed else tracker, poll
 
 
 def close(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
@@ -138,7 +151,7 @@ def record_at(tracker: Tracker, now: datetime, stall_after: timedelta) -> Upgrad
 
 
 def with_missed_polls(tracker: Tracker, period: Period) -> Tracker:
-    # One that is out of sight notes the whole time when it is seen again.
+    # While the cluster is unreadable, one gap is recorded when it can be read again.
     if tracker.unseen_since is not None:
         return tracker
     return replace(
@@ -151,19 +164,19 @@ def _seconds(start: datetime, end: datetime) -> int:
 
 
 def _record_after_change(tracker: Tracker, poll: Poll) -> UpgradeRecord:
-    """It may have moved all the while that nobody looked, so that time is neither held nor stalled."""
+    """The upgrade may have moved all through a gap in the polls, so a gap is neither held nor stalled."""
     watched = poll.missed is None if tracker.held else poll.follows_closely
     return record_at(tracker, poll.at if watched else poll.previous_at or poll.at, poll.stall_after)
 
 
 def _is_false_start(report: ClusterReport) -> bool:
-    """All its work is a newer Machine that never joined: read just before its spec, or since called off."""
+    """The only work is a newer Machine with no Node: its spec was not read yet, or was set back."""
     return versions.is_older(report.upgrade.to_version, report.upgrade.from_version) and not _old_machines(
         report
     )
 
 
-def _is_out_of_sight(tracker: Tracker, before: ClusterReport | None, report: ClusterReport) -> bool:
+def _is_unreadable(tracker: Tracker, before: ClusterReport | None, report: ClusterReport) -> bool:
     # A kind that has only just failed will most likely be back, and then confirm the outcome.
     known = before.missing if before else ()
     new_gap = any(entry.unreadable and entry.name is None and entry not in known for entry in report.missing)
@@ -215,9 +228,11 @@ def _unseen_upgrade(before: ClusterReport, report: ClusterReport) -> Ends | None
     if before.distribution and report.distribution:
         ends = before.distribution.version, report.distribution.version
         return ends if versions.specs_differ(*ends) else None
-    if may_hide_work(report, None, ()):
-        return None
-    # Where a part's own object is unread, its spec is only a guess from its Machines.
+    return None if may_hide_work(report, None, ()) else _first_moved_spec(before, report)
+
+
+def _first_moved_spec(before: ClusterReport, report: ClusterReport) -> Ends | None:
+    # Where a group's own object is unread, its spec is only a guess from its Machines.
     unsure = {None, "Machine", "MachineSet"} | unreadable_kinds((*before.missing, *report.missing))
     earlier = {key_of(part): part for part in before.parts if part.kind not in unsure and part.segments}
     for part in report.parts:
@@ -274,13 +289,8 @@ def _joined_since(report: ClusterReport, start: datetime) -> int:
 
 def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, poll: Poll) -> Tracker:
     steps = merge_steps(tracker.steps, status.steps)
-    progressed = (
-        machines_left(steps) < machines_left(tracker.steps)
-        or _old_machines(report) < tracker.old_machines
-        or (status.manifests_applied or 0) > (tracker.manifests_applied or 0)
-    )
     last_progress_at, idle_since = tracker.last_progress_at, tracker.idle_since
-    if progressed:
+    if _has_progressed(tracker, report, status, steps):
         record = _record_after_change(tracker, poll)
         last_progress_at = idle_since = counted_to = _time_of_progress(status, poll)
     else:
@@ -307,6 +317,16 @@ def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, pol
         idle_since=idle_since,
         counted_to=poll.at if held else counted_to,
         held=held,
+    )
+
+
+def _has_progressed(
+    tracker: Tracker, report: ClusterReport, status: UpgradeStatus, steps: tuple[Step, ...]
+) -> bool:
+    return (
+        machines_left(steps) < machines_left(tracker.steps)
+        or _old_machines(report) < tracker.old_machines
+        or (status.manifests_applied or 0) > (tracker.manifests_applied or 0)
     )
 
 

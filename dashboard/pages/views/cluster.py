@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 
-from collector.reports import Change, ChangeKind, ClusterReport, UpgradeState, UpgradeStatus
+from collector.reports import ClusterReport
 from dashboard.pages.badges import badge_of
 from dashboard.pages.charts import machines_chart
 from dashboard.pages.groups import group_list
@@ -48,7 +48,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
     if chosen not in ranges:
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
     waits = report.upgrade.waiting_on
-    changes = _with_stall(history, report.upgrade)
+    changes = history.changes
     return page.render(
         "cluster/page.html",
         name,
@@ -76,20 +76,6 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         chosen_range=chosen,
         chart=machines_chart(history.versions, *_period(history, chosen)),
     )
-
-
-def _with_stall(history: ClusterHistory, upgrade: UpgradeStatus) -> list[Change]:
-    """A stall comes from the clock, so no poll has recorded it as a change."""
-    if upgrade.state is not UpgradeState.STALLED or upgrade.stalls_at is None:
-        return list(history.changes)
-    stall = Change(
-        # There is no page to link to from before the cluster was first seen.
-        at=max(upgrade.stalls_at, history.versions[0].at),
-        kind=ChangeKind.STATE,
-        after=upgrade.state,
-        message=upgrade.waiting_on[0].message if upgrade.waiting_on else None,
-    )
-    return sorted([stall, *history.changes], key=lambda change: change.at, reverse=True)
 
 
 def _tone(report: ClusterReport) -> str:

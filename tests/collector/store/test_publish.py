@@ -23,7 +23,6 @@ from tests.support.builders import (
     condition,
     definition,
     edit,
-    host,
     rollout,
     shop,
     stamp,
@@ -206,15 +205,6 @@ def test_after_a_failed_poll_the_last_reports_stay_and_grow_stale(store):
     assert store.clusters(61)["shop"].upgrade.state == "UpToDate"
 
 
-def test_dated_findings_turn_true_with_no_new_data(store):
-    store.poll(0, shop(cp=[host(OLD, status={"certificatesExpiryDate": stamp(300 * DAY)})]))
-    assert [codes(store.cluster(days * DAY)) for days in (0, 100, 280)] == [
-        [],
-        ["EndOfLifeSoon"],
-        ["CertificatesExpiring", "EndOfLife"],
-    ]
-
-
 def test_a_clock_that_is_behind_does_not_turn_history_back(store):
     store.poll(10, shop())
     store.poll(9, shop(NEW))
@@ -286,12 +276,6 @@ def test_what_a_newer_release_stored_is_neither_misread_nor_overwritten(store, m
     with pytest.raises(FormatError, match="newer capiscope"):
         store.poll(2, rollout()[2])
     assert (store.snapshots.count(), Source.objects.get().observed_at) == (2, at(1))
-
-
-def test_another_release_assesses_everything_again_and_stores_only_what_differs(store, monkeypatch):
-    store.poll(0, TWO)
-    monkeypatch.setattr("collector.store.publish._RELEASE", "next")
-    assert store.poll(1, changes_since(TWO, TWO))[1:] == (2, 0)
 
 
 def test_sources_do_not_touch_each_others_clusters(store):

@@ -43,7 +43,8 @@ def paused(objects):
 
 
 def state(store, minute=None):
-    return store.cluster(minute).upgrade.state
+    """With a minute, after a poll that finds nothing changed."""
+    return (store.cluster() if minute is None else store.again(minute)).upgrade.state
 
 
 def test_a_record_has_the_upgrades_ends_and_times(store):
@@ -184,7 +185,7 @@ def test_an_upgrade_that_has_begun_is_not_pending_again(store):
     assert (state(store), steps(store.cluster())[0][2]) == ("Upgrading", "Running")
 
 
-def test_a_stall_begins_with_no_new_data_and_ends_with_progress(store):
+def test_a_stall_begins_at_the_first_poll_after_its_deadline_and_ends_with_progress(store):
     store.play(STAGES[:4])
     assert (state(store, 32), state(store, 33)) == ("Upgrading", "Stalled")
     store.poll(43, STAGES[3])
@@ -206,7 +207,7 @@ def test_time_held_does_not_count_toward_a_stall(store):
     store.play([RESTING, FIRST_JOINING])
     for minute in (11, 60, 110):
         store.poll(minute, paused(FIRST_JOINING))
-    assert (state(store, 9000), store.records[0].held_seconds) == ("Held", 99 * 60)
+    assert (state(store), store.records[0].held_seconds) == ("Held", 99 * 60)
     store.poll(111, FIRST_JOINING)
     assert (state(store, 130), state(store, 131)) == ("Upgrading", "Stalled")
     assert (store.records[0].held_seconds, store.records[0].stalled_seconds) == (100 * 60, 0)
@@ -219,10 +220,10 @@ def test_a_new_stall_time_applies_to_an_upgrade_under_way(store):
     assert (state(slower, 180), state(slower, 181)) == ("Upgrading", "Stalled")
 
 
-def test_a_stalled_drain_is_put_down_to_a_blocked_drain(store):
+def test_a_long_drain_is_put_down_to_a_blocked_drain(store):
     store.play([*STAGES[:7], shop(NEW, [NEW], [leaving(OLD, "DrainingNode", deleted=7), NEW])])
-    assert (reasons(store.cluster()), reasons(store.cluster(60))) == (["Draining"], ["DrainBlocked"])
-    assert store.snapshots.last().cause == "DrainBlocked"
+    assert (reasons(store.cluster()), store.snapshots.last().cause) == (["Draining"], "Draining")
+    assert (reasons(store.again(12)), store.snapshots.last().cause) == (["DrainBlocked"], "DrainBlocked")
 
 
 def test_the_estimate_comes_from_the_pace_so_far_once_two_machines_are_done(store):
@@ -260,7 +261,7 @@ def test_there_is_no_estimate_while_held_stalled_or_blocked(store, objects, minu
     store.play(STAGES[:7])
     assert store.cluster().upgrade.estimate is not None
     store.poll(7, objects)
-    assert store.cluster(minute).upgrade.estimate is None
+    assert store.again(minute).upgrade.estimate is None
 
 
 def test_a_start_that_was_not_witnessed_is_dated_by_the_objects(store):
@@ -315,7 +316,7 @@ def test_a_hold_is_not_lost_while_its_deployment_cannot_be_read(store):
     deferred = edit(STAGES[4], "shop", spec=entries("md", annotated={"md": "defer-upgrade"}))
     store.play([RESTING, deferred])
     store.poll(2, deferred, refused=["MachineDeployment"])
-    assert (state(store, 50), store.outcomes) == ("Unknown", OPEN)
+    assert (state(store), store.outcomes) == ("Unknown", OPEN)
     store.poll(50, deferred)
     assert (state(store), store.records[0].held_seconds, store.records[0].stalled_seconds) == (
         "Held",

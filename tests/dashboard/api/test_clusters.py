@@ -6,7 +6,7 @@ import pytest
 
 from collector.store.sources import retire
 from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, joining, stamp
-from tests.support.dumps import store
+from tests.support.dumps import read_again, store
 
 
 @pytest.fixture
@@ -86,9 +86,10 @@ def test_next_leads_through_the_list_once_with_its_filters(fleet, api):
     assert (first["total"], second["total"], second["next"]) == (3, 3, None)
 
 
-def test_a_stall_turns_true_with_no_new_data(fleet, api, names, clock):
-    assert names(state="Stalled") == []
+def test_a_stall_needs_a_reading_after_its_deadline(fleet, api, names, clock):
     clock.move_to(at(12 * 60))
+    assert names(state="Stalled") == []
+    read_again(at(12 * 60))
     assert (names(state="Stalled"), names(state="Upgrading"), names()[0]) == (["shop"], [], "shop")
     assert api("clusters", name="shop")["items"][0]["upgrade"]["state"] == "Stalled"
     assert api("summary")["states"]["Stalled"] == 1

@@ -14,8 +14,8 @@ def history(db, clock):
     store(fleet_cluster("shop", **PROD), fleet_cluster("gone", **PROD))
     store(fleet_cluster("shop", NEW, **half_way), fleet_cluster("gone", **PROD), at=at(10))
     store(fleet_cluster("shop", NEW, paused=True, **half_way), gone, at=at(20))
-    store(fleet_cluster("shop", NEW, **half_way), at=at(40))
-    store(fleet_cluster("shop", NEW, **half_way), at=at(99))
+    for minute in (40, 60, 99):
+        store(fleet_cluster("shop", NEW, **half_way), at=at(minute))
     store(fleet_cluster("shop", NEW, **PROD), at=at(100))
     clock.move_to(at(120))
 

@@ -63,12 +63,13 @@ def test_machines_are_counted_by_what_runs_and_none_has_a_series_of_its_own(clie
     assert b"shop-md" not in client.get("/metrics").content
 
 
-def test_an_upgrade_turns_stalled_with_no_new_data_and_a_settled_cluster_has_no_age(gauge):
+def test_an_upgrade_turns_stalled_and_a_settled_cluster_has_no_age(gauge):
     settled = cluster("bank")
     ingest(cluster() + settled, NOW - timedelta(minutes=20))
     ingest(cluster(target=NEW) + settled, NOW - timedelta(minutes=10))
     assert gauge("upgrade_progress_age_seconds", "cluster") == {"shop": 600}
 
+    ingest(cluster(target=NEW) + settled, NOW + timedelta(hours=1))
     with time_machine.travel(NOW + timedelta(hours=1), tick=False):
         assert gauge("upgrade_state", "cluster", "state") == {"shop Stalled": 1, "bank UpToDate": 1}
         assert gauge("upgrade_progress_age_seconds", "cluster") == {"shop": 4200}

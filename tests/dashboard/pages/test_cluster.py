@@ -71,6 +71,7 @@ def test_old_good_news_is_not_told_as_current(visit, clock):
 
 def test_a_stall_shows_its_steps_the_whole_message_and_a_kubectl_line(visit, clock):
     store(blocked_shop())
+    store(blocked_shop(), 45)
     clock.move_to(at(45))
     page = visit(URL)
     assert re.fullmatch(r"The upgrade to v1.34.1 has stalled at \d+%.*\(drain blocked\)\.", sentence(page))
@@ -145,18 +146,23 @@ def test_a_source_named_like_an_arn_still_links_to_its_clusters(visit, clock):
     assert "arn:aws:eks:eu:1:cluster/admin@prod apps ledger" in visit(visit("/").link("ledger")).text
 
 
-def test_what_changed_lists_the_stall_though_no_poll_recorded_it(visit, clock):
+def test_what_changed_lists_the_stall(visit, clock):
     store(blocked_shop())
     assert "State Stalled" not in visit(URL).text
+    store(blocked_shop(), 120)
     clock.move_to(at(120))
     changes = visit(URL).html.partition('id="changes"')[2]
-    assert re.search(r"State Stalled Waiting on: Drain not completed.* First seen", text_of(changes))
+    assert re.search(
+        r"State Upgrading . Stalled Waiting on: Drain not completed.* First seen", text_of(changes)
+    )
     assert "has stalled" in sentence(visit(re.search(r'href="(.*?)"', changes)[1]))
 
 
 def test_a_stale_source_is_not_taken_for_days_without_progress(visit, clock):
     store(blocked_shop())
     clock.move_to(at(3000))
+    assert "stalled" not in sentence(visit(URL))
+    store(blocked_shop(), 45)
     assert "no progress seen for 2 d" in sentence(visit(URL))
 
 

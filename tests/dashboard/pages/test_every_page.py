@@ -186,7 +186,7 @@ def test_a_wrong_address_and_a_failure_get_designed_pages_or_problem_documents(v
 def test_every_example_on_the_api_page_prints_an_answer(visit, client, clock):
     kinds = [builders.definition("DevClusterTemplate", v1beta2="v1beta2")]
     objects = [*blocked_shop(), *builders.shop("v1.36.0", ["v1.36.0"], ["v1.36.0"] * 2, name="next")]
-    recordings.ingest([*objects, builders.cluster_class(version="v1beta1"), *kinds], builders.at(1))
+    recordings.ingest([*objects, builders.cluster_class(version="v1beta1"), *kinds], builders.at(45))
     clock.move_to(builders.at(45))
     commands = re.findall(r"<code>(curl .*?)</code>", visit("/api-docs").html, re.DOTALL)
     assert len(commands) == 6

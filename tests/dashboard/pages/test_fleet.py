@@ -28,7 +28,7 @@ def fleet(db):
 
 
 def test_what_needs_attention_comes_first(visit, fleet):
-    assert visit("/").names == ["down", "cache", "batch", "api", "elder"]
+    assert visit("/").names == ["down", "cache", "batch", "elder", "api"]
 
 
 def test_a_row_tells_in_words_what_its_bars_draw(visit, fleet):

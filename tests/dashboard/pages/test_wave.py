@@ -48,7 +48,7 @@ def test_it_lists_who_can_go_now_and_what_stops_the_rest(visit, fleet):
 
 
 def test_stalls_are_grouped_by_cause(visit, clock):
-    ingest([*blocked_shop(), *blocked_shop(name="till")], builders.at(1))
+    ingest([*blocked_shop(), *blocked_shop(name="till")], builders.at(45))
     clock.move_to(builders.at(45))
     page = visit("/wave", version="v1.34")
     assert "Stalls by cause Drain blocked 2 clusters shop Pod shop/db-0" in page.text

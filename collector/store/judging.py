@@ -1,0 +1,118 @@
+"""Which clusters must be judged, and judging stored records again when the rules or the date have moved."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from django.db import transaction
+from django.db.models import QuerySet
+
+from collector.models import ClusterSnapshot, Source, StoredObject
+from collector.objects.records import SHARED_KEY
+from collector.rules.fleet import assess_classes, assess_clusters, assess_source
+from collector.rules.history.upgrades import Poll
+from collector.rules.source_facts import ReadScope, source_facts_of
+from collector.sources.spec import SourceSpec
+from collector.store import leases
+from collector.store.objects import Delta
+from collector.store.snapshots import History
+
+_CLUSTERS_AT_ONCE = 200
+_PACKAGE = Path(__file__).parents[1]
+# Every file that has a say in a stored report or column.
+_RULE_FILES = ("rules/**/*.py", "rules/*.toml", "objects/*.py", "reports.py", "store/columns.py")
+
+
+@cache
+def _rules_digest() -> bytes:
+    files = sorted(file for pattern in _RULE_FILES for file in _PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def fingerprint(spec: SourceSpec) -> str:
+    """Of the rules, their data and the source's settings for them."""
+    settings = msgspec.json.encode((spec.stall_after, spec.end_of_life), order="sorted")
+    return hashlib.sha256(_rules_digest() + settings).hexdigest()[:16]
+
+
+def stored_scope(source: Source) -> ReadScope | None:
+    return msgspec.convert(source.scope, ReadScope) if source.scope else None
+
+
+def judge_all_due(now: datetime) -> None:
+    """Brings every source up to today's rules and date. One that is being polled is left to its poll."""
+    for listed in Source.objects.exclude(scope=None).only("settings", "judged_by"):
+        outdated = listed.judged_by != fingerprint(listed.spec) or _due(listed, now).exists()
+        if outdated and (source := leases.claim(listed.pk, now)) and (scope := stored_scope(source)):
+            try:
+                judge_stored(source, scope, now)
+            finally:
+                leases.release(source)
+
+
+def judge_stored(source: Source, scope: ReadScope, now: datetime) -> None:
+    """Judges the records of the last reading again, under a lease. Past snapshots stay as they were."""
+    if source.observed_at is None:
+        return
+    spec = source.spec
+    new_rules = source.judged_by != fingerprint(spec)
+    poll = Poll(source.observed_at, None, spec.stall_after, spec.fresh_for)
+    history = History(source, poll, max(now, source.observed_at), new_rules)
+    _, fields = judge(history, Delta(source), scope, everything=new_rules or history.overtakes_a_judging)
+    with transaction.atomic():
+        history.save()
+        source.judged_at = history.at if history.ended or history.overtakes_a_judging else source.judged_at
+        leases.write(source, judged_by=fingerprint(spec), judged_at=source.judged_at, **fields)
+
+
+def judge(
+    history: History, delta: Delta, scope: ReadScope, *, everything: bool
+) -> tuple[int, dict[str, object]]:
+    """Judges the clusters that were touched or are due. Gives their number, and the source's new fields."""
+    source = history.source
+    wanted = delta.touched | set(_due(source, history.at).values_list("cluster_key", flat=True))
+    if not (wanted or everything):
+        return 0, {}
+    shared = delta.records({SHARED_KEY})
+    facts = source_facts_of(scope, shared, source.spec.end_of_life, history.poll.at, history.at)
+    if everything or SHARED_KEY in wanted:
+        history.add_classes(assess_classes(facts), facts.classes)
+    count = 0
+    for keys in _batches(delta, None if everything else wanted):
+        assessed = list(assess_clusters(delta.records(keys), facts))
+        history.add_clusters(keys, assessed, facts)
+        count += len(assessed)
+    return count, {"management": msgspec.to_builtins(assess_source(facts, scope.api_version))}
+
+
+def _due(source: Source, now: datetime) -> QuerySet[ClusterSnapshot]:
+    return ClusterSnapshot.objects.filter(source=source, valid_to=None, recheck_at__lte=now)
+
+
+def _batches(delta: Delta, wanted: set[str] | None) -> Iterator[set[str]]:
+    """The wanted cluster keys (None: all), and those whose class changed, a few at once to bound memory."""
+    current = ClusterSnapshot.objects.filter(source=delta.source, valid_to=None)
+    classes = dict(current.values_list("cluster_key", "cluster_class"))
+    stored = StoredObject.objects.filter(source=delta.source).values_list("cluster_key", flat=True).distinct()
+    known = (set(stored) | classes.keys() | delta.touched) - {SHARED_KEY}
+    changed = {key.split("/", 2)[2] for key in (*delta.written, *delta.replaced) if "/ClusterClass/" in key}
+    wanted = known if wanted is None else wanted | {key for key, used in classes.items() if used in changed}
+
+    # Objects that name no cluster could belong to any in their namespace, which is then judged whole.
+    together: dict[str, set[str]] = defaultdict(set)
+    for key in known:
+        unclaimed = key.partition("/")[0] + "/"
+        together[unclaimed if unclaimed in known else key].add(key)
+    batch: set[str] = set()
+    for _, keys in sorted(together.items()):
+        if not keys.isdisjoint(wanted):
+            batch |= keys
+        if len(batch) >= _CLUSTERS_AT_ONCE:
+            yield batch
+            batch = set()
+    if batch:
+        yield batch
