@@ -23,7 +23,7 @@ from collector.reports import (
 from dashboard.pages import wording
 from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.bars import chip, counted_chip
-from dashboard.pages.links import Addressed
+from dashboard.pages.links import Addressed, detail_url
 
 NOTHING = SafeString("")
 _LONGEST_SOURCE = 24
@@ -79,6 +79,18 @@ def place(item: Addressed) -> SafeString:
     return format_html('<span class="under">{} · {}</span>', item.namespace, source)
 
 
+def name_cell(cluster: Addressed, at: datetime | None) -> SafeString:
+    url = detail_url("cluster", cluster, at)
+    return format_html(
+        '<th scope="row"><a class="name" href="{}">{}</a>{}</th>', url, cluster.name, place(cluster)
+    )
+
+
+def gist_line(message: str) -> SafeString:
+    """A message cut to one line, with the whole text as its tooltip."""
+    return format_html('<span class="under line" title="{}">{}</span>', message, wording.gist(message))
+
+
 def counts(entries: Sequence[VersionCount]) -> SafeString:
     chips = format_html_join(" ", "{}", ((counted_chip(each.version, each.replicas),) for each in entries))
     return chips or SafeString("none")
@@ -118,6 +130,11 @@ def condition_row(condition: ConditionReport, now: datetime) -> SafeString:
         format_html('<span class="end">{}</span>', ago(changed, now)) if changed else "",
         format_html('<p class="message">{}</p>', message) if message else "",
     )
+
+
+def condition_list(conditions: Iterable[ConditionReport], now: datetime) -> SafeString:
+    rows = format_html_join("", "{}", ((condition_row(each, now),) for each in conditions))
+    return format_html('<ul class="rows conditions">{}</ul>', rows)
 
 
 def machine_versions(machine: MachineReport) -> SafeString:

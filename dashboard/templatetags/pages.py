@@ -6,7 +6,7 @@ from enum import Enum
 from django import template
 from django.template import Context
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collector.reports import ClusterSummary, SideSummary, UpgradeRecord
@@ -19,6 +19,7 @@ for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
     *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
+    *(markup.name_cell, markup.gist_line, markup.condition_list),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
     *(wording.gist, wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
 ):
@@ -32,6 +33,11 @@ def tone(state: Enum) -> str:
 
 
 @register.filter
+def current(chosen: bool) -> SafeString:
+    return SafeString(' aria-current="true"' if chosen else "")
+
+
+@register.filter
 def grouped(number: int) -> str:
     return f"{number:,}"
 
@@ -42,14 +48,33 @@ def bar(side: SideSummary) -> SafeString:
 
 
 @register.filter
-def sides(cluster: ClusterSummary) -> SafeString:
+def versions_cell(cluster: ClusterSummary) -> SafeString:
     """What could not be read is not shown as empty."""
     no_workers = cluster.workers.progress.desired == 0 and not cluster.incomplete
     return format_html(
-        '<div class="sides"><abbr title="Control plane">CP</abbr>{}<abbr title="Workers">W</abbr>{}</div>',
+        '<td class="versions"><div class="sides">'
+        '<abbr title="Control plane">CP</abbr>{}<abbr title="Workers">W</abbr>{}</div></td>',
         bars.bar(cluster.control_plane.segments, "no version reported"),
         bars.bar(cluster.workers.segments, "no workers" if no_workers else "no version reported"),
     )
+
+
+@register.simple_tag(takes_context=True)
+def state_cell(
+    context: Context, cluster: ClusterSummary, state: Enum, ready: bool | None = None
+) -> SafeString:
+    """`ready` is set for a cluster that a wave has not asked yet, whose percentage is of another upgrade."""
+    note = markup.NOTHING
+    if cluster.stale:
+        note = markup.as_of(cluster.observed_at, context["now"])
+    elif cluster.upgrade.percent is not None and ready is None:
+        note = format_html(
+            '<span class="percent {0}">'
+            '<progress aria-hidden="true" max="100" value="{1}"></progress>{1}%</span>',
+            tone(state),
+            cluster.upgrade.percent,
+        )
+    return format_html("<td>{}{}</td>", markup.badge(state), note)
 
 
 @register.filter
@@ -87,6 +112,26 @@ def link(context: Context, page: str, **query: object) -> str:
 @register.simple_tag(takes_context=True)
 def here(context: Context, **changes: object) -> str:
     return links.changed(context["request"], **changes)
+
+
+@register.simple_tag(takes_context=True)
+def fact(context: Context, term: str, value: object) -> SafeString:
+    """An entry of a description list, left out if there is no value. A time is shown by its age."""
+    if value in (None, ""):
+        return markup.NOTHING
+    shown = markup.ago(value, context["now"]) if isinstance(value, datetime) else value
+    return format_html("<div><dt>{}</dt><dd>{}</dd></div>", term, shown)
+
+
+@register.simple_tag
+def label(classes: str, icon: str, text: str) -> SafeString:
+    """A badge or mark for something that is not a state."""
+    return format_html('<span class="{}">{}{}</span>', classes, markup.icon(icon), text)
+
+
+@register.simple_tag
+def columns(*headings: str) -> SafeString:
+    return format_html_join("", '<th scope="col">{}</th>', zip(headings))
 
 
 @register.simple_tag(takes_context=True)

@@ -4,6 +4,7 @@ import html
 import re
 import shlex
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -67,6 +68,16 @@ def with_details(visit, lists):
 def shows_none(page):
     """Python's word for a missing value, which a template prints unless it is told otherwise."""
     return re.search(r'(?<![\w"])None(?![\w"]| was)', page.text)
+
+
+def test_no_line_of_a_template_is_over_160_characters(settings):
+    widths = {
+        f"{path}:{number}": len(line)
+        for path in Path(settings.TEMPLATES[0]["DIRS"][0]).rglob("*.html")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+    }
+    assert widths
+    assert [place for place, width in widths.items() if width > 160] == []
 
 
 def test_these_tests_know_every_page():
