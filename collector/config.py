@@ -26,7 +26,7 @@ class ConfigError(Exception):
 
 
 class _Mistake(Exception):
-    """A ConfigError, less the name of the file."""
+    """A mistake in the file. `load` adds the file's name and raises it as a ConfigError."""
 
 
 def load(path: str | Path, interval: timedelta | None = None) -> list[SourceSpec]:

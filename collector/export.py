@@ -29,7 +29,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class FindingRow(NamedTuple):
-    """A finding with the cluster or class that has it. A source's own has no namespace and no name."""
+    """A finding with the cluster or class that has it. A source's finding has no namespace or name."""
 
     source: str
     namespace: str | None

@@ -37,7 +37,7 @@ _leaving = threading.Event()
 
 
 class Polled(NamedTuple):
-    # As it stood before the poll.
+    # The source as it was before the poll.
     source: Source
     state: SourceState
     problem: str | None
@@ -120,7 +120,7 @@ def _read_and_store(source: Source) -> Polled:
     except leases.LeaseLost:
         raise
     except Exception as error:  # noqa: BLE001
-        # A fault of ours must cost one poll of one source, and show. Its text may quote what was read.
+        # A bug fails only this poll, and is shown. The exception's text may quote cluster data.
         problem = f"capiscope failed with {type(error).__name__}. Please report it, with the log."
         logger.error("%s: %s\n%s", source.name, problem, "".join(traceback.format_tb(error.__traceback__)))
     seconds = time.monotonic() - started

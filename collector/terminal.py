@@ -71,7 +71,7 @@ def print_report(report: FleetReport, file: IO[str]) -> None:
 
 
 def _text(text: str | None, style: str = "") -> Text:
-    """Never markup, whatever a cluster holds."""
+    """Plain text, so that Rich never reads a cluster's text as markup."""
     return Text(one_line(text or "") or "-", style)
 
 

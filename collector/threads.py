@@ -26,7 +26,7 @@ from collector.sources.spec import SourceSpec
 
 logger = logging.getLogger(__name__)
 
-# Threads start only as they are needed. A source that hangs holds one, so there are more than sources.
+# Threads start only as they are needed. The limit is high because a hung source holds a thread.
 DEFAULT_CONCURRENCY = 256
 HANDOVER_SECONDS = 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -67,7 +67,7 @@ def run_beat(schedule: Schedule) -> None:
 
 
 def run_together(**jobs: Callable[[], object]) -> NoReturn:
-    """Until a signal comes, or one of them ends: half a server must not look like a whole one."""
+    """Runs the jobs as threads until a signal comes or any job ends, so a dead job stops the process."""
     threads = [Thread(target=job, name=name, daemon=True) for name, job in jobs.items()]
     for thread in threads:
         thread.start()

@@ -130,7 +130,7 @@ def configured_specs(options: Options) -> list[SourceSpec]:
 
 
 def reloader(options: Options) -> Callable[[], list[SourceSpec]] | None:
-    """Reads the list again, if a file holds it. `kubectl config use-context` must not swap the source."""
+    """Only a config file or --all-contexts is read again: `use-context` must not swap the source."""
     if config_file(options) is None and not options.get("all_contexts"):
         return None
     return partial(configured_specs, options)
@@ -145,7 +145,7 @@ def source_specs(options: Options) -> list[SourceSpec]:
 
 
 def ingested_spec(name: str, options: Options) -> SourceSpec:
-    """Its settings from the configuration or, without one, as they are stored. Needs the database."""
+    """An ingested source's settings: from the config file if there is one, else from the database."""
     if (file := config_file(options)) is not None:
         known = [spec for spec in config.load(file) if spec.name == name]
         if known and not known[0].ingested:

@@ -163,7 +163,7 @@ def _read(path: Path) -> _File:
     except OSError as error:
         raise SourceError(f"Cannot read the kubeconfig {path}: {error.strerror}. Check the path.") from None
     except (YamlError, msgspec.ValidationError) as error:
-        # These name lines, types and fields, never a value.
+        # These errors are safe to show: they name lines, types and fields, never a value.
         raise SourceError(f"{path} is not a valid kubeconfig: {error}. Correct the file.") from None
 
 

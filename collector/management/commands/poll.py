@@ -39,6 +39,6 @@ class Command(ProductCommand):
             self.stderr.write(f"{source.name}: waiting for another poll of it to end.", str)
         while polled is None:
             time.sleep(0.5)
-            # A beat that does not list this source may have retired it meanwhile.
+            # A running `capiscope beat` may have retired this source, if its own list lacks it.
             polled = polling.poll(register(source.spec).pk)
         return polled

@@ -26,7 +26,7 @@ from collector.reports import FleetReport, Management, Severity, SourceReport, S
 from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
 
-# As for `gate`.
+# The same exit statuses as `capiscope gate`.
 FOUND, CANNOT_TELL = 1, 3
 DUMP = SourceSpec(name="dump", ingested=True)
 _FAILING = {"warning": (Severity.ERROR, Severity.WARNING), "error": (Severity.ERROR,)}
@@ -92,7 +92,7 @@ def _of_live_sources(options: Options) -> FleetReport:
             returncode=USAGE_ERROR,
         )
     specs = source_specs(options)
-    # Imported on first use: the Kubernetes client takes a second, which a dump can spare.
+    # Imported on first use: the Kubernetes client takes a second to import, and dumps do not need it.
     from collector.sources import live
 
     def assess(spec: SourceSpec) -> FleetReport:
@@ -132,7 +132,7 @@ def _failed(spec: SourceSpec, error: SourceError) -> SourceReport:
 
 
 def _print(report: FleetReport, output: str) -> None:
-    """Files are UTF-8 whatever the locale. In a table, what the locale lacks is spelled out."""
+    """Files are UTF-8 whatever the locale. A table escapes characters that the locale lacks."""
     if output == "json":
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     elif output == "csv":
@@ -144,13 +144,13 @@ def _print(report: FleetReport, output: str) -> None:
 
 
 def _check(report: FleetReport, level: str) -> None:
-    """What could not be read may hold findings too, so it never passes."""
+    """An incomplete reading never passes, because the unread objects may have findings too."""
     codes = [
         row.finding.code for row in export.findings_of(report) if row.finding.severity in _FAILING[level]
     ]
     if codes:
         raise CommandError(f"--fail-on {level} is met by {', '.join(sorted(set(codes)))}.", returncode=FOUND)
-    # A live source's warnings include advice that costs no data.
+    # A live source's warnings may be mere advice, which does not mean that data is missing.
     partial = any(source.error or (source.ingested and source.warnings) for source in report.sources)
     if partial or any(missing.unreadable for cluster in report.clusters for missing in cluster.missing):
         raise CommandError(

@@ -66,9 +66,9 @@ def _cluster(scene: Scene) -> Json:
     return obj
 
 
-def _is_deferred(scene: Scene, part: GroupPlan) -> bool:
+def _is_deferred(scene: Scene, group: GroupPlan) -> bool:
     life, trouble = scene.life, scene.plan.trouble
-    if not trouble or trouble.snag is not Snag.LAST_GROUP_WAITS or part is not life.groups[-1]:
+    if not trouble or trouble.snag is not Snag.LAST_GROUP_WAITS or group is not life.groups[-1]:
         return False
     return scene.plan.upgrades[-1].at <= scene.now < life.trouble_to
 
@@ -92,15 +92,15 @@ def _topology(scene: Scene) -> Json:
     )
 
 
-def _summary(scene: Scene, parts: list[GroupPlan], steps: list[str]) -> Json:
-    """The plan holds the steps that some of the parts have not been given yet."""
-    given = [{version for _, version in part.specs(scene.now)} for part in parts]
+def _summary(scene: Scene, members: list[GroupPlan], steps: list[str]) -> Json:
+    """The Cluster's status for these groups. Its upgrade plan lists the versions not yet in every spec."""
+    given = [{version for _, version in group.specs(scene.now)} for group in members]
     plan = [{"version": scene.declared(step)} for step in steps if any(step not in each for each in given)]
     return without_empty(
         {
-            "desiredReplicas": sum(part.replicas for part in parts),
+            "desiredReplicas": sum(group.replicas for group in members),
             "upgradePlan": plan if scene.plan.cluster_class else None,
-            **scene.counters(parts),
+            **scene.counters(members),
         }
     )
 
@@ -127,11 +127,11 @@ def _conditions(scene: Scene) -> Conditions:
 
     conditions.rest(life.initialized, "Available", "RemoteConnectionProbe", "ControlPlaneInitialized")
     conditions.rest(life.initialized, "ControlPlaneAvailable", "WorkersAvailable", "WorkerMachinesReady")
-    conditions.rest(max(part.changed(scene.now) for part in life.parts), "RollingOut")
-    for part in life.parts:
-        if (outdated := part.outdated(scene.now)) and (kind := _kind(scene, part)) != "MachinePool":
-            message = f"* {kind} {part.name}:\n  * Rolling out {len(outdated)} not up-to-date replicas"
-            conditions.set(part.changed(scene.now), "RollingOut", "True", "RollingOut", message)
+    conditions.rest(max(group.changed(scene.now) for group in life.all_groups), "RollingOut")
+    for group in life.all_groups:
+        if (outdated := group.outdated(scene.now)) and (kind := _kind(scene, group)) != "MachinePool":
+            message = f"* {kind} {group.name}:\n  * Rolling out {len(outdated)} not up-to-date replicas"
+            conditions.set(group.changed(scene.now), "RollingOut", "True", "RollingOut", message)
     since = life.trouble_from
     if scene.snag is Snag.NODE_DOWN:
         message = f"* MachineDeployment {life.groups[0].name}: a Node stopped posting its status"
@@ -145,8 +145,8 @@ def _conditions(scene: Scene) -> Conditions:
     return conditions
 
 
-def _kind(scene: Scene, part: GroupPlan) -> str:
-    if part is scene.life.control_plane:
+def _kind(scene: Scene, group: GroupPlan) -> str:
+    if group is scene.life.control_plane:
         return scene.platform.control_plane
     return "MachineDeployment" if scene.platform.workers is Workers.DEPLOYMENTS else "MachinePool"
 
@@ -172,12 +172,12 @@ def _upgrade_message(scene: Scene) -> str:
     lines = [f"Cluster is upgrading to {scene.declared(target)}"]
     if scene.snag is Snag.UPGRADE_HOOK:
         lines.append(f"{HOOK_BLOCKING}: BeforeClusterUpgrade: annotation {UPGRADE_HOOK} is set")
-    for part in scene.life.parts:
-        who = _kind(scene, part) + ("" if part is scene.life.control_plane else f" {part.name}")
-        version = part.version(scene.now)
-        if part.outdated(scene.now):
+    for group in scene.life.all_groups:
+        who = _kind(scene, group) + ("" if group is scene.life.control_plane else f" {group.name}")
+        version = group.version(scene.now)
+        if group.outdated(scene.now):
             lines.append(f"{who} upgrading to version {scene.declared(version)}")
-        elif _is_deferred(scene, part):
+        elif _is_deferred(scene, group):
             how = "deferred using defer-upgrade or hold-upgrade-sequence annotations"
             lines.append(f"{who} upgrade to version {scene.declared(target)} {how}")
         elif version != target:

@@ -11,12 +11,12 @@ QUORUM_LOST = "* EtcdClusterHealthy: 1 of 3 etcd members is healthy, at least 2 
 
 
 def control_plane(scene: Scene, cluster: Json) -> list[Json]:
-    part, platform, now = scene.life.control_plane, scene.platform, scene.now
-    hosts = part.present(now)
+    group, platform, now = scene.life.control_plane, scene.platform, scene.now
+    hosts = group.present(now)
     initialized = scene.life.initialized <= now
-    obj = _new_part(
+    obj = _new_group(
         scene,
-        part,
+        group,
         f"{platform.control_plane_group}/{platform.control_plane_api}",
         platform.control_plane,
         labels=scene.labels,
@@ -24,7 +24,7 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
     )
     lowest = min((host.version for host in hosts), key=release_order) + platform.spec_suffix
     obj["spec"] = without_empty(
-        {"version": scene.declared(part.version(now)), "distributionVersion": platform.distribution}
+        {"version": scene.declared(group.version(now)), "distributionVersion": platform.distribution}
     )
     status = without_empty(
         {
@@ -40,42 +40,42 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
         obj["status"] = conditions.status(obj, ready=initialized, **status)
         return [obj]
 
-    template = ref(INFRASTRUCTURE, f"{platform.infrastructure}MachineTemplate", part.name)
-    obj["spec"] |= {"replicas": part.replicas, "machineTemplate": {"spec": {"infrastructureRef": template}}}
-    status |= scene.counters([part])
+    template = ref(INFRASTRUCTURE, f"{platform.infrastructure}MachineTemplate", group.name)
+    obj["spec"] |= {"replicas": group.replicas, "machineTemplate": {"spec": {"infrastructureRef": template}}}
+    status |= scene.counters([group])
     if platform.control_plane != "KubeadmControlPlane":
         # No other provider reports this list yet.
         status.pop("versions", None)
     obj["status"] = _control_plane_conditions(scene, obj).status(obj, **status)
-    labels = scene.labels | {f"{CAPI}/control-plane": "", f"{CAPI}/control-plane-name": part.name}
-    return [obj, *(machine(scene, part, host, obj, labels) for host in hosts)]
+    labels = scene.labels | {f"{CAPI}/control-plane": "", f"{CAPI}/control-plane-name": group.name}
+    return [obj, *(machine(scene, group, host, obj, labels) for host in hosts)]
 
 
-def workers(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
+def workers(scene: Scene, group: GroupPlan, cluster: Json) -> list[Json]:
     if scene.platform.workers is Workers.DEPLOYMENTS:
-        return _deployment(scene, part, cluster)
-    return _pool(scene, part, cluster)
+        return _deployment(scene, group, cluster)
+    return _pool(scene, group, cluster)
 
 
-def _new_part(scene: Scene, part: GroupPlan, api_version: str, kind: str, **metadata: object) -> Json:
-    generation = len(part.specs(scene.now))
-    return scene.new(api_version, kind, part.name, scene.plan.created, generation=generation, **metadata)
+def _new_group(scene: Scene, group: GroupPlan, api_version: str, kind: str, **metadata: object) -> Json:
+    generation = len(group.specs(scene.now))
+    return scene.new(api_version, kind, group.name, scene.plan.created, generation=generation, **metadata)
 
 
-def _new_group(
-    scene: Scene, part: GroupPlan, cluster: Json, kind: str, label: str
+def _new_worker_group(
+    scene: Scene, group: GroupPlan, cluster: Json, kind: str, label: str
 ) -> tuple[Json, dict[str, str]]:
-    """The object, and the labels of what it owns."""
-    labels = scene.labels | ({f"{TOPOLOGY}/{label}": part.entry} if scene.plan.cluster_class else {})
+    """A MachineDeployment or MachinePool, and the labels for the objects that it owns."""
+    labels = scene.labels | ({f"{TOPOLOGY}/{label}": group.entry} if scene.plan.cluster_class else {})
     owner = owned_by(cluster, controller=False)
-    obj = _new_part(scene, part, CORE, kind, labels=labels, ownerReferences=owner)
-    return obj, labels | {f"{CAPI}/{label}": part.name}
+    obj = _new_group(scene, group, CORE, kind, labels=labels, ownerReferences=owner)
+    return obj, labels | {f"{CAPI}/{label}": group.name}
 
 
 def _selecting_spec(
-    scene: Scene, part: GroupPlan, version: str, replicas: int, labels: dict[str, str]
+    scene: Scene, group: GroupPlan, version: str, replicas: int, labels: dict[str, str]
 ) -> Json:
-    spec = scene.machine_spec(part.name, scene.declared(version), "Template")
+    spec = scene.machine_spec(group.name, scene.declared(version), "Template")
     return {
         "clusterName": scene.plan.name,
         "replicas": replicas,
@@ -84,66 +84,70 @@ def _selecting_spec(
     }
 
 
-def _deployment(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
-    obj, labels = _new_group(scene, part, cluster, "MachineDeployment", "deployment-name")
-    hosts, wanted = part.present(scene.now), part.version(scene.now)
-    obj["spec"] = _selecting_spec(scene, part, wanted, part.replicas, labels)
+def _deployment(scene: Scene, group: GroupPlan, cluster: Json) -> list[Json]:
+    obj, labels = _new_worker_group(scene, group, cluster, "MachineDeployment", "deployment-name")
+    hosts, wanted = group.present(scene.now), group.version(scene.now)
+    obj["spec"] = _selecting_spec(scene, group, wanted, group.replicas, labels)
     obj["spec"]["rollout"] = {"strategy": {"type": "RollingUpdate"}}
 
     sets, machines = [], []
-    for asked, version in part.specs(scene.now):
+    for asked, version in group.specs(scene.now):
         members = [host for host in hosts if host.version == version]
         if not members and version != wanted:
             continue
-        template_hash = suffix(part.name, version)
+        template_hash = suffix(group.name, version)
         set_labels = labels | {"machine-template-hash": template_hash}
-        name = f"{part.name}-{template_hash}"
+        name = f"{group.name}-{template_hash}"
         machine_set = scene.new(
             CORE, "MachineSet", name, asked, labels=set_labels, ownerReferences=owned_by(obj)
         )
         staying = sum(host.deleting > scene.now for host in members)
-        machine_set["spec"] = _selecting_spec(scene, part, version, staying, set_labels)
-        machine_set["status"] = scene.conditions(asked).status(machine_set, **scene.counters([part], members))
+        machine_set["spec"] = _selecting_spec(scene, group, version, staying, set_labels)
+        machine_set["status"] = scene.conditions(asked).status(
+            machine_set, **scene.counters([group], members)
+        )
         sets.append(machine_set)
         machine_labels = set_labels | {f"{CAPI}/set-name": name}
-        machines += [(host, machine(scene, part, host, machine_set, machine_labels)) for host in members]
+        machines += [(host, machine(scene, group, host, machine_set, machine_labels)) for host in members]
 
     conditions = _rollout_conditions(
-        scene, part, [(host, each["metadata"]["name"]) for host, each in machines]
+        scene, group, [(host, each["metadata"]["name"]) for host, each in machines]
     )
-    surplus = len(hosts) - part.replicas
+    surplus = len(hosts) - group.replicas
     phase = "Running" if surplus == 0 else "ScalingDown" if surplus > 0 else "ScalingUp"
-    obj["status"] = conditions.status(obj, phase=phase, **scene.counters([part]))
+    obj["status"] = conditions.status(obj, phase=phase, **scene.counters([group]))
     return [obj, *sets, *(each for _, each in machines)]
 
 
-def _pool(scene: Scene, part: GroupPlan, cluster: Json) -> list[Json]:
-    obj, labels = _new_group(scene, part, cluster, "MachinePool", "pool-name")
-    template = scene.machine_spec(part.name, scene.declared(part.version(scene.now)))
+def _pool(scene: Scene, group: GroupPlan, cluster: Json) -> list[Json]:
+    obj, labels = _new_worker_group(scene, group, cluster, "MachinePool", "pool-name")
+    template = scene.machine_spec(group.name, scene.declared(group.version(scene.now)))
     template["infrastructureRef"]["kind"] += "Pool"
-    obj["spec"] = {"clusterName": scene.plan.name, "replicas": part.replicas, "template": {"spec": template}}
+    obj["spec"] = {"clusterName": scene.plan.name, "replicas": group.replicas, "template": {"spec": template}}
 
-    hosts = part.present(scene.now)
+    hosts = group.present(scene.now)
     joined = [host for host in hosts if host.joined <= scene.now]
     has_machines = scene.platform.workers is Workers.POOLS
     # As in Cluster API, a pool calls its replicas up to date whatever they run.
-    counters = scene.counters([part], hosts if has_machines else joined) | {"upToDateReplicas": part.replicas}
+    counters = scene.counters([group], hosts if has_machines else joined) | {
+        "upToDateReplicas": group.replicas
+    }
     counters["versions"] = scene.versions(joined)
     nodes = [{"name": machine_name(obj, host)} for host in joined]
     obj["status"] = scene.conditions(scene.plan.created).status(
         obj, phase="Running", nodeRefs=nodes, **counters
     )
-    return [obj, *(machine(scene, part, host, obj, labels) for host in hosts if has_machines)]
+    return [obj, *(machine(scene, group, host, obj, labels) for host in hosts if has_machines)]
 
 
-def _rollout_conditions(scene: Scene, part: GroupPlan, named: list[tuple[Host, str]]) -> Conditions:
-    now, since = scene.now, part.changed(scene.now)
+def _rollout_conditions(scene: Scene, group: GroupPlan, named: list[tuple[Host, str]]) -> Conditions:
+    now, since = scene.now, group.changed(scene.now)
     conditions = scene.conditions(scene.plan.created)
-    conditions.rest(part.hosts[0].joined, "Available", "Remediating")
+    conditions.rest(group.hosts[0].joined, "Available", "Remediating")
     conditions.rest(since, "RollingOut", "MachinesUpToDate", "MachinesReady")
-    if outdated := part.outdated(now):
+    if outdated := group.outdated(now):
         cause = (
-            f"* Version {scene.declared(outdated[0].version)}, {scene.declared(part.version(now))} required"
+            f"* Version {scene.declared(outdated[0].version)}, {scene.declared(group.version(now))} required"
         )
         rolling = f"Rolling out {len(outdated)} not up-to-date replicas\n{cause}"
         conditions.set(since, "RollingOut", "True", "RollingOut", rolling)
@@ -152,9 +156,9 @@ def _rollout_conditions(scene: Scene, part: GroupPlan, named: list[tuple[Host, s
         message = "\n".join(f"* Machine {name}:\n  {_why_unready(scene, host)}" for host, name in unready[:3])
         began = scene.life.trouble_from if scene.is_down(unready[0][0]) else since
         conditions.set(began, "MachinesReady", "False", "NotReady", message)
-    if part.hosts[0].joined > now:
+    if group.hosts[0].joined > now:
         conditions.rest(scene.plan.created, "Remediating")
-        message = f"0 available replicas, at least {part.replicas} required"
+        message = f"0 available replicas, at least {group.replicas} required"
         conditions.set(scene.plan.created, "Available", "False", "NotAvailable", message)
     return conditions
 

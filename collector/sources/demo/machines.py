@@ -53,7 +53,7 @@ def machine_name(owner: Json, host: Host) -> str:
     return f"{owner['metadata']['name']}-{host.tag}"
 
 
-def machine(scene: Scene, part: GroupPlan, host: Host, owner: Json, labels: dict[str, str]) -> Json:
+def machine(scene: Scene, group: GroupPlan, host: Host, owner: Json, labels: dict[str, str]) -> Json:
     name = machine_name(owner, host)
     kubelet = scene.kubelet(host)
     deleting = host.deleting <= scene.now
@@ -71,7 +71,7 @@ def machine(scene: Scene, part: GroupPlan, host: Host, owner: Json, labels: dict
     # A pool Machine's version is only a copy of its kubelet's.
     version = kubelet if owner["kind"] == "MachinePool" else scene.declared(host.version)
     obj["spec"] = scene.machine_spec(name, version)
-    obj["status"] = _conditions(scene, part, host, snag).status(
+    obj["status"] = _conditions(scene, group, host, snag).status(
         obj, phase="Deleting" if deleting else "Running" if kubelet else "Provisioning"
     )
     if kubelet:
@@ -80,18 +80,18 @@ def machine(scene: Scene, part: GroupPlan, host: Host, owner: Json, labels: dict
             "nodeRef": {"name": name},
             "nodeInfo": dict.fromkeys(NODE_INFO_FIELDS, "") | {"kubeletVersion": kubelet},
         }
-        if part is scene.life.control_plane and scene.platform.control_plane == "KubeadmControlPlane":
+        if group is scene.life.control_plane and scene.platform.control_plane == "KubeadmControlPlane":
             obj["status"]["certificatesExpiryDate"] = stamp(host.joined + CERTIFICATE_LIFETIME)
     return obj
 
 
-def _conditions(scene: Scene, part: GroupPlan, host: Host, snag: Snag | None) -> Conditions:
+def _conditions(scene: Scene, group: GroupPlan, host: Host, snag: Snag | None) -> Conditions:
     conditions = scene.conditions(host.created)
     conditions.rest(host.created, "UpToDate", "BootstrapConfigReady")
     conditions.rest(host.joined, "Available", "Ready", "InfrastructureReady", "NodeHealthy", "NodeReady")
     machine_kind = f"{scene.platform.infrastructure}Machine"
 
-    asked, wanted = part.specs(scene.now)[-1]
+    asked, wanted = group.specs(scene.now)[-1]
     if host.version != wanted:
         message = f"* Version {scene.declared(host.version)}, {scene.declared(wanted)} required"
         conditions.set(asked, "UpToDate", "False", "NotUpToDate", message)

@@ -38,7 +38,7 @@ class Installed:
     type: str
     name: str
     version: str
-    # What its kinds begin with.
+    # The prefix of the provider's kinds, such as AWS in AWSCluster.
     prefix: str = ""
     api: str = "v1beta2"
     contract: str = "v1beta2"

@@ -73,7 +73,7 @@ OPENSHIFT = Platform(
 
 
 class Snag(Enum):
-    # These strike the cluster's last upgrade.
+    # Faults during the cluster's last upgrade.
     SLOW_START = auto()
     UPGRADE_HOOK = auto()
     BROKEN_CLASS = auto()
@@ -85,10 +85,10 @@ class Snag(Enum):
     MACHINE_HOOK = auto()
     VOLUME = auto()
     STALE_IMAGE = auto()
-    # These strike its creation and its deletion.
+    # Faults while the cluster is created or deleted.
     NO_QUOTA = auto()
     STUCK_DELETION = auto()
-    # These strike at `Trouble.at`.
+    # Faults that begin at `Trouble.at`.
     NODE_DOWN = auto()
     CONTROL_PLANE_DOWN = auto()
 

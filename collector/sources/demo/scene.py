@@ -37,7 +37,7 @@ class Scene:
         return new_object(api_version, kind, self.plan.namespace, name, created, **metadata)
 
     def conditions(self, created: datetime) -> Conditions:
-        """Those that every kind has."""
+        """The conditions that every kind has: Paused and Deleting."""
         conditions = Conditions()
         conditions.rest(created, "Paused", "Deleting")
         if self.snag is Snag.PAUSE:
@@ -64,10 +64,10 @@ class Scene:
         counts = Counter(self.kubelet(host) or self.declared(host.version) for host in oldest_first)
         return [{"version": version, "replicas": count} for version, count in counts.items() if version]
 
-    def counters(self, parts: list[GroupPlan], only: list[Host] | None = None) -> Json:
-        """The replica counts of these parts, or of only some of their hosts."""
-        hosts = [host for part in parts for host in part.present(self.now)] if only is None else only
-        outdated = {host.tag for part in parts for host in part.outdated(self.now)}
+    def counters(self, groups: list[GroupPlan], only: list[Host] | None = None) -> Json:
+        """The replica counts of these groups, or of only some of their hosts."""
+        hosts = [host for group in groups for host in group.present(self.now)] if only is None else only
+        outdated = {host.tag for group in groups for host in group.outdated(self.now)}
         ready = sum(self.is_ready(host) for host in hosts)
         return without_empty(
             {

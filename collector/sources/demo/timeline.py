@@ -21,7 +21,7 @@ def suffix(*seeds: object) -> str:
 
 @dataclass
 class Host:
-    """One replica. It shows as a Machine, unless a provider keeps it to itself."""
+    """One replica. It has a Machine, unless its provider creates no Machine objects."""
 
     tag: str
     version: str
@@ -78,7 +78,7 @@ class Life:
         self.control_plane = self._create("control-plane", replicas, Snag.NO_QUOTA)
         self.initialized = self.control_plane.hosts[0].joined
         self.groups = [self._create(entry, replicas) for entry, replicas in plan.groups]
-        self.parts = [self.control_plane, *self.groups]
+        self.all_groups = [self.control_plane, *self.groups]
         for upgrade in plan.upgrades:
             self._upgrade(upgrade)
         if plan.trouble and plan.trouble.at:
@@ -103,8 +103,8 @@ class Life:
     def moments(self) -> set[datetime]:
         """The times at which the cluster's objects change."""
         times = {self.trouble_from, self.trouble_to, self.ended, *(each.at for each in self.plan.upgrades)}
-        for part in self.parts:
-            for host in part.hosts:
+        for group in self.all_groups:
+            for host in group.hosts:
                 times |= {host.created, host.joined, host.deleting, host.gone}
         return times
 
@@ -112,28 +112,28 @@ class Life:
         self.clock += timedelta(seconds=round(self.plan.pace.total_seconds() * share))
 
     def _suffer(self, *snags: Snag, culprit: Host | None = None) -> None:
-        """Stands still here while the plan's trouble lasts, if it is one of these."""
+        """If the plan's fault is one of `snags`, starts it now and moves the clock to its end."""
         if self.plan.trouble and self.plan.trouble.snag in snags:
             self.trouble_from, self.culprit = self.clock, culprit
             self.trouble_to = self.clock = self.clock + self.plan.trouble.lasts
 
-    def _add_host(self, part: GroupPlan, version: str) -> Host:
-        host = Host(suffix(part.name, len(part.hosts)), version, version, self.clock, NEVER)
-        part.hosts.append(host)
+    def _add_host(self, group: GroupPlan, version: str) -> Host:
+        host = Host(suffix(group.name, len(group.hosts)), version, version, self.clock, NEVER)
+        group.hosts.append(host)
         return host
 
     def _create(self, entry: str, replicas: int, *snags: Snag) -> GroupPlan:
         plan = self.plan
         name = f"{plan.name}-{entry}-{suffix(plan.name, entry)}"
-        part = GroupPlan(entry, name, replicas, [(plan.created, plan.version)])
-        first = self._add_host(part, plan.version)
+        group = GroupPlan(entry, name, replicas, [(plan.created, plan.version)])
+        first = self._add_host(group, plan.version)
         self._suffer(*snags, culprit=first)
         for _ in range(replicas - 1):
-            self._add_host(part, plan.version)
+            self._add_host(group, plan.version)
         self._pass(1)
-        for host in part.hosts:
+        for host in group.hosts:
             host.joined = self.clock
-        return part
+        return group
 
     def _upgrade(self, upgrade: Upgrade) -> None:
         last = upgrade is self.plan.upgrades[-1]
@@ -148,21 +148,21 @@ class Life:
             self._roll(group, upgrade.path[-1], troubled=last and group is self.groups[0])
         self.finished.append(self.clock)
 
-    def _roll(self, part: GroupPlan, version: str, *, troubled: bool) -> None:
-        """Replaces the hosts one by one, adding before removing. Trouble strikes halfway."""
-        part.asked.append((self.clock, version))
-        for index, old in enumerate(part.present(self.clock)):
-            struck = troubled and index == part.replicas // 2
-            if struck and part is self.control_plane:
+    def _roll(self, group: GroupPlan, version: str, *, troubled: bool) -> None:
+        """Replaces the hosts one by one, adding before removing. A planned fault begins halfway."""
+        group.asked.append((self.clock, version))
+        for index, old in enumerate(group.present(self.clock)):
+            struck = troubled and index == group.replicas // 2
+            if struck and group is self.control_plane:
                 self._suffer(Snag.PAUSE)
-            struck = struck and part is not self.control_plane
-            new = self._add_host(part, version)
+            struck = struck and group is not self.control_plane
+            new = self._add_host(group, version)
             if struck:
                 self._suffer(Snag.NO_JOIN, culprit=new)
                 if self.plan.trouble and self.plan.trouble.snag is Snag.STALE_IMAGE:
                     new.kubelet = old.kubelet
             # A provider takes about as long over its control plane as over three Machines.
-            self._pass(3 if self.plan.platform.hosted and part is self.control_plane else JOINING)
+            self._pass(3 if self.plan.platform.hosted and group is self.control_plane else JOINING)
             new.joined = old.deleting = self.clock
             if struck:
                 self._suffer(Snag.DISRUPTION_BUDGET, Snag.MACHINE_HOOK, Snag.VOLUME, culprit=old)
@@ -171,8 +171,8 @@ class Life:
 
     def _delete(self, at: datetime) -> None:
         self.clock = at
-        for parts, snags in ((self.groups, [Snag.STUCK_DELETION]), ([self.control_plane], [])):
-            hosts = [host for part in parts for host in part.present(at)]
+        for groups, snags in ((self.groups, [Snag.STUCK_DELETION]), ([self.control_plane], [])):
+            hosts = [host for group in groups for host in group.present(at)]
             for host in hosts:
                 host.deleting = self.clock
             self._suffer(*snags)

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 CORE = f"{CAPI}/v1beta2"
 CLUSTER_NAME = f"{CAPI}/cluster-name"
 PAUSED_MESSAGE = "Cluster spec.paused is set to true"
-# Conditions that rest at False.
+# Conditions that are False when all is well.
 ACTIVITIES = ("RollingOut", "ScalingUp", "ScalingDown", "Remediating", "Updating", "Paused", "Deleting")
 # The reason for True, where it is not the type itself.
 REASONS = {
@@ -67,7 +67,7 @@ def owned_by(owner: Json, *, controller: bool = True) -> list[Json]:
 
 
 class Conditions:
-    """Conditions that are at rest until said otherwise."""
+    """An object's conditions. Each has its healthy status until `set` changes it."""
 
     def __init__(self) -> None:
         self._by_type: dict[str, Json] = {}

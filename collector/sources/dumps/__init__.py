@@ -38,7 +38,7 @@ def read_dump(paths: Sequence[str], *, allow_empty: bool = False) -> Reading:
     broken: list[str] = []
     reading = reading_of(_objects(paths, notes, blank, broken))
     if all(isinstance(record, Definition | Provider) for record in reading.records):
-        # A command that failed leaves such a file, whereas one that found nothing leaves an empty List.
+        # A kubectl that failed leaves an empty file. One that found nothing prints an empty List.
         if blank:
             raise SourceError(f"{blank[0]} is empty. Check that the command which made it succeeded.")
         if not allow_empty:
@@ -79,7 +79,7 @@ def _objects(
 def _remedy(text: str) -> str:
     if not text:
         return "Save it as UTF-8, or unpack it if it is an archive."
-    # Looks only at the head: it is where such things are, and a refusal has to be quick.
+    # Only the start of the text is searched, so that a large file is refused quickly.
     for pattern, debris in _DEBRIS:
         if found := pattern.search(text, 0, 1_000_000):
             line = text.count("\n", 0, found.start()) + 1
@@ -95,7 +95,7 @@ def _unpack(value: Any, name: str, notes: list[str]) -> Iterator[dict[str, Any]]
     elif isinstance(value, dict) and isinstance(items := value.get("items"), list):
         kind = value.get("kind")
         is_list = isinstance(kind, str) and kind.endswith("List")
-        # The items of a typed list may leave out what the list says for them.
+        # The items of a typed list may omit their kind and apiVersion, which the list gives.
         typed = is_list and kind != "List"
         said = (
             {"apiVersion": value.get("apiVersion"), "kind": str(kind).removesuffix("List")} if typed else {}

@@ -29,7 +29,7 @@ def name_of(path: str) -> str:
 
 
 def find(paths: Sequence[str]) -> list[str]:
-    """A file that is named counts whatever it is called. In a folder, only JSON and YAML files do."""
+    """A file given by its path is read whatever its suffix. In a folder, only JSON and YAML files are."""
     found = (file for path in paths for file in (_walk(path) if _is_folder(path) else [path]))
     return list(dict.fromkeys(found))
 

@@ -14,7 +14,7 @@ from collector.sources.yaml_text import MAX_DEPTH, TOO_DEEP, YamlReader
 # YAML could read JSON too, but forty times slower, and not several values in a row.
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
 _SPACE = re.compile(r"[ \t\r\n]*")
-# What files leave between their values when they are joined.
+# The separators that concatenated files leave between JSON values.
 _JOINT = re.compile(r"(?:[\s\ufeff]+|---)*+")
 # As in YAML, 1.30 is not 1.3.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
@@ -43,7 +43,7 @@ def _yaml_values(text: str) -> Iterator[Any]:
 
 
 def _yaml_mappings(reader: YamlReader) -> Iterator[Any]:
-    """Output appended with `>>` has no `---` before it, and shows only by its first key coming again."""
+    """Output appended with `>>` has no `---`, so a repeat of the first key starts a new document."""
     mapping: dict[str, Any] = {}
     for key in reader.keys():  # noqa: SIM118
         if key in mapping:

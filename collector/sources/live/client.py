@@ -28,12 +28,12 @@ CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
 
 _importing = threading.Lock()
-# The source's warnings say it once, and where the reader looks.
+# Unverified TLS is reported once, in the source's warnings, instead of in the log for each request.
 urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
 
 class Client:
-    """One poll's access to an API server. Leaving it cuts off whatever is still being asked."""
+    """One poll's access to an API server. Leaving the `with` block aborts its open requests."""
 
     def __init__(self, endpoint: Endpoint, deadline: float) -> None:
         self.endpoint = endpoint
@@ -144,7 +144,7 @@ class Connection:
     def _cut_off(self) -> None:
         self._expired = True
         if self._socket is not None:
-            # Through a copy, which leaves the TLS state to the thread that is reading.
+            # Shuts down a duplicate of the socket, because the reading thread still uses the TLS state.
             with (
                 suppress(OSError),
                 socket.fromfd(self._socket.fileno(), socket.AF_INET, socket.SOCK_STREAM) as copy,

@@ -28,7 +28,7 @@ class Endpoint:
     url: str
     # Host and port, for messages.
     address: str
-    # Tells one cluster from another.
+    # Identifies the API server, so that a source which now points elsewhere is noticed.
     identity: str
     namespace: str
     tls: ssl.SSLContext
@@ -123,7 +123,7 @@ def _content(entry: ClusterEntry | UserEntry, field: str, file: str, data: str =
     try:
         return base64.b64decode(data) if data or not file else entry.path(file).read_bytes()
     except OSError as error:
-        # Not its name: keys and tokens do get pasted where a file name belongs.
+        # The error omits the file name: keys and tokens do get pasted where a file name belongs.
         raise SourceError(
             f"Cannot read the file that `{field}` names: {error.strerror}. Check its path in the kubeconfig."
         ) from None
@@ -137,7 +137,7 @@ def _authorization(user: UserEntry) -> tuple[str, str]:
     if user.username:
         return "Basic", base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
     if user.auth_provider and not user.token:
-        # Refreshing one would use up the refresh token that kubectl has on file.
+        # Refreshing an auth provider's token would use up the refresh token that kubectl has on file.
         if token := user.auth_provider.config.get("id-token"):
             return "Bearer", token
         raise SourceError(

@@ -9,7 +9,7 @@ from collector.sources.live.target import Target
 
 
 class Witness(msgspec.Struct, frozen=True, array_like=True):
-    """The object that changed last. If it differs with no event to explain it, history was rewritten."""
+    """The object that changed last. If it differs with no watch event, etcd was restored or replaced."""
 
     namespace: str
     name: str
@@ -26,7 +26,7 @@ class Cursor(msgspec.Struct, frozen=True):
 
 
 class Need(msgspec.Struct, frozen=True, order=True, array_like=True):
-    """A kind that a Cluster refers to, and the namespace that it does so in."""
+    """A kind that a Cluster refers to, and the namespace of the reference."""
 
     group: str
     kind: str
@@ -36,7 +36,7 @@ class Need(msgspec.Struct, frozen=True, order=True, array_like=True):
 class Cursors(msgspec.Struct):
     record_format: str = RECORD_FORMAT
     server: str = ""
-    positions: list[Cursor] = []
+    entries: list[Cursor] = msgspec.field(default_factory=list, name="positions")  # The stored name.
     # By Cluster key. A poll sees only the Clusters that changed, so it has to remember the others.
     needs: dict[str, list[Need]] = {}
 
@@ -54,9 +54,9 @@ class Cursors(msgspec.Struct):
         return zlib.compress(msgspec.msgpack.encode(self))
 
     def rewound(self, server: str) -> "Cursors":
-        """Lists everything again, but still knows what is stored in case some of it cannot be read."""
-        positions = [Cursor(position.target) for position in self.positions]
-        return Cursors(server=server, positions=positions, needs=self.needs)
+        """Cursors that force a full list. They keep their targets, in case a stored kind cannot be read."""
+        entries = [Cursor(cursor.target) for cursor in self.entries]
+        return Cursors(server=server, entries=entries, needs=self.needs)
 
-    def position(self, target: Target) -> Cursor:
-        return next((known for known in self.positions if known.target == target), Cursor(target))
+    def of(self, target: Target) -> Cursor:
+        return next((known for known in self.entries if known.target == target), Cursor(target))

@@ -1,6 +1,6 @@
 """Why a request failed and what to do about it, in words that hold no credential.
 
-One fault gives the same words in every poll: they are part of the reports, so new words are a new snapshot.
+A fault must give the same message in every poll: reports include it, so a new message stores a new snapshot.
 """
 
 import re
@@ -16,7 +16,7 @@ from collector.objects.reading import SourceError
 from collector.sources.live.credentials import Endpoint
 
 MAX_QUOTE = 300
-# What differs from one attempt to the next in an error of Go's: the two ends of a connection, and durations.
+# The parts of a Go error message that vary between attempts: socket addresses and durations.
 _VOLATILE = re.compile(r" \S+:\d+->\S+:\d+|\b\d+\.\d+[mµn]?s\b")
 _CHECK_SERVER = "Check the API server and any proxy in front of it."
 

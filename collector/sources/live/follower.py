@@ -1,4 +1,4 @@
-"""Brings one kind up to date: by a short watch from its last position, or else by a list.
+"""Brings one kind up to date: by a short watch from its last cursor, or else by a list.
 
 A watch never says that it has caught up, and one that ends proves nothing. So the server is first asked
 which revision it has reached, the goal, and a watch counts only once it has delivered an event or a
@@ -23,7 +23,7 @@ from collector.sources.live.failures import RequestError, TimedOut
 from collector.sources.live.replies import Event
 from collector.sources.live.target import METADATA_LIST
 
-# The safety net, for whatever a watch may have missed.
+# Every kind is listed in full this often, in case a watch missed something.
 RELIST_SECONDS = 3600
 # The server sends a bookmark two seconds before a watch ends, so this is the shortest that gets one.
 WATCH_SECONDS = 3
@@ -40,7 +40,7 @@ _NOBODY = Witness("default", "capiscope-probe", 0)
 
 
 class HistoryRewritten(Exception):
-    """The cluster was restored or replaced, so no position in it can be trusted."""
+    """The cluster was restored or replaced, so no cursor into it can be trusted."""
 
 
 class _Goal(NamedTuple):
@@ -53,13 +53,13 @@ class Follower:
     def __init__(self, connection: Connection, start: Cursor) -> None:
         self.target = start.target
         self.start = start
-        self.position = start
+        self.cursor = start
         self.failure: RequestError | None = None
-        # Why it was listed although a watch should have done.
+        # Why the watch failed, if the kind had to be listed instead.
         self.watch_failure: RequestError | None = None
         # By the monotonic clock.
         self.asked_at = self.fixed_at = -math.inf
-        # Set once the server has begun to answer, from when `fixed_at` changes only if the answer fails.
+        # Set once the server starts to answer. After that, `fixed_at` changes only if the answer fails.
         self.under_way = threading.Event()
         self._connection = connection
         self._listed = False
@@ -82,10 +82,10 @@ class Follower:
             self._connection.close()
 
     def batch(self) -> Batch:
-        """After a failure, one that changes nothing."""
+        """The records that were read. After a failure, a batch that changes nothing."""
         records = {} if self.failure else self._records
-        # Saying so spares the store a comparison of everything that it holds.
-        stayed_empty = bool(self.start.revision) and not (self.start.witness or self.position.witness)
+        # A kind that stayed empty is sent as "no changes", so the store need not compare its records.
+        stayed_empty = bool(self.start.revision) and not (self.start.witness or self.cursor.witness)
         return Batch(
             group=self.target.kind.group,
             kind=self.target.kind.kind,
@@ -98,13 +98,13 @@ class Follower:
 
     def _can_resume(self) -> bool:
         # A kind with no witness is empty, and costs less to list than to watch.
-        position = self.position
-        return bool(position.revision and position.witness) and (
-            abs(time.time() - position.listed_at) < RELIST_SECONDS
+        cursor = self.cursor
+        return bool(cursor.revision and cursor.witness) and (
+            abs(time.time() - cursor.listed_at) < RELIST_SECONDS
         )
 
     def _probe(self) -> _Goal:
-        witness = self.position.witness or _NOBODY
+        witness = self.cursor.witness or _NOBODY
         try:
             stored, witnessed = self._look_up(witness)
             cached = self._cache_revision(witness, stored)
@@ -113,7 +113,7 @@ class Follower:
                 raise
             # The list will tell whether this holds for the whole scope.
             return _Goal(0)
-        if 0 < stored < self.position.revision:
+        if 0 < stored < self.cursor.revision:
             raise HistoryRewritten
         return _Goal(cached and max(cached, witnessed), witnessed != witness.revision)
 
@@ -141,7 +141,7 @@ class Follower:
 
     def _resume(self, goal: _Goal) -> bool:
         """Whether watching has brought the kind to the goal."""
-        start, witness = self.position, self.position.witness
+        start, witness = self.cursor, self.cursor.witness
         changed: set[tuple[str, str]] = set()
 
         def take(event: Event) -> None:
@@ -169,7 +169,7 @@ class Follower:
             and (start.witness.namespace, start.witness.name) not in changed
         ):
             raise HistoryRewritten
-        self.position = Cursor(self.target, reached, start.listed_at, witness)
+        self.cursor = Cursor(self.target, reached, start.listed_at, witness)
         return True
 
     def _watch(self, after: int, goal: int, take: Callable[[Event], None]) -> int:
@@ -219,7 +219,7 @@ class Follower:
 
     def _list(self, goal: int) -> None:
         # From the server's cache, which costs it a fifth of paging, but never older than what is stored.
-        if oldest := max(goal, self.position.revision):
+        if oldest := max(goal, self.cursor.revision):
             try:
                 return self._list_pages({"resourceVersion": oldest, "resourceVersionMatch": "NotOlderThan"})
             except RequestError as failure:
@@ -259,7 +259,7 @@ class Follower:
                 break
             query = {"limit": PAGE_SIZE, "continue": metadata.continue_token}
         self._records, self._listed = records, True
-        self.position = Cursor(self.target, _number(metadata.resource_version), time.time(), newest)
+        self.cursor = Cursor(self.target, _number(metadata.resource_version), time.time(), newest)
 
 
 def _number(resource_version: object) -> int:

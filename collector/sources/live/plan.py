@@ -40,7 +40,7 @@ class Plan:
             self._discovery = Discovery(self._connection)
         except RequestError as failure:
             raise SourceError(str(failure)[:1].upper() + str(failure)[1:]) from None
-        self._before = {position.target for position in cursors.positions}
+        self._before = {cursor.target for cursor in cursors.entries}
         self._scopes: list[str | None] = [*dict.fromkeys(namespaces)] or [None]
         self.notes = [] if client.endpoint.verified else [_UNVERIFIED]
         # Kinds of which discovery could not tell whether they are served.
@@ -52,7 +52,7 @@ class Plan:
         if served and not namespaces:
             self._narrow_if_refused(Target(*served[0]), client.endpoint.namespace)
         optional = self.find_all([DEFINITIONS, INVENTORY]) if served else []
-        # A tenant's namespaces on an OpenShift management cluster do not take in the cluster itself.
+        # A tenant's namespaces on an OpenShift management cluster do not cover that cluster's own Machines.
         if not served or {None, MACHINE_API_NAMESPACE} & {*self._scopes}:
             machine_api = self.find_all(kind for kind in OPENSHIFT_KINDS if kind.group == MACHINE_API)
             if machine_api or any(target.kind.group == MACHINE_API for target, _ in self.undiscovered):

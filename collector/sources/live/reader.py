@@ -20,7 +20,7 @@ from collector.sources.spec import SourceSpec
 
 # Watches spend their time waiting, so they run side by side.
 PARALLEL_REQUESTS = 48
-# Specs are read as of a later moment than these, so that a new target is never missed beside old Machines.
+# Read before the kinds that hold target versions, so that no target is older than the Machines beside it.
 READ_FIRST = ("Machine", "Node")
 
 
@@ -91,9 +91,9 @@ class _Poll:
         return self._reading(*plan.referred_to(needs), needs)
 
     def _follow(self, targets: Iterable[Target]) -> list[Follower]:
-        """Followers for those that have none yet."""
+        """Creates and returns a Follower for each target that has none yet."""
         new = {
-            target: Follower(self._client.connect(), self._cursors.position(target))
+            target: Follower(self._client.connect(), self._cursors.of(target))
             for target in dict.fromkeys(targets)
             if target not in self._followers
         }
@@ -103,7 +103,7 @@ class _Poll:
     def _follow_references(
         self, pool: Executor, specs: list[Follower], needs: dict[str, list[Need]]
     ) -> list[Follower]:
-        """Reads the kinds that a Cluster has only now come to refer to."""
+        """Reads the kinds that Clusters refer to for the first time in this poll."""
         referred, _ = self._plan.referred_to(needs_after((follower.batch() for follower in specs), needs))
         new = self._follow(referred)
         list(pool.map(Follower.catch_up, new))
@@ -116,22 +116,20 @@ class _Poll:
         failed: list[tuple[Target, RequestError]] = []
         for target, failure in self._plan.undiscovered:
             failed.append((target, failure))
-            cursors.positions += [
-                known for known in self._cursors.positions if known.target.kind == target.kind
-            ]
+            cursors.entries += [known for known in self._cursors.entries if known.target.kind == target.kind]
         read_any = False
         for target in (*self._plan.targets, *referred):
             follower = self._followers[target]
             if (error := follower.failure) is None:
                 batches.append(follower.batch())
-                cursors.positions.append(follower.position)
+                cursors.entries.append(follower.cursor)
                 if follower.watch_failure:
                     unwatched[_why_listed(follower.watch_failure)].append(str(target))
                 read_any |= target.kind not in OPTIONAL_KINDS
             elif not self._is_gone(target, error) or target in referred:
                 failed.append((target, error))
-                if follower.start in self._cursors.positions and not self._is_gone(target, error):
-                    cursors.positions.append(follower.start)
+                if follower.start in self._cursors.entries and not self._is_gone(target, error):
+                    cursors.entries.append(follower.start)
 
         required = [target.gap(failure) for target, failure in failed if target.kind not in OPTIONAL_KINDS]
         if not read_any:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 MAX_VALUE_BYTES = 32 * 1024 * 1024
 READ_AHEAD = 256 * 1024
 _TOKEN = re.compile(r"\S")
-# Up to here, all items of a list begin alike.
+# The text up to "metadata" is the same in every item of a list, so it marks where an item starts.
 _ITEM_HEAD = re.compile(r'\{.{0,300}?"metadata"')
 _DECODER = json.JSONDecoder()
 

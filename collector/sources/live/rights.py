@@ -33,7 +33,7 @@ class Inspection:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     refused: list[Target] = field(default_factory=list)
-    # Whom the API server took the credentials for, if a refusal said so.
+    # The user name that the API server saw, if a refusal gave it.
     user: str | None = None
 
 
