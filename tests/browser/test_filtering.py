@@ -91,7 +91,7 @@ def test_filters_rows_and_the_past_work_by_keyboard_without_javascript(new_page)
     page.get_by_role("link", name="shop").press("Enter")
     page.locator("#groups summary", has_text="shop-md").press("Enter")
     expect(page.get_by_role("rowheader", name="shop-md-set")).to_be_visible()
-    page.get_by_text("Badge back").press("Enter")
+    page.get_by_text("Look back").press("Enter")
     page.get_by_label("as it was at").fill("2026-01-10T00:02")
     page.get_by_role("button", name="Show").press("Enter")
     expect(page.get_by_text("As of 2026-01-10 00:02:00 UTC")).to_be_visible()
@@ -110,7 +110,7 @@ def test_the_search_field_stays_in_place_while_the_matches_dwindle(page):
 
 def test_look_back_closes_on_escape_and_on_a_click_elsewhere(page):
     page.goto("/")
-    opener, field = page.get_by_text("Badge back"), page.get_by_label("as it was at")
+    opener, field = page.get_by_text("Look back"), page.get_by_label("as it was at")
     opener.click()
     field.click()
     expect(field).to_be_visible()

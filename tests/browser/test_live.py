@@ -40,7 +40,7 @@ def test_a_refresh_brings_news_and_keeps_the_open_row_the_focus_and_the_scroll(p
 
 def test_a_refresh_keeps_what_is_being_typed_and_adds_no_step_to_back(page):
     page.goto(URL)
-    page.get_by_text("Badge back").click()
+    page.get_by_text("Look back").click()
     page.get_by_label("as it was at").fill("2026-01-10T00:02")
     steps = page.evaluate("history.length")
     refresh(page)
