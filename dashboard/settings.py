@@ -107,8 +107,8 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.
 
 INSTALLED_APPS = ["collector", "dashboard", "django_htmx", "django.contrib.staticfiles"]
 MIDDLEWARE = [
-    "dashboard.access.middleware.public_address",
     "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.access.middleware.public_address",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.access.middleware.browser_policy",

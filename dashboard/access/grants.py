@@ -18,14 +18,14 @@ _FORM = "Give each group `everything`, or a list of entries with `sources`, `nam
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
-    """A key that is left out means all. One that is misspelt, empty or null must not."""
+    """An absent key grants all. A misspelt, empty or null key is refused, so it never does."""
 
     sources: Annotated[list[str], _NOT_EMPTY] = []
     namespaces: Annotated[list[str], _NOT_EMPTY] = []
 
 
 def grants_for(sources: Sequence[str], namespaces: Sequence[str]) -> frozenset[Grant]:
-    """These namespaces in these sources. An empty list means all, but two of them grant nothing."""
+    """These namespaces in these sources. One empty list means all; two empty lists grant nothing."""
     pairs = product(sources or _ALL, namespaces or _ALL)
     return frozenset(Grant(*pair) for pair in pairs) - {Grant()}
 

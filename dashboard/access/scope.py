@@ -22,7 +22,7 @@ class Scope:
         return Grant() not in self.grants
 
     def namespaces_in(self, source: str) -> frozenset[str] | None:
-        """None is all of them; an empty set hides the source itself."""
+        """None means every namespace. An empty set hides the source itself."""
         granted = {grant.namespace for grant in self.grants if grant.source in (None, source)}
         return None if None in granted else frozenset(filter(None, granted))
 
@@ -31,6 +31,6 @@ EVERYTHING = Scope(frozenset({Grant()}))
 
 
 def scope_of(request: HttpRequest) -> Scope:
-    """As sign-in set it. There is no default, so a request that skipped sign-in fails and shows nothing."""
+    """The scope that sign-in set. With no default, a request that skipped sign-in fails."""
     scope: Scope = request.scope  # type: ignore[attr-defined]
     return scope

@@ -3,6 +3,7 @@
 import base64
 import hmac
 from http import HTTPStatus
+from typing import cast
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -15,6 +16,7 @@ from dashboard.access.middleware import PROBES, Handler
 from dashboard.access.refusals import database_unavailable, refusal
 from dashboard.access.scope import EVERYTHING, Scope
 from dashboard.access.startup import is_loopback
+from dashboard.pages.page_request import HtmxRequest
 
 SECRET_HEADER = "X-Capiscope-Proxy-Secret"
 
@@ -99,7 +101,7 @@ def _unauthorized(request: HttpRequest, detail: str) -> HttpResponse:
     """Never a redirect, which a page's refresh would follow and mistake for content."""
     response = refusal(request, HTTPStatus.UNAUTHORIZED, detail)
     # Basic makes a browser ask for the token. A refresh in the background must not open that dialog.
-    ask = settings.ACCESS == "token" and "HX-Request" not in request.headers
+    ask = settings.ACCESS == "token" and not cast(HtmxRequest, request).htmx
     scheme = "Basic" if ask and "text/html" in request.headers.get("Accept", "") else "Bearer"
     response["WWW-Authenticate"] = f'{scheme} realm="capiscope"'
     return response

@@ -56,7 +56,7 @@ class Answer(Report, frozen=True):
 
 
 class NoAnswer(Exception):
-    """It may pass, as when the dashboard restarts."""
+    """A failure that may be temporary, as when the dashboard restarts."""
 
 
 class TurnedAway(NoAnswer):
@@ -79,7 +79,7 @@ class _StayPut(HTTPRedirectHandler):
 
 
 def dashboard_url(text: str) -> str:
-    """The error does not quote it, since it may hold a password."""
+    """The error does not quote the URL, which may hold a password."""
     try:
         url = urlsplit(text.strip())
         plain = url.scheme in ("http", "https") and url.hostname and url.port != 0

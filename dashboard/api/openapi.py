@@ -10,7 +10,7 @@ from django.conf import settings
 from dashboard.api.problems import MEDIA_TYPE, Problem
 from dashboard.api.routes import ADDRESS, ROUTES, Route
 from dashboard.queries.addresses import Address
-from dashboard.queries.filters import MAX_REPEATS, Parameter, Parameters
+from dashboard.queries.filters import MAX_REPEATS, Parameter, Parameters, text_schema
 
 Schema = dict[str, Any]
 
@@ -88,7 +88,7 @@ def _path(
         if in_path or status != "404"
     }
     responses["default"] = {"description": "A refusal by a proxy or the web server, as of a very long URL"}
-    parameters = [*in_path, *(_parameter(*entry) for entry in query.items())]
+    parameters = [*in_path, *map(_parameter, query.values())]
     return {
         "get": {
             "operationId": name,
@@ -99,18 +99,20 @@ def _path(
     }
 
 
-def _parameter(name: str, parameter: Parameter) -> Schema:
-    schema: Schema = {"type": "string", "enum": parameter.choices} if parameter.choices else parameter.schema
+def _parameter(parameter: Parameter[Any]) -> Schema:
+    schema: Schema = dict(parameter.schema or text_schema(r"^[^\x00]*$"))
+    if parameter.choices:
+        schema = {"type": "string", "enum": list(map(str, parameter.choices))}
     also_blank = not parameter.required and (bool(parameter.choices) or parameter.parse is not str)
     if parameter.repeatable:
         # allowEmptyValue does not reach the items of an array.
         item = {"anyOf": [schema, {"const": ""}]} if also_blank else schema
         schema = {"type": "array", "items": item, "maxItems": MAX_REPEATS}
     return {
-        "name": name,
+        "name": parameter.name,
         "in": "query",
         "required": parameter.required,
         "allowEmptyValue": also_blank,
-        "description": str(parameter.help_text),
+        "description": parameter.help_text,
         "schema": schema,
     }

@@ -6,7 +6,7 @@ from typing import Any
 
 from collector import export
 from collector.reports import ClassReport, ClusterReport, ClusterSummary, SourceReport, UpgradeRecord
-from dashboard.queries import classes, clusters, filters, findings, totals, upgrades, wave
+from dashboard.queries import classes, clusters, findings, parameters, totals, upgrades, wave
 from dashboard.queries.answers import (
     ClassHistory,
     ClusterHistory,
@@ -18,8 +18,9 @@ from dashboard.queries.answers import (
     Wave,
     WaveCluster,
 )
-from dashboard.queries.filters import PAGING, Filters, Parameters
+from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import LIMIT, PAGING
 
 ADDRESS = "{source}/{namespace}/{name}"
 
@@ -70,7 +71,7 @@ ROUTES = (
         "Clusters, those that need attention first",
         clusters.list_clusters,
         Page[ClusterSummary],
-        filters.CLUSTERS,
+        parameters.CLUSTERS,
         paged=True,
         csv=export.clusters_csv,
     ),
@@ -80,7 +81,7 @@ ROUTES = (
         "One cluster, with its groups, Machines and conditions",
         clusters.get_cluster,
         ClusterReport,
-        filters.TIME,
+        parameters.TIME,
     ),
     Route(
         "cluster-history",
@@ -88,7 +89,7 @@ ROUTES = (
         "A cluster's Machines per version over time, what changed, and its upgrades",
         clusters.cluster_history,
         ClusterHistory,
-        filters.TIME,
+        parameters.TIME,
     ),
     Route(
         "clusterclasses",
@@ -96,7 +97,7 @@ ROUTES = (
         "ClusterClasses, broken ones first",
         classes.list_classes,
         Page[ClassReport],
-        filters.CLASSES,
+        parameters.CLASSES,
         paged=True,
         csv=export.classes_csv,
     ),
@@ -106,7 +107,7 @@ ROUTES = (
         "One ClusterClass, with its refs, conditions and clusters",
         classes.get_class,
         ClassReport,
-        filters.TIME,
+        parameters.TIME,
     ),
     Route(
         "clusterclass-history",
@@ -114,7 +115,7 @@ ROUTES = (
         "How a ClusterClass's state and conditions changed",
         classes.class_history,
         ClassHistory,
-        filters.TIME,
+        parameters.TIME,
     ),
     Route(
         "sources",
@@ -122,7 +123,7 @@ ROUTES = (
         "Management clusters, and how their last polls went",
         _sources,
         Page[SourceReport],
-        filters.SOURCES,
+        parameters.SOURCES,
         paged=True,
         csv=export.sources_csv,
     ),
@@ -132,7 +133,7 @@ ROUTES = (
         "Fleet totals by version and state, with the sources that are missing from them",
         totals.summarise,
         Summary,
-        filters.SUMMARY,
+        parameters.SUMMARY,
     ),
     Route(
         "upgrades",
@@ -140,7 +141,7 @@ ROUTES = (
         "Upgrade records, newest first",
         upgrades.list_upgrades,
         Page[UpgradeRecord],
-        filters.UPGRADES,
+        parameters.UPGRADES,
         paged=True,
         csv=export.upgrades_csv,
     ),
@@ -150,7 +151,7 @@ ROUTES = (
         "The findings of clusters, classes and sources, grouped by code",
         findings.list_findings,
         Findings,
-        filters.FINDINGS,
+        parameters.FINDINGS,
         paged=True,
         csv=_findings_csv,
     ),
@@ -160,7 +161,7 @@ ROUTES = (
         "Where the matching clusters stand on the way to a version, and what stops each",
         wave.wave,
         Wave,
-        filters.WAVE,
+        parameters.WAVE,
         paged=True,
         csv=_wave_csv,
     ),
@@ -170,6 +171,6 @@ ROUTES = (
         "Whether every matching cluster is confirmed at a version",
         wave.gate,
         Gate,
-        {**filters.GATE, "limit": PAGING["limit"]},
+        parameters.GATE | parameters.by_name(LIMIT),
     ),
 )

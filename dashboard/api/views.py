@@ -19,7 +19,7 @@ def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
     form = FilterForm(route.parameters, request.GET)
     if refusal := _refusal(form):
         return refusal
-    filters = form.filters()
+    filters = form.filters
     answer = route.query(Fleet.of(request, filters), Address(**address) if address else filters)
     if answer is None:
         when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
@@ -30,11 +30,11 @@ def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
 
 
 def as_csv(request: HttpRequest, route: Route) -> HttpResponse:
-    form = FilterForm(route.filters, request.GET)
+    form = FilterForm(route.filters, request.GET, limit=None)
     if refusal := _refusal(form):
         return refusal
     assert route.csv is not None
-    filters = form.filters(limit=None)
+    filters = form.filters
     return HttpResponse(
         route.csv(route.query(Fleet.of(request, filters), filters).items),
         content_type="text/csv; charset=utf-8",
@@ -56,10 +56,10 @@ def _json(answer: object) -> HttpResponse:
 
 def _refusal(form: FilterForm) -> HttpResponse | None:
     """An unknown parameter is refused too: a script with a misspelt filter would judge the wrong clusters."""
-    invalid = [InvalidParameter(name, str(errors[0])) for name, errors in form.errors.items()]
-    for name in form.data.keys() - form.fields.keys():
-        close = difflib.get_close_matches(name, form.fields, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(form.fields)}."
+    invalid = [InvalidParameter(name, error) for name, error in form.errors.items()]
+    for name in sorted(form.data.keys() - form.parameters.keys()):
+        close = difflib.get_close_matches(name, form.parameters, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(form.parameters)}."
         invalid.append(InvalidParameter(name, f"This route has no such parameter. {hint}"))
     if not invalid:
         return None

@@ -8,13 +8,13 @@ except ImproperlyConfigured as error:
     raise SystemExit(f"capiscope: {error}") from None
 
 wsgi_app = "dashboard.wsgi"
-# A refusal to start then ends the server, where it would otherwise replace its workers for ever.
+# With the app preloaded, a start-up error ends the server instead of restarting workers for ever.
 preload_app = True
 workers = 2
 threads = 4
-# It would be made in the home folder, which a container's user lacks.
+# The control socket would be made in the home folder, which a container's user lacks.
 control_socket_disable = True
-# A proxy in the same pod would be trusted with these, and passes on what any client sends.
+# gunicorn would trust forwarded headers from a proxy in the same pod, which any client can set.
 forwarder_headers = ""
 secure_scheme_headers: dict[str, str] = {}
 logconfig_dict = LOGGING | {

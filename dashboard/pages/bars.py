@@ -63,7 +63,7 @@ def counted_chip(
 
 @lru_cache(maxsize=4096)
 def bar(segments: tuple[Segment, ...], when_empty: str = "") -> SafeString:
-    """The picture, and beside it the same in words."""
+    """The bar, with the same facts as text beside it."""
     counts = format_html_join(
         " ", "{}", ((counted_chip(each.version, each.replicas, each.evidence),) for each in segments)
     )
@@ -75,7 +75,7 @@ def bar(segments: tuple[Segment, ...], when_empty: str = "") -> SafeString:
 
 
 def picture(parts: Sequence[tuple[str, int]], *, tall: bool = False) -> SafeString:
-    """A bar of parts, each with its CSS classes and its weight. The words must stand nearby."""
+    """A bar of parts, each with its CSS classes and its weight. The caller must give the same as text."""
     narrowest = _NARROWEST_PERCENT_TALL if tall else _NARROWEST_PERCENT
     placed = zip(parts, pieces([weight for _, weight in parts], narrowest), strict=True)
     shapes = (

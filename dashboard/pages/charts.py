@@ -97,7 +97,7 @@ def share_chart(points: Sequence[tuple[datetime, float]], start: datetime, end: 
 
 
 def _steps(points: Sequence[tuple[datetime, T]], start: datetime, end: datetime) -> list[tuple[int, T]]:
-    """What held from each x on. The value in force at the start opens the chart."""
+    """The value from each x onwards, beginning with the value at the chart's start."""
     first = max(bisect_right(points, start, key=lambda point: point[0]) - 1, 0)
     length = max(end - start, timedelta(seconds=1))
     # The newest value keeps a sliver of its own, however recent it is.

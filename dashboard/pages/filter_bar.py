@@ -1,7 +1,7 @@
 """The row of filters above a list, made from the same form that checks the query string."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 from django.utils.html import format_html_join
@@ -9,16 +9,11 @@ from django.utils.safestring import SafeString
 
 from dashboard.pages.links import changed, given
 from dashboard.pages.wording import words
-from dashboard.queries.answers import Facets
-from dashboard.queries.filters import FilterForm
+from dashboard.queries.filters import VIEW_PARAMETERS, FilterForm, Parameter
+from dashboard.queries.parameters import SELECTOR
 
 # A menu longer than this is slower to use than a text field.
 MOST_OPTIONS = 300
-
-# They shape the view without narrowing it, so Clear keeps them.
-_NOT_FILTERS = ("at", "sort", "limit")
-_LABELS = {"q": "Search", "selector": "Label selector"}
-_PLACEHOLDERS = {"selector": "Labels, as in env=prod", "version": "v1.34"}
 
 
 class Control(NamedTuple):
@@ -29,7 +24,7 @@ class Control(NamedTuple):
     # None for a text field.
     options: SafeString | None
     error: str | None
-    # Only a wave's target is.
+    # Only a wave's target version is required.
     required: bool
 
 
@@ -52,47 +47,43 @@ class FilterBar(NamedTuple):
 def filter_bar(
     request: HttpRequest,
     form: FilterForm,
-    names: Sequence[str],
-    facets: Facets | None = None,
+    menus: Mapping[str, Sequence[str]],
+    *,
+    first: Sequence[Parameter[Any]] = (),
+    last: Sequence[Parameter[Any]] = (SELECTOR,),
+    hide: Sequence[Parameter[Any]] = (),
 ) -> FilterBar:
+    """A control for each of the form's parameters that has a label. `menus` is from `menu_options`."""
     query = given(request, form.parameters.keys() - {"offset"})
-    menus = _menus(facets) if facets else {}
-    controls = [_control(form, name, query.get(name, [""])[0], menus) for name in names]
-    narrowing = [name for name in query if name not in _NOT_FILTERS and not form.parameters[name].required]
+    others = [p for p in form.parameters.values() if p.label and p not in (*first, *last, *hide)]
+    shown = {p.name: p for p in (*first, *others, *last)}
+    controls = [
+        _control(p, query.get(name, [""])[0], form.errors.get(name), menus.get(name))
+        for name, p in shown.items()
+    ]
+    narrowing = [name for name in query if name not in VIEW_PARAMETERS and not form.parameters[name].required]
     extras = [
         Extra(name, value, changed(request, **{name: [other for other in query[name] if other != value]}))
         for name in narrowing
-        for value in query[name][name in names :]
+        for value in query[name][name in shown :]
     ]
     return FilterBar(
         controls,
         extras,
-        [(name, query[name][0]) for name in _NOT_FILTERS if name in query and name not in form.errors],
+        [(name, query[name][0]) for name in VIEW_PARAMETERS if name in query and name not in form.errors],
         changed(request, **dict.fromkeys(narrowing)) if narrowing else None,
     )
 
 
-def _menus(facets: Facets) -> dict[str, Sequence[str]]:
-    return {
-        "source": facets.sources,
-        "namespace": facets.namespaces,
-        "class": facets.classes,
-        "provider": facets.providers,
-        "version": facets.versions,
-    }
-
-
-def _control(form: FilterForm, name: str, value: str, menus: Mapping[str, Sequence[str]]) -> Control:
-    parameter = form.parameters[name]
-    label = "Target version" if parameter.required else _LABELS.get(name, words(name))
-    options = None
+def _control(parameter: Parameter[Any], value: str, error: str | None, menu: Sequence[str] | None) -> Control:
+    label, options = parameter.label, None
     if parameter.choices:
-        value = next((each for each in parameter.choices if each.lower() == value.lower()), value)
+        value = parameter.choice(value) or value
         options = _options({choice: words(choice) for choice in parameter.choices}, label, value)
-    elif name in menus and len(menus[name]) <= MOST_OPTIONS and not parameter.required:
-        options = _options({choice: choice for choice in menus[name]}, label, value)
-    error = str(form.errors[name][0]) if name in form.errors and value else None
-    return Control(name, label, value, _PLACEHOLDERS.get(name, label), options, error, parameter.required)
+    elif menu is not None and len(menu) <= MOST_OPTIONS and not parameter.required:
+        options = _options({choice: choice for choice in menu}, label, value)
+    placeholder, error = parameter.placeholder or label, error if value else None
+    return Control(parameter.name, label, value, placeholder, options, error, parameter.required)
 
 
 def _options(choices: dict[str, str], label: str, value: str) -> SafeString:

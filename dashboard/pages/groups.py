@@ -1,4 +1,4 @@
-"""A cluster's control plane and worker groups as rows, those with something to say first."""
+"""A cluster's control plane and worker groups as rows, notable groups first."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from collector.reports import (
 )
 from collector.rules import versions
 
-# Past this, a page offers a link to the whole list.
+# Above this many rows, a page offers a link to the whole list.
 GROUPS_SHOWN = 15
 
 _ACTIVITY_ORDER = (Activity.MOVING, Activity.HELD, Activity.QUEUED, Activity.IDLE)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from collector.reports import Bucket, ClusterReport, MachineReport
 
-# Past these, a page offers a link to the whole list.
+# Above these counts, a page offers a link to the whole list.
 SINGLES_SHOWN = 40
 NAMES_SHOWN = 30
 
@@ -15,7 +15,7 @@ _BUCKET_ORDER = (Bucket.JOINING, Bucket.UNKNOWN, Bucket.OFF_TARGET, Bucket.AT_TA
 class Single(NamedTuple):
     group: str
     machine: MachineReport
-    # The upgrade is waiting for it.
+    # The upgrade is waiting for this Machine.
     awaited: bool
 
 
@@ -23,7 +23,7 @@ class Fold(NamedTuple):
     key: str
     group: str
     total: int
-    # They are alike in all that the row shows, so the first stands for them all.
+    # These Machines agree in every column, so the row shows the first.
     machines: list[MachineReport]
 
 

@@ -1,7 +1,8 @@
 """What every page does with a request: check the query string, open the fleet, and pick page or fragment."""
 
+from collections.abc import Sequence
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -11,10 +12,11 @@ from django.utils.cache import patch_vary_headers
 from django_htmx.middleware import HtmxDetails
 
 from dashboard.api.routes import ROUTES
-from dashboard.pages.filter_bar import FilterBar
+from dashboard.pages.filter_bar import FilterBar, filter_bar
 from dashboard.pages.links import changed, given, with_query
-from dashboard.queries.filters import FilterForm, Parameters
+from dashboard.queries.filters import FilterForm, Parameter, Parameters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.totals import menu_options
 
 PAGE_SIZE = 50
 NAVIGATION = (
@@ -37,8 +39,14 @@ class Pager(NamedTuple):
     next: str | None
 
 
+class HtmxRequest(HttpRequest):
+    """HtmxMiddleware runs first, so even a request that is refused or fails has `htmx`."""
+
+    htmx: HtmxDetails
+
+
 def is_refresh(request: HttpRequest) -> bool:
-    htmx = HtmxDetails(request)
+    htmx = cast(HtmxRequest, request).htmx
     return bool(htmx) and not htmx.boosted and not htmx.history_restore_request
 
 
@@ -61,17 +69,17 @@ def respond(
 
 
 class PageRequest:
-    """A filter that is not valid is left out, and the page says so."""
+    """A request for a page. A filter that is not valid is left out, and the page says so."""
 
     def __init__(self, request: HttpRequest, parameters: Parameters, section: str) -> None:
         self.request, self.section = request, section
-        self.form = FilterForm(parameters, request.GET)
-        self.form.is_valid()
-        self.filters = self.form.filters(limit=PAGE_SIZE)
+        self.form = FilterForm(parameters, request.GET, limit=PAGE_SIZE)
+        self.filters = self.form.filters
         self.fleet = Fleet.of(request, self.filters)
-        self.errors = {
-            name: str(errors[0]) for name, errors in self.form.errors.items() if name in given(request)
-        }
+        self.errors = {name: error for name, error in self.form.errors.items() if name in given(request)}
+
+    def filter_bar(self, **layout: Sequence[Parameter[Any]]) -> FilterBar:
+        return filter_bar(self.request, self.form, menu_options(self.fleet, self.form.parameters), **layout)
 
     def exports(self, route_name: str) -> dict[str, str]:
         """The same view as JSON and CSV."""
@@ -85,7 +93,7 @@ class PageRequest:
 
     def pager(self, total: int) -> Pager:
         offset, size = self.filters.offset, self.filters.limit or PAGE_SIZE
-        # A list can shrink under its reader, whose way back then leads to its last page.
+        # If the list has shrunk below this offset, Previous leads to its last page.
         back = max(min(offset - size, (total - 1) // size * size), 0)
         return Pager(
             offset + 1,

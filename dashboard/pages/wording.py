@@ -102,13 +102,13 @@ class Cause(NamedTuple):
 
 
 def causes_of(cluster: ClusterBase) -> list[Cause]:
-    """What a list says about a cluster: the first in full, and the name of any other that is serious."""
+    """A cluster's causes for a list row: the first in full, then the name of any other serious cause."""
     upgrade = cluster.upgrade
     routine = "quiet" if upgrade.state is UpgradeState.UPGRADING else ""
     causes = [Cause(wait_title(wait.reason), wait.message, routine) for wait in upgrade.waiting_on[:1]]
     if is_ill(cluster):
-        look = badge_of(cluster.health)
-        causes.append(Cause(look.word, cluster.health_reason or "", look.tone))
+        badge = badge_of(cluster.health)
+        causes.append(Cause(badge.word, cluster.health_reason or "", badge.tone))
     causes += [
         Cause(words(f.code), f.message, "bad") for f in cluster.findings if f.severity is Severity.ERROR
     ]
@@ -212,7 +212,7 @@ def _off_target(cluster: ClusterReport | ClusterSummary) -> str:
 
 
 def _settled_verdict(cluster: ClusterReport, goal: str) -> str:
-    # A part may be ahead of its target, or have a target of its own.
+    # A node group may be ahead of its target, or have a target of its own.
     releases = running_releases(cluster.control_plane, cluster.workers)
     if cluster.distribution or not releases:
         return f"Everything that runs is confirmed at {goal}"

@@ -74,17 +74,6 @@ class Summary(Report, frozen=True, kw_only=True):
     missing_sources: tuple[SourceDoubt, ...]
 
 
-class Facets(Report, frozen=True, kw_only=True):
-    """The values that filters can take."""
-
-    sources: tuple[str, ...]
-    namespaces: tuple[str, ...]
-    classes: tuple[str, ...]
-    providers: tuple[str, ...]
-    # Newest first, and each minor before its releases.
-    versions: tuple[str, ...]
-
-
 class MachineCount(Report, frozen=True):
     version: str | None
     machines: int

@@ -15,8 +15,7 @@ from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClassHistory, Page
 from dashboard.queries.clusters import MAX_CHANGES
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import matching_classes
+from dashboard.queries.fleet import Fleet, matching_classes
 from dashboard.queries.ordering import ordering, ranked
 from dashboard.queries.totals import decode_release_counts
 

@@ -1,4 +1,4 @@
-"""Clusters: a page of them, one of them, and its past."""
+"""Cluster lists, single clusters, and their history."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -24,47 +24,42 @@ from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import has_tag, matching_clusters
+from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.matching import has_tag
 from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
+from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
 from dashboard.queries.totals import decode_release_counts
 from dashboard.queries.upgrades import list_upgrades
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
 _ERROR_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.ERROR]
 _BY_URGENCY = (
-    *(UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UPGRADING, UpgradeState.PENDING),
-    *(UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING),
+    *(UpgradeState.STALLED, UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UPGRADING),
+    *(UpgradeState.PENDING, UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING),
 )
-
-
-def _sort_keys(fleet: Fleet) -> dict[str, Key]:
-    stalled = Q(state=UpgradeState.STALLED)
-    settled = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
-    states = [Q(state=state) for state in _BY_URGENCY]
-    has_findings = ~Q(findings="\n")
-    return {
-        "attention": ranked(
-            (
-                stalled,
-                Q(health=Health.UNAVAILABLE) & settled,
-                has_findings & has_tag("findings", _ERROR_CODES),
-                Q(health=Health.DEGRADED) & settled,
-                *states,
-                has_findings,
-            )
-        ),
-        "state": ranked((stalled, *states)),
-        "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
-        "class": unless_empty("cluster_class"),
-        "version": unless_empty("version_order"),
-        "target": unless_empty("target_order"),
-        "progress": F("last_progress_at"),
-    }
+_SETTLED = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
+_HAS_FINDINGS = ~Q(findings="\n")
+_BY_ATTENTION = (
+    Q(state=UpgradeState.STALLED),
+    Q(health=Health.UNAVAILABLE) & _SETTLED,
+    _HAS_FINDINGS & has_tag("findings", _ERROR_CODES),
+    Q(health=Health.DEGRADED) & _SETTLED,
+    *(Q(state=state) for state in _BY_URGENCY),
+    _HAS_FINDINGS,
+)
+_SORT_KEYS: dict[str, Key] = {
+    "attention": ranked(_BY_ATTENTION),
+    "state": ranked(Q(state=state) for state in _BY_URGENCY),
+    "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
+    "class": unless_empty("cluster_class"),
+    "version": unless_empty("version_order"),
+    "target": unless_empty("target_order"),
+    "progress": F("last_progress_at"),
+}
 
 
 def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
-    """Of snapshots that a query on this fleet has found."""
+    """Loads summaries by snapshot id. The ids must come from a query on `fleet`, which applies the scope."""
     base, found = reverse("api:clusters"), {}
     rows = ClusterSnapshot.objects.select_related("document").only(
         "source", "document__format", "document__summary"
@@ -80,7 +75,7 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
 def list_clusters(fleet: Fleet, filters: Filters, *, total: int | None = None) -> Page[ClusterSummary]:
     """A caller that has counted the same clusters already gives `total`, which saves a scan."""
     rows = matching_clusters(fleet, filters, fleet.listed(filters))
-    ordered = rows.order_by(*ordering(fleet, filters.sort, _sort_keys(fleet)))
+    ordered = rows.order_by(*ordering(fleet, filters.sort, _SORT_KEYS))
     ids = list(ordered.values_list("pk", flat=True)[filters.window])
     found = summaries(fleet, ids)
     return Page(items=tuple(found[pk] for pk in ids), total=rows.count() if total is None else total)
@@ -105,7 +100,7 @@ def last_seen(fleet: Fleet, address: Address) -> datetime | None:
 
 
 def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
-    """Of the last cluster that had this name, even if it is gone."""
+    """The history of the last cluster that had this name, even if that cluster is gone."""
     latest = fleet.cluster_history(address).first()
     if latest is None:
         return None
@@ -116,7 +111,7 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     gone_at = latest.valid_to if fleet.has_ended(latest) else None
     if gone_at:
         changes.insert(0, Change(at=gone_at, kind=ChangeKind.GONE))
-    same_name = Filters(source=(address.source,), namespace=(address.namespace,), name=(address.name,))
+    same_name = Filters({SOURCE: (address.source,), NAMESPACE: (address.namespace,), NAME: (address.name,)})
     return ClusterHistory(
         changes=tuple(changes[:MAX_CHANGES]),
         truncated=len(samples) > MAX_SNAPSHOTS or len(changes) > MAX_CHANGES,

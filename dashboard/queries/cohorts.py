@@ -14,9 +14,9 @@ from collector.reports import UpgradeState
 from collector.rules.goals.readiness import Blocker, blockers
 from collector.rules.goals.verdict import GateFacts, Position, Verdict, position, verdict_on
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
+from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.json_arrays import json_arrays, rows_of
-from dashboard.queries.matching import matching_clusters
+from dashboard.queries.parameters import CAUSE, GOAL
 from dashboard.queries.sources import missing_sources
 
 IDENTITY = ("source", "namespace", "name", "uid")
@@ -55,12 +55,13 @@ class Entry(NamedTuple):
 
 class Cohorts:
     def __init__(self, fleet: Fleet, filters: Filters) -> None:
-        assert filters.goal is not None, "the form requires a version"
-        self.fleet, self.filters, self.goal = fleet, filters, filters.goal
-        # Freshness is read before the clusters, so that it never vouches for older data than it saw.
+        goal = filters[GOAL]
+        assert goal is not None, "the form requires a version"
+        self.fleet, self.filters, self.goal = fleet, filters, goal
+        # Sources are read first, so a poll that lands in between cannot make old clusters look fresh.
         self.sources = fleet.counted(filters)
         self.doubts = missing_sources(fleet, filters, fleet.with_malformed_objects(filters))
-        self.clusters = matching_clusters(fleet, replace(filters, cause=()), self.sources)
+        self.clusters = matching_clusters(fleet, filters.without(CAUSE), self.sources)
 
         stale = {view.id for view in self.sources if view.report.stale}
         alike: dict[tuple[bool, str, str, str], dict[Identity, int]] = defaultdict(dict)

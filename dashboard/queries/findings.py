@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import asdict
 
+from collector.models import ClassSnapshot, ClusterSnapshot
 from collector.reports import ClassReport, ClusterSummary, Finding, Severity, SourceReport
 from collector.rules.finding_codes import FINDING_CODES
 from collector.store.columns import split_tags
@@ -14,11 +14,11 @@ from dashboard.queries.answers import FindingGroup, Findings, FleetFinding, Hold
 from dashboard.queries.classes import class_reports
 from dashboard.queries.clusters import summaries
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import matching_classes, matching_clusters
+from dashboard.queries.fleet import Fleet, matching_classes, matching_clusters
+from dashboard.queries.parameters import CLASS, FINDING, NAME, NAMESPACE, SEARCH, SELECTOR, SEVERITY, SOURCE
 from dashboard.queries.sources import missing_sources
 
-# A cluster stands in as its snapshot's id until it is known to be on the page.
+# What has a finding. A cluster is only its snapshot's id, and is loaded if it is on the page.
 Bearer = SourceReport | ClassReport | int
 
 
@@ -27,13 +27,16 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
     bearers: dict[str, list[Bearer]] = defaultdict(list)
     for code, bearer in (*_of_sources(fleet, filters), *_of_classes(fleet, filters)):
         bearers[code].append(bearer)
-    _add_clusters(fleet, filters, bearers)
+    rows = matching_clusters(fleet, filters, fleet.listed(filters)).exclude(findings="\n")
+    for pk, tags in rows.order_by("source", "namespace", "name").values_list("pk", "findings"):
+        for code in split_tags(tags):
+            bearers[code].append(pk)
     codes = sorted(
         (
             code
             for code in bearers
-            if code in (filters.finding or FINDING_CODES)
-            and FINDING_CODES[code].severity in (filters.severity or Severity)
+            if code in (filters[FINDING] or FINDING_CODES)
+            and FINDING_CODES[code].severity in (filters[SEVERITY] or Severity)
         ),
         key=lambda code: (list(Severity).index(FINDING_CODES[code].severity), code),
     )
@@ -51,37 +54,30 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
 
 
 def _of_sources(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:
-    """Only when no filter asks about something that a source does not have."""
-    if not (_asks_about_clusters(filters) or filters.namespace or filters.cluster_class):
+    """Sources' own findings, unless a filter asks about clusters, classes or namespaces."""
+    if not (_describes_clusters(filters) or filters[NAMESPACE] or filters[CLASS]):
         for view in fleet.listed(filters):
-            if all(text in view.report.name.lower() for text in filters.q.lower().split()):
+            if all(text in view.report.name.lower() for text in filters[SEARCH].lower().split()):
                 yield from ((found.code, view.report) for found in view.report.management.findings)
 
 
 def _of_classes(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:
     """Filters that describe clusters choose the classes that those clusters use."""
-    narrow = _asks_about_clusters(filters)
-    own = Filters(source=filters.source) if narrow else filters
+    narrow = _describes_clusters(filters)
+    own = Filters({SOURCE: filters[SOURCE]}) if narrow else filters
     rows = list(matching_classes(fleet, own).exclude(findings="\n").order_by("source", "namespace", "name"))
     if narrow:
-        clusters = matching_clusters(fleet, replace(filters, finding=()), fleet.listed(filters))
+        clusters = matching_clusters(fleet, filters.without(FINDING), fleet.listed(filters))
         used = set(clusters.values_list("source", "cluster_class").distinct())
         rows = [row for row in rows if (row.source_id, f"{row.namespace}/{row.name}") in used]
     for report in class_reports(fleet, rows):
         yield from ((found.code, report) for found in report.findings)
 
 
-def _asks_about_clusters(filters: Filters) -> bool:
-    return any(
-        (filters.name, filters.provider, filters.version, filters.state, filters.health, filters.cause)
-    ) or bool(filters.selector.requirements)
-
-
-def _add_clusters(fleet: Fleet, filters: Filters, bearers: dict[str, list[Bearer]]) -> None:
-    rows = matching_clusters(fleet, filters, fleet.listed(filters)).exclude(findings="\n")
-    for pk, findings in rows.order_by("source", "namespace", "name").values_list("pk", "findings"):
-        for code in split_tags(findings):
-            bearers[code].append(pk)
+def _describes_clusters(filters: Filters) -> bool:
+    """Classes have names and labels too, but on this list those filters mean the clusters'."""
+    only_of_clusters = filters.not_for(ClassSnapshot).where(ClusterSnapshot)
+    return bool(only_of_clusters or filters[NAME] or filters[SELECTOR].text)
 
 
 def _item(code: str, bearer: SourceReport | ClassReport | ClusterSummary) -> FleetFinding:

@@ -1,5 +1,6 @@
 """The one place where a reader's scope is applied. Every query starts from these sets of rows."""
 
+import dataclasses
 from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
@@ -17,6 +18,7 @@ from collector.store.load import SourceView, source_views
 from dashboard.access.scope import Scope, scope_of
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
+from dashboard.queries.parameters import NAMESPACE, SOURCE
 
 _WITHHELD = "It could not be wholly read. Those who see the whole source can see why."
 
@@ -42,11 +44,11 @@ class Fleet:
             if namespaces is None:
                 views[pk] = view
             elif namespaces:
-                views[pk] = SourceView(pk, view.spec, _without_detail(view.report), view.now)
+                views[pk] = dataclasses.replace(view, report=_without_detail(view.report))
         return views
 
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
-        """Retired ones included."""
+        """Includes retired sources."""
         return [view.report for view in self._named(filters or Filters())]
 
     def counted(self, filters: Filters) -> list[SourceView]:
@@ -55,7 +57,7 @@ class Fleet:
 
     def listed(self, filters: Filters) -> list[SourceView]:
         """Lists show a retired source only when it is asked for by name."""
-        return self._named(filters) if filters.source else self.counted(filters)
+        return self._named(filters) if filters[SOURCE] else self.counted(filters)
 
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
@@ -64,7 +66,7 @@ class Fleet:
         return ClassSnapshot.objects.filter(valid_at(self.at), self._within(sources))
 
     def upgrades(self, filters: Filters) -> QuerySet[Upgrade]:
-        """They are history, so those of retired sources stay."""
+        """Upgrade records are history, so retired sources are included."""
         rows = Upgrade.objects.filter(self._within(self._named(filters)))
         return rows.filter(started_at__lte=self.at) if self.at else rows
 
@@ -79,7 +81,7 @@ class Fleet:
         return snapshot.valid_to is not None and (self.at is None or snapshot.valid_to <= self.at)
 
     def with_malformed_objects(self, filters: Filters) -> set[str]:
-        """The names of the sources where an object in scope could not be read. It is known only for now."""
+        """The names of the sources that have an unreadable object in scope. Empty for a past time."""
         counted = {view.id: view.report.name for view in self.counted(filters)}
         rows = StoredObject.objects.filter(malformed=True, source__in=counted)
         found = set()
@@ -87,15 +89,17 @@ class Fleet:
             if cluster_key == SHARED_KEY:
                 continue
             allowed, namespace = self.scope.namespaces_in(counted[source]), cluster_key.split("/")[0]
-            if (allowed is None or namespace in allowed) and namespace in (filters.namespace or (namespace,)):
+            if (allowed is None or namespace in allowed) and namespace in (
+                filters[NAMESPACE] or (namespace,)
+            ):
                 found.add(counted[source])
         return found
 
     def _named(self, filters: Filters) -> list[SourceView]:
-        return [v for v in self.views.values() if not filters.source or v.report.name in filters.source]
+        return [v for v in self.views.values() if not filters[SOURCE] or v.report.name in filters[SOURCE]]
 
     def _history_of(self, address: Address) -> Q:
-        sources = self._named(Filters(source=(address.source,)))
+        sources = self._named(Filters({SOURCE: (address.source,)}))
         so_far = Q(valid_from__lte=self.at) if self.at else Q()
         return self._within(sources) & Q(namespace=address.namespace, name=address.name) & so_far
 
@@ -109,6 +113,14 @@ class Fleet:
         return within
 
 
+def matching_clusters(fleet: Fleet, filters: Filters, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
+    return fleet.clusters(sources).filter(filters.where(ClusterSnapshot))
+
+
+def matching_classes(fleet: Fleet, filters: Filters) -> QuerySet[ClassSnapshot]:
+    return fleet.classes(fleet.listed(filters)).filter(filters.where(ClassSnapshot))
+
+
 def _without_detail(source: SourceReport) -> SourceReport:
-    """Errors and warnings can name other namespaces, and what is installed belongs to none."""
+    """For a reader limited to some namespaces: errors, warnings and providers can reveal the others."""
     return replace(source, error=source.error and _WITHHELD, warnings=(), management=Management())

@@ -1,4 +1,4 @@
-"""Many values of a column in one cell.
+"""A JSON array aggregate for SQLite and PostgreSQL: one row instead of thousands.
 
 Fetching thousands of rows costs more than finding them. On SQLite each row also gives up Python's lock, and
 waits for it again while a poll runs in the same process.
@@ -12,7 +12,7 @@ from django.db.models import Aggregate, Expression, TextField
 
 
 class _JsonArray(Aggregate):
-    """A JSON array. Those of one query see a group's rows in the same order."""
+    """All the arrays of one query list a group's rows in the same order."""
 
     template = "COALESCE(JSON_AGG(%(expressions)s)::text, '[]')"
     output_field = TextField()

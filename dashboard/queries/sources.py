@@ -6,6 +6,7 @@ from collector.reports import SourceReport, SourceState
 from dashboard.queries.answers import SourceDoubt
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import SOURCE
 
 _CAUSES = {
     SourceState.RETIRED: "is retired, and is not counted",
@@ -19,7 +20,7 @@ def missing_sources(
     fleet: Fleet, filters: Filters, malformed: Container[str] = ()
 ) -> tuple[SourceDoubt, ...]:
     """A source that was asked for by name is missing also if it is retired, or does not exist."""
-    reports = fleet.sources(filters) if filters.source else [view.report for view in fleet.counted(filters)]
+    reports = fleet.sources(filters) if filters[SOURCE] else [view.report for view in fleet.counted(filters)]
     doubts = [
         SourceDoubt(
             name=report.name,
@@ -35,7 +36,7 @@ def missing_sources(
         SourceDoubt(
             name=name, state=None, stale=True, last_success_at=None, message=f"No source is named {name}."
         )
-        for name in sorted(set(filters.source) - {report.name for report in reports})
+        for name in sorted(set(filters[SOURCE]) - {report.name for report in reports})
     ]
     return tuple(doubts)
 

@@ -12,10 +12,10 @@ from collector.rules.expiry import end_of_life_dates
 from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
 from collector.store.columns import split_tags
-from dashboard.queries.answers import DistributionTotal, Facets, MinorTotal, Summary, VersionTotal
-from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import matching_clusters
+from dashboard.queries.answers import DistributionTotal, MinorTotal, Summary, VersionTotal
+from dashboard.queries.filters import Filters, Parameters
+from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.parameters import SOURCE
 from dashboard.queries.sources import missing_sources
 
 Tally = defaultdict[str | None, Counter[str]]
@@ -35,20 +35,17 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     )
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     named: Counter[str] = Counter()
-    support: Counter[str] = Counter()
+    end_of_life: Counter[str] = Counter()
     by_counts: Counter[str] = Counter()
-    for state, condition, versions, end_of_life, release_counts, count in alike:
+    for state, condition, versions, support, release_counts, count in alike:
         states[state] += count
         health[condition] += count
         named[versions] += count
-        support[end_of_life] += count
+        end_of_life.update(dict.fromkeys(split_tags(support), count))
         by_counts[release_counts] += count
 
     clusters = _clusters_by_version(named)
     by_release, by_minor = _machines_by_version(by_counts)
-    for column, count in support.items():
-        for minor, _, code in (each.partition("=") for each in split_tags(column)):
-            by_minor[minor][code] += count
     dates = end_of_life_dates({})
 
     def counts(version: str | None, tally: Counter[str]) -> dict[str, int]:
@@ -66,8 +63,8 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
                 version=minor,
                 **counts(minor, by_minor[minor]),
                 end_of_life=dates.get(minor or ""),
-                end_of_life_clusters=by_minor[minor]["EndOfLife"],
-                end_of_life_soon_clusters=by_minor[minor]["EndOfLifeSoon"],
+                end_of_life_clusters=end_of_life[f"{minor}=EndOfLife"],
+                end_of_life_soon_clusters=end_of_life[f"{minor}=EndOfLifeSoon"],
             )
             for minor in sorted(by_minor, key=sort_key)
         ),
@@ -107,19 +104,12 @@ def _machines_by_version(by_counts: Counter[str]) -> tuple[Tally, Tally]:
     return by_release, by_minor
 
 
-def facets(fleet: Fleet) -> Facets:
-    """Over the whole scope, so that a filter's choices do not shrink as it is used."""
-    rows = fleet.clusters(fleet.counted(Filters()))
-    kinds = list(rows.values_list("namespace", "cluster_class", "providers", "versions").distinct())
-    namespaces, classes, providers, versions = ({row[column] for row in kinds} for column in range(4))
-    parsed = filter(None, {parse_version(text) for column in versions for text in split_tags(column)})
-    newest_first = sorted(
-        parsed, key=lambda v: (v.is_kubernetes, v[:2], v.patch is None, v.order), reverse=True
-    )
-    return Facets(
-        sources=tuple(source.name for source in fleet.sources()),
-        namespaces=tuple(sorted(filter(None, namespaces))),
-        classes=tuple(sorted(filter(None, classes))),
-        providers=tuple(sorted({name for column in providers for name in split_tags(column)})),
-        versions=tuple(version.release for version in newest_first),
-    )
+def menu_options(fleet: Fleet, parameters: Parameters) -> dict[str, list[str]]:
+    """By parameter name. Options come from the whole scope, so that a menu does not shrink as it is used."""
+    options = {SOURCE.name: [source.name for source in fleet.sources()]}
+    menus = {name: parameter.menu for name, parameter in parameters.items() if parameter.menu}
+    columns = sorted({menu.column for menu in menus.values()})
+    rows = list(fleet.clusters(fleet.counted(Filters())).values(*columns).distinct()) if menus else []
+    for name, menu in menus.items():
+        options[name] = list(menu.options({row[menu.column] for row in rows if row[menu.column]}))
+    return options

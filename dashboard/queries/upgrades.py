@@ -1,20 +1,17 @@
 """Upgrade records, as they stand or as they stood."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, Upgrade
-from collector.objects.version import Version
 from collector.reports import Outcome, Period, UpgradeRecord, UpgradeState
 from collector.store import load
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.matching import any_of, described, identified
 from dashboard.queries.ordering import Key, ordering, unless_empty
 
 _SORT_KEYS: dict[str, Key] = {
@@ -37,35 +34,20 @@ def list_upgrades(fleet: Fleet, filters: Filters) -> Page[UpgradeRecord]:
 
 
 def _matching(fleet: Fleet, filters: Filters) -> QuerySet[Upgrade]:
-    rows = fleet.upgrades(filters).filter(identified(fleet, filters))
-    if filters.version:
-        rows = rows.filter(any_of(map(_went_to, filters.version)))
-    if filters.outcome:
-        unfinished = Q(finished_at=None) | (Q(finished_at__gt=fleet.at) if fleet.at else Q())
-        ended = Q(outcome__in=filters.outcome) & ~unfinished
-        rows = rows.filter(ended | unfinished if Outcome.IN_PROGRESS in filters.outcome else ended)
-    about_clusters = Filters(
-        cluster_class=filters.cluster_class,
-        provider=filters.provider,
-        state=filters.state,
-        health=filters.health,
-        finding=filters.finding,
-        cause=filters.cause,
+    unfinished = Q(finished_at=None) | (Q(finished_at__gt=fleet.at) if fleet.at else Q())
+    outcome = Case(
+        When(unfinished, then=Value(Outcome.IN_PROGRESS.value)), default="outcome", output_field=TextField()
     )
-    if condition := described(fleet, about_clusters):
+    rows = fleet.upgrades(filters).alias(outcome_then=outcome).filter(filters.where(Upgrade))
+    # A filter that an upgrade record has no column for is asked of the record's cluster.
+    if condition := filters.not_for(Upgrade).where(ClusterSnapshot):
         same = {field: OuterRef(field) for field in ("source", "namespace", "name", "uid")}
         rows = rows.filter(Exists(fleet.clusters(list(fleet.views.values())).filter(condition, **same)))
     return rows
 
 
-def _went_to(version: Version) -> Q:
-    if version.patch is not None:
-        return Q(to_order=version.order)
-    return Q(to_order__startswith=version.order[: len("000001000034")])
-
-
 def _rewind(at: datetime, rows: list[Upgrade], records: list[UpgradeRecord]) -> None:
-    """Takes out of the records that were then open whatever happened later."""
+    """Removes what happened after `at` from the records of upgrades that were open at that time."""
     later = {place: row for place, row in enumerate(rows) if row.finished_at is None or row.finished_at > at}
     if not later:
         return
@@ -84,9 +66,10 @@ def _rewind(at: datetime, rows: list[Upgrade], records: list[UpgradeRecord]) -> 
 
 
 def _as_it_stood(record: UpgradeRecord, snapshots: list[ClusterSnapshot], at: datetime) -> UpgradeRecord:
-    def seconds(spans: Iterable[tuple[datetime, datetime | None]]) -> int:
-        lengths = (min(end or at, at) - max(start, record.started_at) for start, end in spans)
-        return int(sum((length for length in lengths if length > timedelta()), timedelta()).total_seconds())
+    def seconds_in(state: UpgradeState) -> int:
+        spans = ((s.valid_from, s.valid_to or at) for s in snapshots if s.state == state)
+        lengths = (min(end, at) - max(start, record.started_at) for start, end in spans)
+        return int(sum(max(length.total_seconds(), 0) for length in lengths))
 
     control_plane = record.control_plane_finished_at
     return replace(
@@ -95,9 +78,7 @@ def _as_it_stood(record: UpgradeRecord, snapshots: list[ClusterSnapshot], at: da
         finished_at=None,
         control_plane_finished_at=control_plane if control_plane and control_plane <= at else None,
         percent=(snapshots[-1].percent or 0) if snapshots else 0,
-        held_seconds=seconds((s.valid_from, s.valid_to) for s in snapshots if s.state == UpgradeState.HELD),
-        stalled_seconds=seconds(
-            (s.valid_from, s.valid_to) for s in snapshots if s.state == UpgradeState.STALLED
-        ),
+        held_seconds=seconds_in(UpgradeState.HELD),
+        stalled_seconds=seconds_in(UpgradeState.STALLED),
         missed_polls=tuple(Period(p.start, min(p.end, at)) for p in record.missed_polls if p.start < at),
     )

@@ -14,6 +14,7 @@ from dashboard.queries.cohorts import Cohort, Cohorts, Entry, entries, size
 from dashboard.queries.done_over_time import done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READY, SELECTOR
 
 STALL_EXAMPLES = 5
 
@@ -76,9 +77,9 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         "version": wanted,
         "at": cohorts.fleet.now,
         "scope": JudgedScope(
-            selector=cohorts.filters.selector.text,
+            selector=cohorts.filters[SELECTOR].text,
             sources=tuple(view.report.name for view in cohorts.sources),
-            namespaces=cohorts.filters.namespace,
+            namespaces=cohorts.filters[NAMESPACE],
             limited=cohorts.fleet.scope.is_limited,
         ),
         "counted": counted,
@@ -129,8 +130,8 @@ def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]
 
 def _is_listed(cohort: Cohort, filters: Filters) -> bool:
     return (
-        (not filters.position or cohort.position in filters.position)
-        and (not filters.cause or cohort.cause in filters.cause)
-        and (not filters.blocker or any(blocker.reason in filters.blocker for blocker in cohort.blockers))
-        and filters.ready in (None, cohort.ready)
+        (not filters[POSITION] or cohort.position in filters[POSITION])
+        and (not filters[CAUSE] or cohort.cause in filters[CAUSE])
+        and (not filters[BLOCKER] or any(blocker.reason in filters[BLOCKER] for blocker in cohort.blockers))
+        and filters[READY] in (None, cohort.ready)
     )

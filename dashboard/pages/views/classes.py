@@ -16,18 +16,16 @@ from collector.reports import (
     Segment,
 )
 from collector.rules.versions import sort_key
-from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import detail_url
 from dashboard.pages.markup import by_concern
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries import classes as queries
 from dashboard.queries.addresses import Address
-from dashboard.queries.filters import CLASSES, PAGING, TIME, Filters
+from dashboard.queries.filters import Filters
+from dashboard.queries.parameters import CLASS, CLASSES, PAGING, SOURCE, TIME
 from dashboard.queries.sources import missing_sources
-from dashboard.queries.totals import facets
 
 USERS_SHOWN, CHANGES_SHOWN = 20, 20
-_CONTROLS = ("q", "source", "namespace", "state", "finding", "selector")
 
 
 class Row(NamedTuple):
@@ -49,7 +47,7 @@ def classes(request: HttpRequest) -> HttpResponse:
     return page.render(
         "classes.html",
         "Classes",
-        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        bar=page.filter_bar(hide=[CLASS]),
         exports=page.exports("clusterclasses"),
         doubts=missing_sources(page.fleet, page.filters),
         rows=[_row(report) for report in found.items],
@@ -75,7 +73,7 @@ def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) 
         "class.html",
         name,
         exports={"JSON": report.url},
-        doubts=missing_sources(page.fleet, Filters(source=(source,))),
+        doubts=missing_sources(page.fleet, Filters({SOURCE: (source,)})),
         report=report,
         row=_row(report),
         users=_users(page, report),

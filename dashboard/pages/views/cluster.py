@@ -16,13 +16,14 @@ from dashboard.pages.wording import is_ill, verdict_of
 from dashboard.queries import clusters
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory
-from dashboard.queries.filters import TIME, Filters
+from dashboard.queries.filters import Filters
+from dashboard.queries.parameters import SOURCE, TIME
 from dashboard.queries.sources import missing_sources
 
 WAITS_SHOWN, CHANGES_SHOWN = 3, 10
 _RANGES = {"upgrade": "Latest upgrade", "day": "24 hours", "week": "7 days", "all": "All"}
 _LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
-# Of an upgrade's length, drawn on each side of it, so that what came before can be seen.
+# The chart shows this share of an upgrade's duration before and after the upgrade.
 _MARGIN, _LEAST_MARGIN = 0.1, timedelta(minutes=1)
 
 
@@ -53,7 +54,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         "cluster/page.html",
         name,
         exports={"JSON": report.url},
-        doubts=missing_sources(page.fleet, Filters(source=(source,))),
+        doubts=missing_sources(page.fleet, Filters({SOURCE: (source,)})),
         cluster=report,
         upgrade=report.upgrade,
         class_url=report.cluster_class

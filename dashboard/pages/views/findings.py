@@ -3,23 +3,20 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import detail_url, with_query
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import FleetFinding, Holder
-from dashboard.queries.filters import FINDINGS, PAGING
 from dashboard.queries.findings import list_findings
-from dashboard.queries.totals import facets
+from dashboard.queries.parameters import FINDING, FINDINGS, HEALTH, PAGING, SELECTOR, STATE
 
 EXAMPLES = 5
-_CONTROLS = ("q", "source", "namespace", "class", "provider", "version", "severity", "finding", "selector")
 
 
 def findings(request: HttpRequest) -> HttpResponse:
-    """A few of each code, or a page of the codes that are asked for."""
+    """Shows a few findings of each code, or pages through the codes that the reader chose."""
     page = PageRequest(request, {**FINDINGS, **PAGING}, "findings")
-    paged = bool(page.filters.finding)
+    paged = bool(page.filters[FINDING])
     found = list_findings(page.fleet, page.filters, per_code=None if paged else EXAMPLES)
     groups = [
         (group, [(item, _url(page, item)) for item in found.items if item.code == group.code])
@@ -28,7 +25,7 @@ def findings(request: HttpRequest) -> HttpResponse:
     return page.render(
         "findings.html",
         "Findings",
-        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        bar=page.filter_bar(last=[FINDING, SELECTOR], hide=[STATE, HEALTH]),
         exports=page.exports("findings"),
         doubts=found.missing_sources,
         total=found.total,

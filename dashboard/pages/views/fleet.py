@@ -1,6 +1,5 @@
 """The fleet: what runs where, what is moving, and what needs a person."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
@@ -8,25 +7,12 @@ from django.utils.safestring import SafeString
 
 from collector.reports import Health, SourceState, UpgradeState
 from dashboard.pages import bars
-from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.links import changed
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries import clusters, totals
 from dashboard.queries.answers import MinorTotal, Summary
-from dashboard.queries.filters import CLUSTERS, PAGING
+from dashboard.queries.parameters import CLUSTERS, HEALTH, PAGING, SOURCE, STATE, VERSION
 
-_CONTROLS = (
-    "q",
-    "source",
-    "namespace",
-    "class",
-    "provider",
-    "version",
-    "state",
-    "health",
-    "finding",
-    "selector",
-)
 _STATE_PANELS: dict[str, tuple[UpgradeState | Health, ...]] = {
     "Needs a look": (
         *(UpgradeState.STALLED, UpgradeState.HELD, Health.UNAVAILABLE),
@@ -38,8 +24,8 @@ _STATE_PANELS: dict[str, tuple[UpgradeState | Health, ...]] = {
     ),
     "Settled": (UpgradeState.UP_TO_DATE,),
 }
-# The tiles switch between these filters, so they count without any of them, and each link replaces them all.
-_NO_TILE: dict[str, object] = dict.fromkeys(("state", "health", "version"))
+# Tiles count clusters without these filters, and a tile's link replaces all three.
+_TILE_FILTERS = (STATE, HEALTH, VERSION)
 
 
 class StateTile(NamedTuple):
@@ -58,10 +44,10 @@ class MinorTile(NamedTuple):
 
 def fleet(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**CLUSTERS, **PAGING}, "fleet")
-    untiled = replace(page.filters, state=(), health=(), version=())
+    untiled = page.filters.without(*_TILE_FILTERS)
     summary = totals.summarise(page.fleet, untiled)
     # A retired source that is asked for by name is listed, and not counted.
-    same_clusters = untiled == page.filters and not untiled.source
+    same_clusters = untiled == page.filters and not untiled[SOURCE]
     found = clusters.list_clusters(
         page.fleet, page.filters, total=summary.clusters if same_clusters else None
     )
@@ -69,7 +55,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
     return page.render(
         "fleet.html",
         "Fleet",
-        bar=filter_bar(request, page.form, _CONTROLS, totals.facets(page.fleet)),
+        bar=page.filter_bar(),
         exports=page.exports("clusters"),
         summary=summary,
         doubts=summary.missing_sources,
@@ -105,17 +91,17 @@ def _spread(summary: Summary) -> SafeString:
 
 def _state_tile(page: PageRequest, summary: Summary, state: UpgradeState | Health) -> StateTile:
     if isinstance(state, Health):
-        name, count, chosen = "health", summary.health[state], state in page.filters.health
+        name, count, chosen = "health", summary.health[state], state in page.filters[HEALTH]
     else:
-        name, count, chosen = "state", summary.states[state], state in page.filters.state
+        name, count, chosen = "state", summary.states[state], state in page.filters[STATE]
     return StateTile(state, count, _tile_url(page, name, None if chosen else state), chosen)
 
 
 def _minor_tile(page: PageRequest, minor: MinorTotal) -> MinorTile:
-    chosen = minor.version in [version.release for version in page.filters.version]
+    chosen = minor.version in [version.release for version in page.filters[VERSION]]
     url = _tile_url(page, "version", None if chosen else minor.version)
     return MinorTile(minor, minor.machines + minor.joining + minor.unconfirmed, url, chosen)
 
 
 def _tile_url(page: PageRequest, name: str, value: str | None) -> str:
-    return changed(page.request, **_NO_TILE | {name: value})
+    return changed(page.request, **{each.name: None for each in _TILE_FILTERS} | {name: value})

@@ -4,9 +4,8 @@ from django.http import HttpRequest, HttpResponse
 
 from collector.reports import SourceState
 from dashboard.pages.badges import in_display_order
-from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries.filters import SOURCES
+from dashboard.queries.parameters import SOURCE, SOURCES
 
 
 def sources(request: HttpRequest) -> HttpResponse:
@@ -18,7 +17,7 @@ def sources(request: HttpRequest) -> HttpResponse:
     return page.render(
         "sources.html",
         "Sources",
-        bar=filter_bar(request, page.form, ()),
+        bar=page.filter_bar(last=[], hide=[SOURCE]),
         exports=page.exports("sources"),
         sources=worst_first,
     )

@@ -2,14 +2,10 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries.filters import PAGING, UPGRADES
+from dashboard.queries.parameters import FINDING, HEALTH, PAGING, STATE, UPGRADES
 from dashboard.queries.sources import missing_sources
-from dashboard.queries.totals import facets
 from dashboard.queries.upgrades import list_upgrades
-
-_CONTROLS = ("q", "source", "namespace", "class", "provider", "version", "outcome", "selector")
 
 
 def upgrades(request: HttpRequest) -> HttpResponse:
@@ -18,7 +14,7 @@ def upgrades(request: HttpRequest) -> HttpResponse:
     return page.render(
         "upgrades.html",
         "Upgrades",
-        bar=filter_bar(request, page.form, _CONTROLS, facets(page.fleet)),
+        bar=page.filter_bar(hide=[STATE, HEALTH, FINDING]),
         exports=page.exports("upgrades"),
         doubts=missing_sources(page.fleet, page.filters),
         upgrades=found.items,

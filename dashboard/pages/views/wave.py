@@ -18,12 +18,22 @@ from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import totals
 from dashboard.queries import wave as waves
 from dashboard.queries.answers import Wave
-from dashboard.queries.filters import GATE, PAGING, WAVE
+from dashboard.queries.parameters import (
+    GATE,
+    GOAL,
+    NAME,
+    NAMESPACE,
+    PAGING,
+    POSITION,
+    SEARCH,
+    SELECTOR,
+    SOURCE,
+    WAVE,
+)
 
-_CONTROLS = ("version", "selector", "source", "namespace", "class", "provider", "q")
 # The parameters that choose which clusters are listed. They leave the verdict alone.
 _LISTING = dict.fromkeys(WAVE.keys() - GATE.keys())
-_GATE_FLAGS = ("source", "namespace", "name")
+_GATE_FLAGS = (SOURCE, NAMESPACE, NAME)
 
 
 class Tile(NamedTuple):
@@ -35,12 +45,13 @@ class Tile(NamedTuple):
 
 def wave(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**WAVE, **PAGING}, "wave")
-    facets = totals.facets(page.fleet)
-    newest = parse_version(facets.versions[0]) if facets.versions else None
+    menus = totals.menu_options(page.fleet, WAVE)
+    versions = menus[GOAL.name]
+    newest = parse_version(versions[0]) if versions else None
     if newest and "version" not in request.GET and not is_refresh(request):
         return redirect(changed(request, version=newest.line))
-    bar = filter_bar(request, page.form, _CONTROLS, facets)
-    suggestions = [newest._replace(minor=newest.minor + 1).line, *facets.versions] if newest else []
+    bar = filter_bar(request, page.form, menus, first=[GOAL, SELECTOR], last=[SEARCH])
+    suggestions = [newest._replace(minor=newest.minor + 1).line, *versions] if newest else []
     # With a filter left out, the verdict would be about other clusters than the reader means.
     if page.form.errors.keys() & GATE.keys():
         return page.render("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=page.errors)
@@ -81,7 +92,7 @@ def _listing(request: HttpRequest, **only: str | None) -> str:
 
 
 def _tile(page: PageRequest, answer: Wave, position: Position) -> Tile:
-    chosen = position in page.filters.position
+    chosen = position in page.filters[POSITION]
     url = _listing(page.request, position=None if chosen else position)
     return Tile(position, answer.positions[position], url, chosen)
 
@@ -95,12 +106,12 @@ def _chart(answer: Wave) -> Chart | None:
 
 def _gate_command(page: PageRequest, answer: Wave) -> str | None:
     """None if the command has no flag for a filter in use, and so would judge other clusters."""
-    if given(page.request, GATE).keys() - {"version", "selector", *_GATE_FLAGS}:
+    if given(page.request, GATE).keys() - {"version", "selector", *(flag.name for flag in _GATE_FLAGS)}:
         return None
     url = page.request.build_absolute_uri(reverse("fleet")).rstrip("/")
     words = ["capiscope", "gate", answer.version, "--url", url]
     if answer.scope.selector:
         words += ["-l", answer.scope.selector]
     return shlex.join(
-        [*words, *(f"--{flag}={value}" for flag in _GATE_FLAGS for value in getattr(page.filters, flag))]
+        [*words, *(f"--{flag.name}={value}" for flag in _GATE_FLAGS for value in page.filters[flag])]
     )

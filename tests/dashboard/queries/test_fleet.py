@@ -9,7 +9,8 @@ from dashboard.queries.clusters import cluster_history, get_cluster, last_seen, 
 from dashboard.queries.filters import Filters
 from dashboard.queries.findings import list_findings
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.totals import facets, summarise
+from dashboard.queries.parameters import CLUSTERS, GOAL
+from dashboard.queries.totals import menu_options, summarise
 from dashboard.queries.upgrades import list_upgrades
 from dashboard.queries.wave import gate, wave
 from tests.support.builders import NEW, OLD, START, at, fleet_class, fleet_cluster
@@ -18,7 +19,7 @@ from tests.support.dumps import store
 pytestmark = pytest.mark.django_db
 
 LISTS = (list_clusters, list_classes, list_upgrades, list_findings, summarise, gate, wave)
-WANTED = Filters(goal=parse_version(NEW))
+WANTED = Filters({GOAL: parse_version(NEW)})
 
 
 def fill(source, namespace, count):
@@ -30,7 +31,7 @@ def fill(source, namespace, count):
 
 
 def answers(fleet):
-    return [*(query(fleet, WANTED) for query in LISTS), facets(fleet), fleet.sources()]
+    return [*(query(fleet, WANTED) for query in LISTS), menu_options(fleet, CLUSTERS), fleet.sources()]
 
 
 @pytest.mark.parametrize("at", [None, at(1)])
@@ -92,7 +93,7 @@ def test_a_wave_pages_through_every_cluster_in_order_whatever_its_name():
     for source in ("eu", "us"):
         store(*(fleet_cluster(name, NEW, workers=[OLD, NEW]) for name in reversed(names)), source=source)
     fleet = Fleet(EVERYTHING)
-    pages = [wave(fleet, Filters(goal=WANTED.goal, offset=offset, limit=6)) for offset in (0, 6, 12)]
+    pages = [wave(fleet, Filters(WANTED.given, offset=offset, limit=6)) for offset in (0, 6, 12)]
     listed = [(item.source, item.name) for page in pages for item in page.items]
     assert listed == [(source, name) for source in ("eu", "us") for name in sorted(names)]
     assert {point.done for point in pages[0].history} == {0}

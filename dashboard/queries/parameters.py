@@ -1,0 +1,206 @@
+"""Each query parameter, declared once, and the sets of them that routes and pages take.
+
+The form, the SQL, the filter bar and the OpenAPI document all follow from these declarations.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import Q
+
+from collector.models import ClassSnapshot, ClusterSnapshot, Upgrade
+from collector.objects.version import Version, parse_version
+from collector.reports import ClassState, Health, Outcome, Severity, UpgradeState, WaitReason
+from collector.rules.finding_codes import FINDING_CODES
+from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.verdict import Position
+from collector.store.columns import split_tags, tag
+from dashboard.queries import filters, matching
+from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
+from dashboard.queries.matching import any_of, has_tag, has_words, one_of
+from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, parse_selector
+
+MAX_LIMIT, MAX_OFFSET = 1000, 10**9
+_VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"
+_NAMED_TABLES = (ClusterSnapshot, ClassSnapshot, Upgrade)
+
+
+def by_name(*parameters: Parameter[Any]) -> Parameters:
+    return {parameter.name: parameter for parameter in parameters}
+
+
+def texts(
+    name: str, help_text: str, *, choices: Iterable[str] = (), column: str = "", **options: Any
+) -> Parameter[tuple[str, ...]]:
+    """A repeatable parameter. With `column`, it keeps the clusters that have one of its values there."""
+    if column:
+        options["where"] = {ClusterSnapshot: one_of(column)}
+    return Parameter(name, help_text, (), repeatable=True, choices=list(map(str, choices)), **options)
+
+
+def _number(name: str, help_text: str, least: int, most: int) -> Parameter[int | None]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= most:
+            raise ValueError(f"“{text}” is not a whole number from {least} to {most}.")
+        return int(text)
+
+    schema = {"type": "integer", "minimum": least, "maximum": most}
+    return Parameter(name, help_text, None, parse, schema=schema)
+
+
+def _sort(*keys: str) -> Parameter[str]:
+    help_text = f"The order, by default {keys[0]}. A leading - reverses it."
+    return Parameter("sort", help_text, "", choices=[sign + key for key in keys for sign in ("", "-")])
+
+
+def _tags(cells: set[str]) -> list[str]:
+    return sorted({text for cell in cells for text in split_tags(cell)})
+
+
+def _newest_first(cells: set[str]) -> list[str]:
+    """Kubernetes versions before a distribution's, and each minor before its releases."""
+    versions = list(filter(None, set(map(parse_version, _tags(cells)))))
+    versions.sort(key=lambda v: (v.is_kubernetes, v[:2], v.patch is None, v.order), reverse=True)
+    return [version.release for version in versions]
+
+
+AT = Parameter(
+    "at",
+    "Answer as of this time (RFC 3339; UTC if it has no offset).",
+    None,
+    filters.read_time,
+    schema={"type": "string", "format": "date-time"},
+)
+LIMIT = _number("limit", f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT)
+SEARCH = Parameter(
+    "q",
+    "Words that must each occur in the name, namespace, source, class or labels.",
+    "",
+    where=dict.fromkeys(_NAMED_TABLES, has_words)
+    | {ClusterSnapshot: lambda q: has_words(q, "cluster_class")},
+    label="Search",
+)
+# Fleet applies this filter, together with the reader's scope.
+SOURCE = texts("source", "The name of a source.", label="Source")
+NAMESPACE = texts(
+    "namespace",
+    "A namespace on the management cluster.",
+    where=dict.fromkeys(_NAMED_TABLES, one_of("namespace")),
+    label="Namespace",
+    menu=Menu("namespace"),
+)
+NAME = texts("name", "The exact name.", where=dict.fromkeys(_NAMED_TABLES, one_of("name")))
+CLASS = texts(
+    "class",
+    "A ClusterClass, as name or namespace/name.",
+    where={
+        ClusterSnapshot: lambda names: any_of(map(matching.uses_class, names)),
+        ClassSnapshot: lambda names: any_of(map(matching.is_class, names)),
+    },
+    label="Class",
+    menu=Menu("cluster_class"),
+)
+SELECTOR = Parameter(
+    "selector",
+    "A Kubernetes label selector.",
+    Selector(),
+    parse_selector,
+    schema=text_schema(SELECTOR_PATTERN),
+    where=dict.fromkeys(_NAMED_TABLES, matching.selected),
+    label="Label selector",
+    placeholder="Labels, as in env=prod",
+)
+PROVIDER = texts(
+    "provider",
+    "An infrastructure or control-plane provider, such as AWS or Kubeadm.",
+    where={ClusterSnapshot: lambda names: any_of(Q(providers__icontains=tag(name)) for name in names)},
+    label="Provider",
+    menu=Menu("providers", _tags),
+)
+VERSION = Parameter[tuple[Version, ...]](
+    "version",
+    "A minor or release that runs in the cluster.",
+    (),
+    filters.read_version,
+    repeatable=True,
+    schema=text_schema(_VERSION_PATTERN),
+    where={ClusterSnapshot: lambda versions: has_tag("versions", (v.release for v in versions))},
+    label="Version",
+    placeholder="v1.34",
+    menu=Menu("versions", _newest_first),
+)
+STATE = texts("state", "An upgrade state.", choices=UpgradeState, column="state", label="State")
+HEALTH = texts("health", "The cluster's health.", choices=Health, column="health", label="Health")
+FINDING = texts(
+    "finding",
+    "A finding code.",
+    choices=FINDING_CODES,
+    where=dict.fromkeys((ClusterSnapshot, ClassSnapshot), lambda codes: has_tag("findings", codes)),
+    label="Finding",
+)
+CAUSE = texts("cause", "The first reason that the upgrade waits for.", choices=WaitReason, column="cause")
+SEVERITY = texts("severity", "The finding's severity.", choices=Severity, label="Severity")
+GOAL = Parameter[Version | None](
+    "version",
+    "The version to reach.",
+    None,
+    VERSION.parse,
+    required=True,
+    schema=VERSION.schema,
+    label="Target version",
+    placeholder=VERSION.placeholder,
+    menu=VERSION.menu,
+)
+POSITION = texts("position", "List only the clusters in this position.", choices=Position)
+BLOCKER = texts("blocker", "List only the clusters, not yet asked, that this stops.", choices=BlockerReason)
+READY = Parameter[bool | None](
+    "ready",
+    "List only the clusters, not yet asked, that can or cannot go now.",
+    None,
+    lambda text: text == "true",
+    choices=("true", "false"),
+)
+
+TIME = by_name(AT)
+PAGING = by_name(LIMIT, _number("offset", "How many items to pass over.", 0, MAX_OFFSET))
+SOURCES = by_name(SOURCE, AT)
+_NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
+# The cluster filters. The clusters, findings and upgrades lists take them all.
+SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, HEALTH, FINDING, CAUSE)
+CLUSTERS = SUMMARY | by_name(
+    _sort(
+        *("attention", "name", "namespace", "source", "class", "version", "target"),
+        *("state", "health", "percent", "progress"),
+    )
+)
+CLASSES = _NAMED | by_name(
+    replace(
+        STATE,
+        help_text="The state of the class.",
+        choices=list(ClassState),
+        where={ClassSnapshot: one_of("state")},
+    ),
+    FINDING,
+    _sort("attention", "name", "namespace", "source", "state"),
+)
+FINDINGS = SUMMARY | by_name(SEVERITY)
+UPGRADES = SUMMARY | by_name(
+    replace(
+        VERSION,
+        help_text="The minor or release that was upgraded to.",
+        where={Upgrade: lambda versions: any_of(map(matching.upgraded_to, versions))},
+    ),
+    texts(
+        "outcome",
+        "How the upgrade ended.",
+        choices=Outcome,
+        where={Upgrade: one_of("outcome_then")},
+        label="Outcome",
+    ),
+    _sort("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
+)
+# Filters on state are left out: they would drop the very clusters that are in the way.
+GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER)
+WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)
