@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from collector.objects.common import Item, group_of, reported_versions, selector
 from collector.objects.kinds import CAPI, LEGACY
-from collector.objects.records import Cluster, Group, Machine, Ref, Topology, WorkerEntry
+from collector.objects.records import Cluster, Machine, MachineGroup, Ref, Topology, WorkerEntry
 from collector.objects.wire import Fields
 
 TOPOLOGY = f"topology.{CAPI}"
@@ -89,11 +89,11 @@ def _is_control_plane(labels: dict[str, str], spec: Fields) -> bool:
     )
 
 
-def group(item: Item) -> Group:
+def group(item: Item) -> MachineGroup:
     template = item.part("spec.template.spec")
     labels = item.meta_labels
     is_set = item.kind == "MachineSet"
-    return Group(
+    return MachineGroup(
         **item.base(),
         version=template.text("version", "versions.kubelet"),
         reported_versions=reported_versions(item, "status.versions"),

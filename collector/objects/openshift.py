@@ -7,9 +7,9 @@ from collector.objects.kinds import MACHINE_API
 from collector.objects.records import (
     ClusterVersion,
     ConfigPool,
-    Group,
     Infrastructure,
     Machine,
+    MachineGroup,
     Node,
     Release,
 )
@@ -34,8 +34,8 @@ def machine(item: Item) -> Machine:
     )
 
 
-def machine_set(item: Item) -> Group:
-    return Group(
+def machine_set(item: Item) -> MachineGroup:
+    return MachineGroup(
         **item.base(cluster_name=_infrastructure_name(item)),
         desired=item.count("spec.replicas"),
         replicas=item.count("status.replicas"),

@@ -128,18 +128,7 @@ def reading_of(objects: Iterable[dict[str, Any]]) -> Reading:
                 "Read the dumps of different sources or days one at a time."
             )
 
-    # Only a Cluster's reference can tell that a kind of any other name is a control plane.
-    referred = {
-        (copy.record.control_plane.group, copy.record.control_plane.kind)
-        for copy in newest.values()
-        if isinstance(copy.record, Cluster) and copy.record.control_plane
-    }
-    copies = [
-        copy for copy in newest.values() if copy.certain or (copy.record.group, copy.record.kind) in referred
-    ]
-    if not any(copy.record.cluster_key == OPENSHIFT_KEY and copy.record.kind != "Node" for copy in copies):
-        copies = [copy for copy in copies if copy.record.kind != "Node"]
-    return Reading(batches=_batches(copies), notes=sorted(notes))
+    return Reading(batches=_batches(_relevant(list(newest.values()))), notes=sorted(notes))
 
 
 class _Copy(NamedTuple):
@@ -148,6 +137,16 @@ class _Copy(NamedTuple):
     rank: tuple[bool, int, int, str]
     # False: it is of an unknown kind, and was read as a control plane in case it proves to be one.
     certain: bool
+
+
+def _relevant(copies: list[_Copy]) -> list[_Copy]:
+    # Only a Cluster's reference can tell that a kind of any other name is a control plane.
+    refs = (copy.record.control_plane for copy in copies if isinstance(copy.record, Cluster))
+    referred = {(ref.group, ref.kind) for ref in refs if ref}
+    copies = [copy for copy in copies if copy.certain or (copy.record.group, copy.record.kind) in referred]
+    if any(copy.record.cluster_key == OPENSHIFT_KEY and copy.record.kind != "Node" for copy in copies):
+        return copies
+    return [copy for copy in copies if copy.record.kind != "Node"]
 
 
 def _copy_of(obj: dict[str, Any]) -> _Copy | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from collector.objects.capi import any_flag
 from collector.objects.common import Item, reported_versions
 from collector.objects.kinds import CAPI, Kind, kind_of
-from collector.objects.records import ControlPlane
+from collector.objects.records import Base, ControlPlane
 from collector.objects.version import is_distribution
 
 CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
@@ -14,11 +14,11 @@ _INFRASTRUCTURE_GROUP = f"infrastructure.{CAPI}"
 
 
 class ControlPlaneProvider(NamedTuple):
-    """Where a kind keeps its versions. Of several paths, the first that holds a value counts."""
+    """How a kind departs from the contract. Of several paths, the first that holds a value counts."""
 
     kind: str
     group: str = CONTROL_PLANE_GROUP
-    # None: it has Machines if it has a template for them.
+    # None: an object of this kind has Machines if it has a template for them.
     has_machines: bool | None = None
     desired: tuple[str, ...] = ("spec.version",)
     current: tuple[str, ...] = ("status.version",)
@@ -30,6 +30,23 @@ class ControlPlaneProvider(NamedTuple):
     # A list like ClusterVersion's, whose first Completed entry is the current version.
     distribution_history: str | None = None
     implied_suffix: str = ""
+    # The kind's own condition types: True while it is ready, being created, or being updated.
+    ready: tuple[str, ...] = ()
+    creating: tuple[str, ...] = ()
+    updating: tuple[str, ...] = ()
+    # Conditions, by type and status, whose last transition is the start of an upgrade.
+    rollout_signs: tuple[tuple[str, str], ...] = ()
+    # What the provider puts on its Machines: conditions that are good when True, and the endings of
+    # deletion hooks that every Machine carries until it has left etcd.
+    machine_conditions: tuple[str, ...] = ()
+    routine_hooks: tuple[str, ...] = ()
+
+    @property
+    def upgrades_in_place(self) -> bool:
+        return bool(self.applied)
+
+    def runs_on_machines(self, record: ControlPlane) -> bool:
+        return record.has_machine_template if self.has_machines is None else self.has_machines
 
     @property
     def api_kind(self) -> Kind:
@@ -37,15 +54,32 @@ class ControlPlaneProvider(NamedTuple):
 
 
 PROVIDERS = (
-    ControlPlaneProvider("KubeadmControlPlane", has_machines=True),
-    ControlPlaneProvider("RKE2ControlPlane", has_machines=True),
+    ControlPlaneProvider(
+        "KubeadmControlPlane",
+        has_machines=True,
+        machine_conditions=("NodeKubeadmLabelsAndTaintsSet",),
+        routine_hooks=("/kcp-cleanup",),
+    ),
+    ControlPlaneProvider("RKE2ControlPlane", has_machines=True, routine_hooks=("/rke2-cleanup",)),
     ControlPlaneProvider("KThreesControlPlane", has_machines=True),
     ControlPlaneProvider("TalosControlPlane", has_machines=True),
     ControlPlaneProvider("K0sControlPlane", has_machines=True, implied_suffix="+k0s.0"),
     ControlPlaneProvider("K0smotronControlPlane", has_machines=False, implied_suffix="+k0s.0"),
     ControlPlaneProvider("KamajiControlPlane", has_machines=False),
-    ControlPlaneProvider("AWSManagedControlPlane", has_machines=False),
-    ControlPlaneProvider("ROSAControlPlane", has_machines=False, distribution="OpenShift"),
+    ControlPlaneProvider(
+        "AWSManagedControlPlane",
+        has_machines=False,
+        ready=("EKSControlPlaneReady",),
+        creating=("EKSControlPlaneCreating",),
+        updating=("EKSControlPlaneUpdating",),
+        rollout_signs=(("EKSControlPlaneUpdating", "True"),),
+    ),
+    ControlPlaneProvider(
+        "ROSAControlPlane",
+        has_machines=False,
+        distribution="OpenShift",
+        updating=("ROSAControlPlaneUpgrading",),
+    ),
     ControlPlaneProvider("AzureManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider("AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
@@ -87,6 +121,15 @@ PROVIDERS = (
     ),
 )
 _BY_KIND = {(provider.group, provider.kind): provider for provider in PROVIDERS}
+_GENERIC = ControlPlaneProvider("")
+# A Machine does not always name its control plane, so these hold for the Machines of every provider.
+MACHINE_CONDITIONS = tuple(type_ for provider in PROVIDERS for type_ in provider.machine_conditions)
+ROUTINE_HOOKS = tuple(hook for provider in PROVIDERS for hook in provider.routine_hooks)
+
+
+def provider_of(record: Base | None) -> ControlPlaneProvider:
+    """Rules look the row up when they judge, so that a changed row also reaches stored records."""
+    return _BY_KIND.get((record.group, record.kind), _GENERIC) if record else _GENERIC
 
 
 def is_control_plane_kind(group: str, kind: str) -> bool:
@@ -99,7 +142,7 @@ def short_name(kind: str) -> str:
 
 
 def control_plane(item: Item) -> ControlPlane:
-    provider = _BY_KIND.get((item.group, item.kind)) or ControlPlaneProvider(item.kind, item.group)
+    provider = _BY_KIND.get((item.group, item.kind), _GENERIC)
     desired, current = item.text(*provider.desired), item.text(*provider.current)
     distribution_desired = item.text(*provider.distribution_desired)
     distribution_current = item.text(*provider.distribution_current)
@@ -111,22 +154,18 @@ def control_plane(item: Item) -> ControlPlane:
     if provider.distribution_history and (history := list(item.parts(provider.distribution_history))):
         completed = (entry.text("version") for entry in history if entry.text("state") == "Completed")
         distribution_current = next(completed, None)
-    has_template = bool(item.part("spec.machineTemplate", "spec.infrastructureTemplate"))
-    unnamed = short_name(item.kind) if distribution_desired or distribution_current else None
     return ControlPlane(
         **item.base(),
         version=desired,
         current_version=current,
         applied_version=item.text(*provider.applied),
-        distribution=provider.distribution or unnamed,
+        distribution=short_name(item.kind) if distribution_desired or distribution_current else None,
         distribution_version=distribution_desired,
         current_distribution_version=distribution_current,
         reported_versions=reported_versions(item, "status.versions"),
         desired=item.count("spec.replicas"),
         replicas=item.count("status.replicas"),
-        has_machines=has_template if provider.has_machines is None else provider.has_machines,
-        upgrades_in_place=bool(provider.applied),
-        implied_suffix=provider.implied_suffix,
+        has_machine_template=bool(item.part("spec.machineTemplate", "spec.infrastructureTemplate")),
         initialized=any_flag(item, "status.initialization.controlPlaneInitialized", "status.initialized"),
         ready=item.flag("status.ready"),
     )

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import msgspec
 
-# Bundles are the sets of records that are judged together; see `Base.cluster_key`.
+# Records with the same `Base.cluster_key` are judged together. These two keys name no Cluster.
 SHARED_KEY = "*"
 OPENSHIFT_KEY = "openshift"
 
@@ -152,14 +152,12 @@ class ControlPlane(Base, frozen=True, kw_only=True):
     reported_versions: tuple[ReportedVersion, ...] | None = None
     desired: int | None = None
     replicas: int | None = None
-    has_machines: bool = False
-    upgrades_in_place: bool = False
-    implied_suffix: str = ""
+    has_machine_template: bool = msgspec.field(default=False, name="has_machines")
     initialized: bool | None = None
     ready: bool | None = None
 
 
-class Group(Base, frozen=True, kw_only=True):
+class MachineGroup(Base, frozen=True, kw_only=True, tag="Group"):
     """A MachineDeployment, MachinePool or MachineSet."""
 
     version: str | None = None
@@ -268,7 +266,7 @@ class Malformed(Base, frozen=True, kw_only=True):
 Record = (
     Cluster
     | ControlPlane
-    | Group
+    | MachineGroup
     | Machine
     | ClusterClass
     | Definition

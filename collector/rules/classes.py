@@ -16,7 +16,7 @@ from collector.reports import (
     Severity,
     TemplateRefReport,
 )
-from collector.rules.conditions import explain, is_stale, report_conditions
+from collector.rules.conditions import current, explain, is_stale, report_conditions
 from collector.rules.finding_codes import finding, listing, worst_first
 
 _REFS_CONDITIONS = ("RefVersionsUpToDate", "ClusterClassValidationSucceeded")
@@ -40,7 +40,7 @@ def assess_class(record: ClusterClass, definitions: Mapping[str, Definition]) ->
     latest = {ref: _latest_version(ref, definitions, record.newest_contract) for ref in record.refs}
     outdated, origin = _outdated_refs(record, latest)
     findings = worst_first(_findings(record, outdated, origin))
-    # A condition that objects without naming a ref clears none of them.
+    # If the condition is False but names no ref, no ref can be called up to date.
     all_told = origin is RefsOrigin.CONDITION and (
         bool(outdated) or not any(found.code == "OutdatedRefs" for found in findings)
     )
@@ -90,23 +90,18 @@ def _latest_version(
 def _outdated_refs(
     record: ClusterClass, latest: Mapping[TemplateRef, str | None]
 ) -> tuple[tuple[OutdatedRef, ...], RefsOrigin | None]:
-    """The labels are the controller's own source and cannot be stale, so they win where they are whole."""
+    """The CRDs' contract labels cannot be stale, so they win over the condition if they cover every ref."""
     checked = [ref for ref in record.refs if ref.checked]
-    by_labels = tuple(
-        dict.fromkeys(
-            OutdatedRef(ref.kind, ref.name, ref.version, newest)
-            for ref in checked
-            if (newest := latest[ref]) and newest != ref.version
-        )
-    )
-    if checked and all(latest[ref] for ref in checked):
+    known = [OutdatedRef(ref.kind, ref.name, ref.version, new) for ref in checked if (new := latest[ref])]
+    by_labels = tuple(dict.fromkeys(ref for ref in known if ref.latest != ref.current))
+    if 0 < len(known) == len(checked):
         return by_labels, RefsOrigin.CONTRACT_LABELS
     condition = record.condition(*_REFS_CONDITIONS)
     if condition is not None and condition.status == "False":
         return _refs_in_message(condition.message or "", checked), RefsOrigin.CONDITION
     if by_labels:
         return by_labels, RefsOrigin.CONTRACT_LABELS
-    vouched = condition is not None and condition.status == "True" and not is_stale(condition, record)
+    vouched = condition and current(record, condition.type, "True")
     return (), RefsOrigin.CONDITION if vouched and not record.paused else None
 
 
@@ -117,16 +112,11 @@ def _refs_in_message(message: str, refs: list[TemplateRef]) -> tuple[OutdatedRef
         for found in pattern.finditer(message)
     ]
     for found in _DRAFT_ITEM.finditer(message):
-        names: list[str | None] = [
-            ref.name for ref in refs if (ref.kind, ref.version) == (found["kind"], found["current"])
-        ]
-        named += [
-            OutdatedRef(found["kind"], name, found["current"], found["latest"]) for name in names or [None]
-        ]
+        kind, version = found["kind"], found["current"]
+        names: list[str | None] = [ref.name for ref in refs if (ref.kind, ref.version) == (kind, version)]
+        named += [OutdatedRef(kind, name, version, found["latest"]) for name in names or [None]]
     place = {(ref.kind, ref.name): index for index, ref in reversed(list(enumerate(refs)))}
-    return tuple(
-        sorted(dict.fromkeys(named), key=lambda ref: place.get((ref.kind, ref.name or ""), len(refs)))
-    )
+    return tuple(sorted(dict.fromkeys(named), key=lambda r: place.get((r.kind, r.name or ""), len(refs))))
 
 
 def _ref_report(ref: TemplateRef, latest: str | None, all_told: bool) -> TemplateRefReport:
@@ -150,10 +140,8 @@ def blocking_findings(record: ClusterClass) -> Iterator[Finding]:
         message = f"The variables of ClusterClass {record.name} are not ready: {explain(variables)}"
         yield finding("ClassVariablesNotReady", subject, message)
     if (refs := record.condition("RefVersionsUpToDate")) and refs.status == "Unknown":
-        message = (
-            f"The controller cannot resolve the templates of ClusterClass {record.name}: {explain(refs)}"
-        )
-        yield finding("ClassRefsUnresolved", subject, message)
+        message = f"The controller cannot resolve the templates of ClusterClass {record.name}: "
+        yield finding("ClassRefsUnresolved", subject, message + explain(refs))
 
 
 def _findings(
@@ -167,13 +155,11 @@ def _findings(
             " ".join(filter(None, (ref.kind, ref.name, f"({ref.current}, latest {ref.latest})")))
             for ref in outdated
         ]
-        yield finding(
-            "OutdatedRefs", subject, f"ClusterClass {record.name} refers to outdated {listing(refs)}."
-        )
+        message = f"ClusterClass {record.name} refers to outdated {listing(refs)}."
+        yield finding("OutdatedRefs", subject, message)
     elif origin is RefsOrigin.CONDITION and condition is not None and condition.status == "False":
-        yield finding(
-            "OutdatedRefs", subject, f"ClusterClass {record.name} has outdated refs: {explain(condition)}"
-        )
+        message = f"ClusterClass {record.name} has outdated refs: {explain(condition)}"
+        yield finding("OutdatedRefs", subject, message)
     if record.paused or record.says("Paused", "True"):
         yield finding("ClassPaused", subject, f"ClusterClass {record.name} is paused.")
 
@@ -186,8 +172,6 @@ def _state(record: ClusterClass, findings: tuple[Finding, ...]) -> ClassState:
         return ClassState.PAUSED
     if "OutdatedRefs" in codes:
         return ClassState.OUTDATED
-    checks = [
-        found for types in (_REFS_CONDITIONS, _VARIABLES_CONDITIONS) if (found := record.condition(*types))
-    ]
+    checks = [c for types in (_REFS_CONDITIONS, _VARIABLES_CONDITIONS) if (c := record.condition(*types))]
     validated = checks and all(found.status != "Unknown" and not is_stale(found, record) for found in checks)
     return ClassState.VALID if validated else ClassState.UNKNOWN

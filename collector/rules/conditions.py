@@ -1,59 +1,47 @@
 """What a condition means, in either style and whichever way round its type is phrased."""
 
+from collector.objects.providers import MACHINE_CONDITIONS, provider_of
 from collector.objects.records import Base, Condition
 from collector.reports import ConditionReport, Meaning
 
-_TRUE_IS_ACTIVITY = frozenset(
-    {"RollingOut", "ScalingUp", "ScalingDown", "Deleting", "Paused", "Updating", "Progressing"}
-    | {"EKSControlPlaneCreating", "EKSControlPlaneUpdating", "ROSAControlPlaneUpgrading"}
-)
-_TRUE_IS_BAD = frozenset(
-    {"Remediating", "Degraded", "NodeDegraded", "RenderDegraded", "Error", "Failing", "Invalid"}
-    | {"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
-)
-_FALSE_IS_ACTIVITY = frozenset(
-    {"UpToDate", "MachinesUpToDate", "ControlPlaneMachinesUpToDate", "WorkerMachinesUpToDate"}
-    | {"MachinesSpecUpToDate", "Resized", "Updated", "TopologyReconciled"}
-)
-_FALSE_IS_WARNING = frozenset(
-    {"RefVersionsUpToDate", "ClusterClassValidationSucceeded", "RetrievedUpdates", "Upgradeable"}
-)
+_TRUE_IS_ACTIVITY = {
+    "RollingOut",
+    "ScalingUp",
+    "ScalingDown",
+    "Deleting",
+    "Paused",
+    "Updating",
+    "Progressing",
+}
+_TRUE_IS_BAD = {"Remediating", "Degraded", "NodeDegraded", "RenderDegraded", "Error", "Failing", "Invalid"}
+_TRUE_IS_BAD |= {"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
+_FALSE_IS_ACTIVITY = {
+    "UpToDate",
+    "MachinesUpToDate",
+    "ControlPlaneMachinesUpToDate",
+    "WorkerMachinesUpToDate",
+}
+_FALSE_IS_ACTIVITY |= {"MachinesSpecUpToDate", "Resized", "Updated", "TopologyReconciled"}
+_FALSE_IS_WARNING = {
+    "RefVersionsUpToDate",
+    "ClusterClassValidationSucceeded",
+    "RetrievedUpdates",
+    "Upgradeable",
+}
 # False only says that a hook is registered, which matters once the Machine is being deleted.
-_DELETION_GATES = frozenset({"Drainable", "Terminable"})
-_TRUE_IS_GOOD = frozenset(
-    {
-        "Available",
-        "Ready",
-        "Initialized",
-        "RemoteConnectionProbe",
-        "InfrastructureReady",
-        "CertificatesAvailable",
-    }
-    | {"ControlPlaneInitialized", "ControlPlaneAvailable", "WorkersAvailable", "VariablesReady"}
+_DELETION_GATES = {"Drainable", "Terminable"}
+_TRUE_IS_GOOD = (
+    {"Available", "Ready", "Initialized", "RemoteConnectionProbe", "InfrastructureReady", "VariablesReady"}
+    | {"ControlPlaneInitialized", "ControlPlaneAvailable", "WorkersAvailable", "CertificatesAvailable"}
     | {"MachinesReady", "ControlPlaneMachinesReady", "WorkerMachinesReady", "BootstrapConfigReady"}
-    | {
-        "EtcdClusterHealthy",
-        "ControlPlaneComponentsHealthy",
-        "NodeHealthy",
-        "NodeReady",
-        "HealthCheckSucceeded",
-    }
-    | {"OwnerRemediated", "ExternallyRemediated", "NodeKubeadmLabelsAndTaintsSet", "EtcdMemberHealthy"}
+    | {"EtcdClusterHealthy", "ControlPlaneComponentsHealthy", "NodeHealthy", "NodeReady"}
+    | {"HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated", "EtcdMemberHealthy"}
     | {"APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy", "EtcdPodHealthy"}
     | {"ControlPlaneReady", "BootstrapReady", "ReplicasReady", "MachinesCreated", "MachineSetReady"}
-    | {"VariablesReconciled", "DrainingSucceeded", "VolumeDetachSucceeded", "EKSControlPlaneReady"}
+    | {"VariablesReconciled", "DrainingSucceeded", "VolumeDetachSucceeded", "ReleaseAccepted"}
     | {"PreDrainDeleteHookSucceeded", "PreTerminateDeleteHookSucceeded"}
-    | {
-        "InstanceExists",
-        "Drained",
-        "IPAddressClaimed",
-        "MachineCreation",
-        "MachineCreated",
-        "ReleaseAccepted",
-    }
-    | _FALSE_IS_ACTIVITY
-    | _FALSE_IS_WARNING
-    | _DELETION_GATES
+    | {"InstanceExists", "Drained", "IPAddressClaimed", "MachineCreation", "MachineCreated"}
+    | {*_FALSE_IS_ACTIVITY, *_FALSE_IS_WARNING, *_DELETION_GATES, *MACHINE_CONDITIONS}
 )
 
 TOPOLOGY_FAULTS = ("ReconcileFailed", "TopologyReconcileFailed", "ClusterClassNotReconciled")
@@ -64,21 +52,23 @@ _DISPLAY_ORDER = {meaning: rank for rank, meaning in enumerate(Meaning)}
 
 
 def meaning_of(condition: Condition, record: Base) -> Meaning:
-    """What it meant when it was written, stale or not."""
+    """What the condition meant when it was written, even if it is stale now."""
     type_, true = condition.type, condition.status == "True"
     if condition.status == "Unknown":
         return Meaning.UNKNOWN
-    if type_ in _TRUE_IS_ACTIVITY:
+    if type_ in _TRUE_IS_GOOD or type_ in (provider := provider_of(record)).ready:
+        return Meaning.GOOD if true else _meaning_of_false(condition, record) or Meaning.BAD
+    if type_ in _TRUE_IS_ACTIVITY or type_ in provider.creating or type_ in provider.updating:
         return Meaning.ACTIVITY if true else Meaning.NEUTRAL
     if type_ in _TRUE_IS_BAD:
         return Meaning.BAD if true else Meaning.GOOD
     # In the old style True is always good; a new-style type that we do not know may be either.
-    if type_ not in _TRUE_IS_GOOD and not condition.old_style:
+    if not condition.old_style:
         return Meaning.NEUTRAL
-    return Meaning.GOOD if true else _meaning_of_false(condition, record)
+    return Meaning.GOOD if true else _meaning_of_false(condition, record) or Meaning.NEUTRAL
 
 
-def _meaning_of_false(condition: Condition, record: Base) -> Meaning:
+def _meaning_of_false(condition: Condition, record: Base) -> Meaning | None:
     if condition.type == "TopologyReconciled" and condition.reason in TOPOLOGY_FAULTS:
         return Meaning.BAD
     if condition.type in _DELETION_GATES:
@@ -87,9 +77,7 @@ def _meaning_of_false(condition: Condition, record: Base) -> Meaning:
         return Meaning.ACTIVITY
     if condition.type in _FALSE_IS_WARNING:
         return Meaning.WARNING
-    if condition.severity in _SEVERITIES:
-        return _SEVERITIES[condition.severity]
-    return Meaning.BAD if condition.type in _TRUE_IS_GOOD else Meaning.NEUTRAL
+    return _SEVERITIES.get(condition.severity or "")
 
 
 def is_stale(condition: Condition, record: Base) -> bool:
@@ -104,9 +92,8 @@ def current(record: Base | None, type_: str, status: str) -> Condition | None:
 
 
 def explain(condition: Condition) -> str:
-    return condition.message or f"{condition.type} is {condition.status}" + (
-        f" ({condition.reason})" if condition.reason else ""
-    )
+    reason = f" ({condition.reason})" if condition.reason else ""
+    return condition.message or f"{condition.type} is {condition.status}{reason}"
 
 
 def report_conditions(record: Base | None) -> tuple[ConditionReport, ...]:

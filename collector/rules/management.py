@@ -27,14 +27,10 @@ def assess_management(
     )
     findings = []
     if names := [provider.name for provider in providers if provider.deprecated_contract]:
-        message = (
-            f"{listing(names)} {'offers' if len(names) == 1 else 'offer'} no contract newer than v1beta1."
-        )
+        message = f"{listing(names)} offer{'s' if len(names) == 1 else ''} no contract newer than v1beta1."
         findings.append(finding("DeprecatedContract", ObjectRef("Provider", names[0]), message))
     return Management(
-        cluster_api_version=next(
-            (provider.version for provider in providers if provider.type == "CoreProvider"), None
-        ),
+        cluster_api_version=next((p.version for p in providers if p.type == "CoreProvider"), None),
         api_version=api_version,
         providers=providers,
         findings=tuple(findings),

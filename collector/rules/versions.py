@@ -23,24 +23,18 @@ def merge(entries: Iterable[VersionCount]) -> tuple[VersionCount, ...]:
     for entry in entries:
         so_far = totals.get(entry.version, 0)
         totals[entry.version] = None if so_far is None or entry.replicas is None else so_far + entry.replicas
-    return tuple(
-        VersionCount(version, totals[version]) for version in sorted(totals, key=cmp_to_key(_upstream_order))
-    )
+    ordered = sorted(totals, key=cmp_to_key(_upstream_order))
+    return tuple(VersionCount(version, totals[version]) for version in ordered)
 
 
 def as_reported(entries: tuple[ReportedVersion, ...] | None) -> tuple[VersionCount, ...] | None:
-    return (
-        None if entries is None else tuple(VersionCount(entry.version, entry.replicas) for entry in entries)
-    )
+    return None if entries is None else tuple(VersionCount(e.version, e.replicas) for e in entries)
 
 
 def _identifiers(text: str | None) -> _Identifiers:
     """Numbers rank below words."""
-    return (
-        tuple((False, int(word)) if word.isdigit() else (True, word) for word in text.split("."))
-        if text
-        else ()
-    )
+    words = text.split(".") if text else ()
+    return tuple((False, int(word)) if word.isdigit() else (True, word) for word in words)
 
 
 @lru_cache(maxsize=4096)

@@ -1,19 +1,39 @@
-"""What is wrong with a cluster's versions and Machines, whatever the date."""
+"""What is wrong with a cluster. A finding is one function here, and one row of `finding_codes.py`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from collector.objects.records import Base, ControlPlane
 from collector.objects.version import Version, parse_version
 from collector.reports import Activity, Bucket, Finding, ObjectRef, Side, UpgradeState
 from collector.rules import versions
-from collector.rules.cluster.node_groups import NodeGroup
+from collector.rules.classes import blocking_findings
+from collector.rules.cluster.facts import ClusterFacts, NodeGroup, Span
+from collector.rules.cluster.state import upgrade_state
 from collector.rules.cluster.targets import declared_version
 from collector.rules.conditions import current
-from collector.rules.finding_codes import listing, one_finding
+from collector.rules.finding_codes import finding, listing, one_finding, worst_first
 
-Case = tuple[ObjectRef, str]
+# Each affected object, with the rest of a sentence that begins with the object's kind and name.
+Cases = Iterator[tuple[ObjectRef, str]]
+Rule = Callable[[ClusterFacts], Cases]
+_RULES: list[tuple[str, Rule, bool]] = []
 _AT_REST = (UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN, UpgradeState.UP_TO_DATE)
+
+
+def finds(code: str, *, whole_message: bool = False) -> Callable[[Rule], None]:
+    """Ties a rule to its code. With `whole_message`, each case's text is the message of its own finding."""
+    return lambda rule: _RULES.append((code, rule, whole_message))
+
+
+def find_all(facts: ClusterFacts) -> tuple[Finding, ...]:
+    if facts.deleting:
+        return ()
+    found = list(blocking_findings(facts.cluster_class)) if facts.cluster_class else []
+    for code, rule, whole_message in _RULES:
+        if cases := list(rule(facts)):
+            found += [finding(code, *case) for case in cases] if whole_message else one_finding(code, cases)
+    return worst_first(found)
 
 
 def allowed_lag(kubelet: Version) -> int:
@@ -21,134 +41,126 @@ def allowed_lag(kubelet: Version) -> int:
     return 3 if kubelet.minor >= 25 else 2
 
 
-def version_findings(cluster: Base | None, parts: list[NodeGroup], state: UpgradeState) -> list[Finding]:
-    """`parts` begins with the control plane."""
-    found = [
-        *one_finding("KubeletDiffersFromSpec", list(_kubelets_off_spec(parts))),
-        *one_finding("SuffixOnlyMismatch", list(_suffix_mismatches(cluster, parts))),
-        *one_finding("AheadOfTarget", list(_ahead_of_target(parts))),
-        *one_finding("UnreadableVersion", list(_unreadable_versions(parts))),
-        *one_finding("MachinesLeftBehind", list(_left_behind(parts))),
-        *one_finding("DuplicateNode", list(_duplicate_nodes(parts))),
-    ]
-    control_plane, *groups = parts
-    if servers := sorted(
-        filter(None, map(versions.kubernetes, control_plane.running)), key=lambda v: v.order
-    ):
-        found += _skew(control_plane, groups, servers[0], servers[-1], state)
-    return found
-
-
-def _skew(
-    control_plane: NodeGroup, groups: list[NodeGroup], oldest: Version, newest: Version, state: UpgradeState
-) -> list[Finding]:
-    cases: dict[str, list[Case]] = defaultdict(list)
-    if newest.minor - oldest.minor > 1:
-        cases["ControlPlaneSkew"].append(
-            (control_plane.ref, f"runs both {oldest.release} and {newest.release}")
-        )
-    for part in groups:
-        if not (kubelets := list(filter(None, map(versions.kubernetes, part.running)))):
-            continue
-        first, last = kubelets[0], kubelets[-1]
-        if last.minor > oldest.minor:
-            fault = f"runs kubelet {last.release}, newer than the control plane's {oldest.release}"
-            cases["KubeletNewerThanControlPlane"].append((part.ref, fault))
-        if (lag := newest.minor - first.minor) > allowed_lag(first):
-            fault = f"runs kubelet {first.release}, {lag} minors behind the control plane's {newest.release}"
-            cases["KubeletTooOld"].append((part.ref, fault))
-        if first.minor < oldest.minor and state in _AT_REST:
-            fault = f"runs {first.release} under a control plane at {oldest.release}, and nothing is moving"
-            cases["WorkersBehind"].append((part.ref, fault))
-    return [found for code, of_code in cases.items() for found in one_finding(code, of_code)]
-
-
-def _ref(record: Base) -> ObjectRef:
+def _ref(record: Base | ObjectRef) -> ObjectRef:
     return ObjectRef(record.kind, record.name)
 
 
-def _kubelets_off_spec(parts: list[NodeGroup]) -> Iterator[Case]:
-    for machine in (machine for part in parts for machine in part.machines):
-        if not machine.updating_in_place and versions.compare(
-            machine.kubelet_version, declared_version(machine)
-        ):
+def _worker_spans(facts: ClusterFacts) -> Iterator[tuple[ObjectRef, Span, Span]]:
+    """Each worker group with the span of its kubelets and of the API servers, where both are known."""
+    if servers := facts.groups[0].span:
+        yield from ((group.ref, group.span, servers) for group in facts.groups[1:] if group.span)
+
+
+@finds("ControlPlaneSkew")
+def _control_plane_skew(facts: ClusterFacts) -> Cases:
+    if (span := facts.groups[0].span) and span[1].minor - span[0].minor > 1:
+        yield facts.groups[0].ref, f"runs both {span[0].release} and {span[1].release}"
+
+
+@finds("KubeletNewerThanControlPlane")
+def _kubelets_too_new(facts: ClusterFacts) -> Cases:
+    for group, (_, kubelet), (server, _) in _worker_spans(facts):
+        if kubelet.minor > server.minor:
+            yield group, f"runs kubelet {kubelet.release}, newer than the control plane's {server.release}"
+
+
+@finds("KubeletTooOld")
+def _kubelets_too_old(facts: ClusterFacts) -> Cases:
+    for group, (kubelet, _), (_, server) in _worker_spans(facts):
+        if (lag := server.minor - kubelet.minor) > allowed_lag(kubelet):
+            fault = (
+                f"runs kubelet {kubelet.release}, {lag} minors behind the control plane's {server.release}"
+            )
+            yield group, fault
+
+
+@finds("WorkersBehind")
+def _workers_behind(facts: ClusterFacts) -> Cases:
+    for group, (kubelet, _), (server, _) in _worker_spans(facts):
+        if kubelet.minor < server.minor and upgrade_state(facts) in _AT_REST:
+            fault = f"runs {kubelet.release} under a control plane at {server.release}, and nothing is moving"
+            yield group, fault
+
+
+@finds("KubeletDiffersFromSpec")
+def _kubelets_off_spec(facts: ClusterFacts) -> Cases:
+    for machine in facts.machines:
+        differs = versions.compare(machine.kubelet_version, declared_version(machine))
+        if differs and not machine.updating_in_place:
             yield _ref(machine), f"declares {machine.version} but runs kubelet {machine.kubelet_version}"
 
 
-def _suffix_mismatches(cluster: Base | None, parts: list[NodeGroup]) -> Iterator[Case]:
-    """Only where Cluster API shows that it minds: a vendor suffix alone is normal."""
-    reconciled = current(cluster, "TopologyReconciled", "False")
-    stuck = (
-        reconciled is not None and reconciled.reason == "ClusterUpgrading" and not any(p.work for p in parts)
-    )
-    for part in parts:
-        pairs: list[tuple[ObjectRef, str | None, str | None, Base | None]]
-        pairs = [
-            (_ref(m), m.kubelet_version, declared_version(m) or part.spec, m)
-            for m in part.machines
-            if not m.updating_in_place
-        ]
-        pairs += [
-            (part.ref, entry.version, part.spec, None) for entry, _ in part.machineless if not part.managed
-        ]
-        for subject, running, declared, machine in pairs:
-            up_to_date = machine.condition("UpToDate") if machine else None
-            minded = stuck or (up_to_date is not None and up_to_date.reason == "Updating")
-            if (
-                minded
-                and versions.compare(running, declared) == 0
-                and versions.specs_differ(running, declared)
-            ):
+@finds("SuffixOnlyMismatch")
+def _suffix_mismatches(facts: ClusterFacts) -> Cases:
+    """A vendor suffix alone is normal, so only where Cluster API takes it for an unfinished update."""
+    reconciled = current(facts.record, "TopologyReconciled", "False")
+    stuck = reconciled is not None and reconciled.reason == "ClusterUpgrading" and facts.work is None
+    for group in facts.groups:
+        for subject, running, declared in _taken_for_updating(group, stuck):
+            if versions.compare(running, declared) == 0 and versions.specs_differ(running, declared):
                 yield subject, f"runs {running}, which differs from {declared} only in its vendor suffix"
 
 
-def _ahead_of_target(parts: list[NodeGroup]) -> Iterator[Case]:
-    for part in parts:
-        running = versions.highest(part.running)
-        if part.activity is Activity.IDLE and versions.is_older(part.target, running):
-            yield part.ref, f"runs {running}, above its target of {part.target}"
-        elif isinstance(record := part.record, ControlPlane) and versions.is_older(
-            record.distribution_version, record.current_distribution_version
-        ):
-            yield (
-                part.ref,
-                f"runs {record.current_distribution_version}, above the target {record.distribution_version}",
-            )
+def _taken_for_updating(group: NodeGroup, stuck: bool) -> Iterator[tuple[ObjectRef, str | None, str | None]]:
+    for machine in group.machine_records:
+        updating = stuck or ((found := machine.condition("UpToDate")) and found.reason == "Updating")
+        if updating and not machine.updating_in_place:
+            yield _ref(machine), machine.kubelet_version, declared_version(machine) or group.spec
+    if stuck and not group.managed:
+        yield from ((group.ref, entry.version, group.spec) for entry in group.machineless)
 
 
-def _unreadable_versions(parts: list[NodeGroup]) -> Iterator[Case]:
-    for part in parts:
-        fields = [(part.ref, "version", part.spec)]
-        if part.target != part.spec and (part.in_topology or part.side is Side.WORKERS):
-            fields.append((part.ref, "target version", part.target))
-        if isinstance(part.record, ControlPlane):
-            fields.append((part.ref, "current version", part.record.current_version))
-        fields += [(part.ref, "reported version", entry.version) for entry, _ in part.machineless]
-        for machine in part.machines:
-            fields += [
-                (_ref(machine), "version", machine.version),
-                (_ref(machine), "kubelet", machine.kubelet_version),
-            ]
+@finds("AheadOfTarget")
+def _ahead_of_target(facts: ClusterFacts) -> Cases:
+    for group in facts.groups:
+        running = versions.highest(group.running)
+        if group.activity is Activity.IDLE and versions.is_older(group.target, running):
+            yield group.ref, f"runs {running}, above its target of {group.target}"
+        elif isinstance(record := group.record, ControlPlane):
+            running, target = record.current_distribution_version, record.distribution_version
+            if versions.is_older(target, running):
+                yield group.ref, f"runs {running}, above the target {target}"
+
+
+@finds("UnreadableVersion")
+def _unreadable_versions(facts: ClusterFacts) -> Cases:
+    for group in facts.groups:
+        fields: list[tuple[Base | ObjectRef, str, str | None]] = [(group.ref, "version", group.spec)]
+        if group.target != group.spec and (group.in_topology or group.side is Side.WORKERS):
+            fields.append((group.ref, "target version", group.target))
+        if isinstance(group.record, ControlPlane):
+            fields.append((group.ref, "current version", group.record.current_version))
+        fields += [(group.ref, "reported version", entry.version) for entry in group.machineless]
+        for machine in group.machine_records:
+            fields += [(machine, "version", machine.version), (machine, "kubelet", machine.kubelet_version)]
         for subject, field, text in fields:
             if text and parse_version(text) is None:
-                yield subject, f'gives its {field} as "{text[:80]}", which is not a version'
+                yield _ref(subject), f'gives its {field} as "{text[:80]}", which is not a version'
 
 
-def _left_behind(parts: list[NodeGroup]) -> Iterator[Case]:
-    for part in parts:
-        for member in part.members:
-            if member.stranded and member.bucket is Bucket.OFF_TARGET and member.machine.deleted_at is None:
-                machine = member.machine
-                at = machine.kubelet_version or machine.version
-                yield _ref(machine), f"is at {at}, and nothing will take it to {part.target}"
+@finds("MachinesLeftBehind")
+def _left_behind(facts: ClusterFacts) -> Cases:
+    for group in facts.groups:
+        for machine in group.machines:
+            if machine.stranded and machine.bucket is Bucket.OFF_TARGET and not machine.record.deleted_at:
+                at = machine.record.kubelet_version or machine.record.version
+                yield _ref(machine.record), f"is at {at}, and nothing will take it to {group.target}"
 
 
-def _duplicate_nodes(parts: list[NodeGroup]) -> Iterator[Case]:
+@finds("DuplicateNode")
+def _duplicate_nodes(facts: ClusterFacts) -> Cases:
     by_node: dict[str, list[Base]] = defaultdict(list)
-    for machine in (machine for part in parts for machine in part.machines):
+    for machine in (machine for group in facts.groups for machine in group.machine_records):
         # On bare metal a replacement may take over the host while the old Machine is still leaving.
         if machine.node_name and machine.deleted_at is None:
             by_node[machine.node_name].append(machine)
     for node, (first, *others) in by_node.items():
         if others:
             yield _ref(first), f"shares Node {node} with {listing([other.name for other in others])}"
+
+
+@finds("ClassMissing", whole_message=True)
+def _class_missing(facts: ClusterFacts) -> Cases:
+    if facts.class_missing and facts.cluster and (topology := facts.cluster.topology):
+        message = f"ClusterClass {topology.class_namespace}/{topology.class_name} does not exist."
+        yield ObjectRef("ClusterClass", topology.class_name), message

@@ -3,36 +3,23 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from collector.objects.records import Base, ControlPlane, Group, Machine
+from collector.objects.records import Base, Condition, ControlPlane, Machine, MachineGroup
 from collector.reports import Health, Meaning
+from collector.rules.cluster.facts import ClusterFacts
 from collector.rules.conditions import explain, meaning_of
 
 _SUMMARIES = ("Available", "Ready")
 _NODE_CONDITIONS = ("NodeHealthy", "NodeReady", "HealthCheckSucceeded")
 # These also turn False while Machines come and go, as in a plain scale-up.
-_ROLL_UPS = frozenset(
-    {
-        "Available",
-        "Ready",
-        "WorkersAvailable",
-        "MachinesReady",
-        "WorkerMachinesReady",
-        "ControlPlaneMachinesReady",
-    }
-    | {"MachineSetReady", "ReplicasReady", "ControlPlaneReady"}
-)
-# They speak of updates on offer and of first start-up, not of the running cluster.
+_ROLL_UPS = {*_SUMMARIES, "WorkersAvailable", "MachinesReady", "WorkerMachinesReady", "MachineSetReady"}
+_ROLL_UPS |= {"ControlPlaneMachinesReady", "ReplicasReady", "ControlPlaneReady"}
+# These are about available updates and the first start-up, not about the running cluster.
 _NOT_ABOUT_HEALTH = frozenset({"RetrievedUpdates", "Upgradeable", "ControlPlaneInitialized"})
 _TROUBLE = (Meaning.BAD, Meaning.WARNING)
-# A control plane's sums of the checks that it makes on each member.
+# A control plane's summaries of its checks on each of its Machines.
 MEMBER_ROLL_UPS = ("EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
-_MEMBER_CHECKS = (
-    "APIServerPodHealthy",
-    "ControllerManagerPodHealthy",
-    "SchedulerPodHealthy",
-    "EtcdPodHealthy",
-    "EtcdMemberHealthy",
-)
+_MEMBER_CHECKS = {"APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy"}
+_MEMBER_CHECKS |= {"EtcdPodHealthy", "EtcdMemberHealthy"}
 _STARTING_UP = ("Provisioning", "PodProvisioning")
 _RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
 _ADDING = (("RollingOut", "True"), ("ScalingUp", "True"), ("MachinesSpecUpToDate", "False"))
@@ -41,9 +28,8 @@ _NODE_STARTUP = timedelta(minutes=10)
 
 
 def failure_of(record: Base) -> str | None:
-    return record.failure or (
-        f"{record.kind} {record.name} is in phase Failed" if record.phase == "Failed" else None
-    )
+    failed = record.phase == "Failed"
+    return record.failure or (f"{record.kind} {record.name} is in phase Failed" if failed else None)
 
 
 def machine_problem(machine: Machine) -> str | None:
@@ -53,26 +39,21 @@ def machine_problem(machine: Machine) -> str | None:
         return machine.failure or (failed and failed.message) or "The Machine is in phase Failed"
     if machine.deleted_at is not None:
         return None
-    has_node_conditions = machine.condition(*_NODE_CONDITIONS) is not None
-    for condition in machine.conditions:
-        if machine.node_name is None:
-            relevant = condition.severity == "Error" or condition.type in (
-                "HealthCheckSucceeded",
-                "MachineCreation",
-            )
-        else:
-            relevant = condition.type in (
-                _NODE_CONDITIONS if has_node_conditions else ("Ready", "InstanceExists")
-            )
+    return next(map(explain, _failing_conditions(machine)), None)
+
+
+def _failing_conditions(machine: Machine) -> Iterator[Condition]:
+    if machine.node_name is None:
+        fatal = ("HealthCheckSucceeded", "MachineCreation")
+        relevant = [found for found in machine.conditions if found.severity == "Error" or found.type in fatal]
+    else:
+        types = _NODE_CONDITIONS if machine.condition(*_NODE_CONDITIONS) else ("Ready", "InstanceExists")
+        relevant = [found for found in machine.conditions if found.type in types]
+    for found in relevant:
         # A Node that has stopped reporting leaves its readiness Unknown.
-        silent = (
-            condition.status == "Unknown"
-            and machine.node_name is not None
-            and condition.type != "HealthCheckSucceeded"
-        )
-        if relevant and (silent or meaning_of(condition, machine) in _TROUBLE):
-            return explain(condition)
-    return None
+        silent = found.status == "Unknown" and found.type != "HealthCheckSucceeded"
+        if (silent and machine.node_name is not None) or meaning_of(found, machine) in _TROUBLE:
+            yield found
 
 
 def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
@@ -80,73 +61,77 @@ def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
 
 
 def is_handing_over(control_plane: Base | None, machines: Sequence[Machine]) -> bool:
-    """A member is joining or leaving, which fails the roll-ups as a matter of course, and no other ails."""
+    """A control-plane Machine is joining or leaving, which always fails the roll-ups; the rest are well."""
     staying = _staying_members(machines)
     changing = len(staying) < sum(machine.control_plane for machine in machines) or (
         control_plane is not None and any(control_plane.says(*sign) for sign in _RESIZING)
     )
-    checks = (machine.condition(type_) for machine in staying for type_ in _MEMBER_CHECKS)
-    return changing and not any(
-        check and check.status == "False" and check.reason not in _STARTING_UP for check in checks
-    )
+    checks = filter(None, (machine.condition(type_) for machine in staying for type_ in _MEMBER_CHECKS))
+    return changing and not any(c.status == "False" and c.reason not in _STARTING_UP for c in checks)
 
 
-def _members_serve(machines: Sequence[Machine]) -> bool:
-    staying = _staying_members(machines)
-    return bool(staying) and all(
-        machine.says("APIServerPodHealthy", "True") and machine.says("EtcdMemberHealthy", "True")
-        for machine in staying
-    )
-
-
-def assess_health(
-    cluster: Base | None,
-    control_plane: Base | None,
-    groups: Sequence[Base],
-    machines: Sequence[Machine],
-    *,
-    provisioning: bool = False,
-) -> tuple[Health, str | None]:
-    owners = [record for record in (cluster, control_plane, *groups) if record is not None]
-    excused: tuple[str, ...] = MEMBER_ROLL_UPS if is_handing_over(control_plane, machines) else ()
-    # For a moment the quorum is counted with the member that has left; those that stay know better.
-    if excused and _members_serve(machines):
-        excused += ("ControlPlaneAvailable", "ControlPlaneReady", *_SUMMARIES)
-    if not provisioning and (outage := next(_outages(cluster, control_plane, excused), None)):
+def assess_health(facts: ClusterFacts) -> tuple[Health, str | None]:
+    """The health, and its cause unless the cluster is healthy."""
+    if unread := next((gap for gap in facts.missing if gap.kind == "Cluster" and gap.name is None), None):
+        return Health.UNKNOWN, unread.message
+    if facts.deleting:
+        return Health.UNKNOWN, "It is being deleted"
+    excused = _excused_conditions(facts)
+    if not facts.provisioning and (outage := next(_outages(facts, excused), None)):
         return Health.UNAVAILABLE, outage
-    if problem := next(_problems(owners, machines, provisioning, excused), None):
+    if problem := next(_problems(facts, excused), None):
         return Health.DEGRADED, problem
-    if provisioning:
-        return Health.UNKNOWN, "The control plane has not come up yet"
-    for record in (cluster, control_plane):
-        if record and (summary := record.condition(*_SUMMARIES)) and summary.status == "Unknown":
-            return Health.UNKNOWN, explain(summary)
-    witnesses = (*owners, *machines)
-    if any(record.says(type_, "True") for record in witnesses for type_ in _SUMMARIES) or (
-        isinstance(control_plane, ControlPlane) and control_plane.ready
+    return (Health.UNKNOWN, doubt) if (doubt := _doubt(facts)) else (Health.HEALTHY, None)
+
+
+def _excused_conditions(facts: ClusterFacts) -> tuple[str, ...]:
+    """The condition types that may be False while control-plane Machines are being replaced."""
+    if not is_handing_over(facts.control_plane_record, facts.machines):
+        return ()
+    # For a moment the quorum still counts the member that has left, so the remaining members decide.
+    staying = _staying_members(facts.machines)
+    if staying and all(
+        m.says("APIServerPodHealthy", "True") and m.says("EtcdMemberHealthy", "True") for m in staying
     ):
-        return Health.HEALTHY, None
-    return Health.UNKNOWN, "Nothing reports whether it is ready"
+        return (*MEMBER_ROLL_UPS, "ControlPlaneAvailable", "ControlPlaneReady", *_SUMMARIES)
+    return MEMBER_ROLL_UPS
 
 
-def _outages(cluster: Base | None, control_plane: Base | None, excused: tuple[str, ...]) -> Iterator[str]:
-    for record, type_ in (
+def _doubt(facts: ClusterFacts) -> str | None:
+    """Why a cluster that shows no problem still cannot be called healthy."""
+    if facts.provisioning:
+        return "The control plane has not come up yet"
+    control_plane = facts.control_plane_record
+    for record in (facts.record, control_plane):
+        if record and (summary := record.condition(*_SUMMARIES)) and summary.status == "Unknown":
+            return explain(summary)
+    ready = any(r.says(type_, "True") for r in (*facts.owners, *facts.machines) for type_ in _SUMMARIES)
+    return None if ready or (control_plane and control_plane.ready) else "Nothing reports whether it is ready"
+
+
+def _outages(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[str]:
+    cluster, control_plane = facts.record, facts.control_plane_record
+    vital = (
         (cluster, "ControlPlaneAvailable"),
         (cluster, "RemoteConnectionProbe"),
         (control_plane, "Available"),
-    ):
+    )
+    for record, type_ in vital:
         if record and type_ not in excused and (found := record.condition(type_)) and found.status == "False":
             yield explain(found)
-    if cluster is not None and "Available" not in excused:
-        # Alone, Available=False may mean no more than a scale-up or a broken class.
-        available = cluster.condition("Available")
-        if available and available.status == "False" and not cluster.condition("ControlPlaneAvailable"):
-            yield explain(available)
-        ready = cluster.condition("ControlPlaneReady")
-        if not available and ready and meaning_of(ready, cluster) is Meaning.BAD:
-            yield explain(ready)
-    if isinstance(control_plane, ControlPlane) and control_plane.ready is False:
+    if cluster and "Available" not in excused and (found := _failed_summary(cluster)):
+        yield explain(found)
+    if control_plane and control_plane.ready is False:
         yield control_plane.failure or f"{control_plane.kind} {control_plane.name} is not ready"
+
+
+def _failed_summary(cluster: Base) -> Condition | None:
+    if available := cluster.condition("Available"):
+        # Next to ControlPlaneAvailable, Available=False may mean no more than a scale-up or a broken class.
+        failed = available.status == "False" and not cluster.condition("ControlPlaneAvailable")
+        return available if failed else None
+    ready = cluster.condition("ControlPlaneReady")
+    return ready if ready and meaning_of(ready, cluster) is Meaning.BAD else None
 
 
 def _is_starting_up(machine: Machine) -> bool:
@@ -158,7 +143,7 @@ def _is_starting_up(machine: Machine) -> bool:
 
 
 def _has_never_been_ready(machine: Machine) -> bool:
-    """A Node registers before its network is up. One that fails later is far older than its failure."""
+    """A new Node is unready until its network is up. A Node that failed later is older than its failure."""
     node, infrastructure = machine.condition("NodeHealthy"), machine.condition("InfrastructureReady")
     up_at = infrastructure.changed_at if infrastructure and infrastructure.status == "True" else None
     born = up_at or machine.created_at
@@ -168,36 +153,37 @@ def _has_never_been_ready(machine: Machine) -> bool:
     return not condemned and node.changed_at - born <= _NODE_STARTUP
 
 
-def _roll_ups_are_unsettled(owners: list[Base], machines: Sequence[Machine]) -> bool:
-    """Machines are coming or going, or they are all there and ready before their owners have noticed."""
-    if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in machines):
+def _machines_come_or_go(facts: ClusterFacts) -> bool:
+    if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in facts.machines):
         return True
-    if any(o.deleted_at or o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in owners):
-        return True
-    desired = sum(owner.desired or 0 for owner in owners if isinstance(owner, Group | ControlPlane))
-    return (
-        0 < desired <= len(machines)
-        and all(machine.says("Ready", "True") for machine in machines)
-        and any(
-            found.type.endswith("MachinesReady") and found.status == "False"
-            for owner in owners
-            for found in owner.conditions
-        )
+    return any(
+        o.deleted_at or o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in facts.owners
     )
 
 
-def _problems(
-    owners: list[Base], machines: Sequence[Machine], provisioning: bool, excused: tuple[str, ...]
-) -> Iterator[str]:
-    adding = any(owner.says(*sign) for owner in owners for sign in _ADDING)
-    starting = {machine.name for machine in machines if adding and _has_never_been_ready(machine)}
-    for machine in machines:
-        judged = machine.name not in starting and (not provisioning or failure_of(machine))
+def _roll_ups_lag(facts: ClusterFacts) -> bool:
+    """Every Machine is there and ready, but an owner has not noticed yet."""
+    desired = sum(o.desired or 0 for o in facts.owners if isinstance(o, MachineGroup | ControlPlane))
+    if not (0 < desired <= len(facts.machines) and all(m.says("Ready", "True") for m in facts.machines)):
+        return False
+    conditions = (found for owner in facts.owners for found in owner.conditions)
+    return any(found.type.endswith("MachinesReady") and found.status == "False" for found in conditions)
+
+
+def _problems(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[str]:
+    adding = any(owner.says(*sign) for owner in facts.owners for sign in _ADDING)
+    starting = {machine.name for machine in facts.machines if adding and _has_never_been_ready(machine)}
+    for machine in facts.machines:
+        judged = machine.name not in starting and (not facts.provisioning or failure_of(machine))
         if judged and (problem := machine_problem(machine)):
             yield f"{machine.kind} {machine.name}: {problem}"
-    in_motion = bool(starting) or _roll_ups_are_unsettled(owners, machines)
-    ignored = _NOT_ABOUT_HEALTH.union(excused)
-    for record in owners:
+    unsettled = bool(starting) or _machines_come_or_go(facts) or _roll_ups_lag(facts)
+    yield from _owner_problems(facts, _NOT_ABOUT_HEALTH.union(excused), _ROLL_UPS if unsettled else set())
+
+
+def _owner_problems(facts: ClusterFacts, ignored: frozenset[str], tolerated: set[str]) -> Iterator[str]:
+    """A condition of a `tolerated` type counts only if it is serious."""
+    for record in facts.owners:
         if record.failure:
             yield record.failure
         # The causes come before the conditions that only sum them up.
@@ -205,7 +191,7 @@ def _problems(
             if condition.type in ignored or meaning_of(condition, record) not in _TROUBLE:
                 continue
             serious = condition.severity == "Error" or condition.type == "TopologyReconciled"
-            if serious or not (provisioning or (in_motion and condition.type in _ROLL_UPS)):
+            if serious or not (facts.provisioning or condition.type in tolerated):
                 yield explain(condition)
         if failure := failure_of(record):
             yield failure

@@ -1,13 +1,13 @@
 """The steps of an upgrade: the control plane through each minor, and the workers when their turn comes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from collector.objects.records import Topology
 from collector.objects.version import is_distribution
 from collector.reports import Bucket, Side, Step, StepState
 from collector.rules import versions
-from collector.rules.cluster.node_groups import Member, NodeGroup
+from collector.rules.cluster.facts import GroupMachine, NodeGroup
 from collector.rules.cluster.targets import declared_version
 
 # The skew policy lets workers lag this far, so by default they move at every third minor.
@@ -16,61 +16,55 @@ WORKER_STRIDE = 3
 _LONGEST_CHAIN = 30
 
 
-def level_of(member: Member) -> str | None:
-    """How far a Machine has been taken. In place, its spec moves before its kubelet does."""
-    machine = member.machine
-    declared = None if machine.updating_in_place else declared_version(machine)
-    return declared or machine.kubelet_version
+def level_of(machine: GroupMachine) -> str | None:
+    """The version that a Machine has reached. Updated in place, its spec moves before its kubelet does."""
+    declared = None if machine.record.updating_in_place else declared_version(machine.record)
+    return declared or machine.record.kubelet_version
 
 
-def starting_version(parts: Iterable[NodeGroup]) -> str | None:
+def starting_version(groups: Iterable[NodeGroup]) -> str | None:
     levels: list[str | None] = []
-    for part in parts:
-        if part.work:
-            own = [level_of(member) for member in part.members if member.work]
-            levels += own or [entry.version for entry, _ in part.machineless] or [part.spec]
+    for group in groups:
+        if group.work:
+            own = [level_of(machine) for machine in group.machines if machine.work]
+            levels += own or [entry.version for entry in group.machineless] or [group.spec]
     return versions.lowest(levels)
 
 
 def plan_steps(
-    control_plane: NodeGroup,
-    groups: list[NodeGroup],
-    start: str | None,
-    topology: Topology | None,
-    offered: tuple[str, ...],
+    groups: Sequence[NodeGroup], start: str | None, topology: Topology | None, offered: tuple[str, ...]
 ) -> tuple[Step, ...]:
-    """Steps that ended before the oldest Machine in sight are not known here; upgrade records keep them."""
+    """Only the steps after `start`, the oldest version that still runs. Upgrade records keep earlier ones."""
+    control_plane, *workers = groups
     stops = _control_plane_stops(control_plane, start, topology, offered)
-    worker_stops = _worker_stops(groups, stops, topology)
+    worker_stops = _worker_stops(workers, stops, topology)
     takers: dict[tuple[Side, str], list[NodeGroup]] = defaultdict(list)
-    for part in (control_plane, *groups):
-        if part.target is None or not (
-            part.work or (_was_moved(part) and versions.is_older(start, part.target))
-        ):
+    for group in groups:
+        involved = group.work or (_was_moved(group) and versions.is_older(start, group.target))
+        if group.target is None or not involved:
             continue
-        on_the_way = stops if part is control_plane else worker_stops if part.in_topology else []
-        for version in (*(stop for stop in on_the_way if versions.is_older(stop, part.target)), part.target):
-            takers[part.side, version].append(part)
-    return in_order(_step(side, version, parts) for (side, version), parts in takers.items())
+        route = stops if group is control_plane else worker_stops if group.in_topology else []
+        for version in [stop for stop in route if versions.is_older(stop, group.target)] + [group.target]:
+            takers[group.side, version].append(group)
+    return in_order(_step(side, version, groups) for (side, version), groups in takers.items())
 
 
-def distribution_steps(control_plane: NodeGroup, groups: list[NodeGroup], version: str) -> tuple[Step, ...]:
+def distribution_steps(groups: Sequence[NodeGroup], version: str) -> tuple[Step, ...]:
     """Under a hosted control plane, workers may be on their way to an earlier patch."""
-    asked = versions.highest(part.target for part in groups if part.work and is_distribution(part.target))
-    theirs = asked or version
+    control_plane, *workers = groups
+    asked = (group.target for group in workers if group.work and is_distribution(group.target))
+    theirs = versions.highest(asked) or version
     taking = [
-        part
-        for part in groups
-        if part.work or (part.buckets[Bucket.AT_TARGET] and not versions.compare(part.target, theirs))
+        group
+        for group in workers
+        if group.work or (group.buckets[Bucket.AT_TARGET] and not versions.compare(group.target, theirs))
     ]
     first = _step(Side.CONTROL_PLANE, version, [control_plane], final=True)
     return (first, _step(Side.WORKERS, theirs, taking, final=True)) if taking else (first,)
 
 
 def in_order(steps: Iterable[Step]) -> tuple[Step, ...]:
-    return tuple(
-        sorted(steps, key=lambda step: (versions.sort_key(step.version)[1], step.part, step.version))
-    )
+    return tuple(sorted(steps, key=lambda s: (versions.sort_key(s.version)[1], s.part, s.version)))
 
 
 def percent_of(steps: tuple[Step, ...]) -> int:
@@ -78,8 +72,8 @@ def percent_of(steps: tuple[Step, ...]) -> int:
     return min(99, 100 * sum(step.machines_done for step in steps) // planned) if planned else 0
 
 
-def _was_moved(part: NodeGroup) -> bool:
-    return part.managed or bool(part.machineless) or any(not member.stranded for member in part.members)
+def _was_moved(group: NodeGroup) -> bool:
+    return group.managed or bool(group.machineless) or any(not machine.stranded for machine in group.machines)
 
 
 def _between(candidates: Iterable[str | None], start: str | None, end: str | None) -> list[str]:
@@ -92,27 +86,26 @@ def _between(candidates: Iterable[str | None], start: str | None, end: str | Non
 
 
 def _control_plane_stops(
-    part: NodeGroup, start: str | None, topology: Topology | None, offered: tuple[str, ...]
+    group: NodeGroup, start: str | None, topology: Topology | None, offered: tuple[str, ...]
 ) -> list[str]:
-    first, last = versions.kubernetes(start), versions.kubernetes(part.target)
+    first, last = versions.kubernetes(start), versions.kubernetes(group.target)
     if topology is None or first is None or last is None:
         return []
     # Workers may start from further back than the control plane does, in the same minor.
-    seen = (part.spec, *(level_of(member) for member in part.members))
+    seen = (group.spec, *(level_of(machine) for machine in group.machines))
     known = [text for text in seen if (found := versions.kubernetes(text)) and found.minor > first.minor]
-    stops = _between((*topology.control_plane_plan, *known), start, part.target)
+    stops = _between((*topology.control_plane_plan, *known), start, group.target)
     covered = {found.minor for text in stops if (found := versions.kubernetes(text))}
     for minor in range(max(first.minor + 1, last.minor - _LONGEST_CHAIN), last.minor):
         if minor not in covered:
             line = f"v1.{minor}"
-            stops.append(
-                versions.highest(text for text in offered if versions.compare(text, line) == 0) or line
-            )
+            patches = (text for text in offered if versions.compare(text, line) == 0)
+            stops.append(versions.highest(patches) or line)
     return sorted(stops, key=versions.sort_key)
 
 
-def _worker_stops(groups: list[NodeGroup], stops: list[str], topology: Topology | None) -> list[str]:
-    managed = [part for part in groups if part.in_topology]
+def _worker_stops(workers: list[NodeGroup], stops: list[str], topology: Topology | None) -> list[str]:
+    managed = [group for group in workers if group.in_topology]
     start = starting_version(managed)
     if topology is None or (first := versions.kubernetes(start)) is None:
         return []
@@ -121,38 +114,34 @@ def _worker_stops(groups: list[NodeGroup], stops: list[str], topology: Topology 
         for stop in stops
         if (found := versions.kubernetes(stop)) and (found.minor - first.minor) % WORKER_STRIDE == 0
     ]
-    return _between((*planned, *(part.spec for part in managed if part.rolling)), start, topology.version)
+    return _between((*planned, *(group.spec for group in managed if group.rolling)), start, topology.version)
 
 
-def _step(side: Side, version: str, parts: list[NodeGroup], *, final: bool = False) -> Step:
+def _step(side: Side, version: str, groups: list[NodeGroup], *, final: bool = False) -> Step:
     done, behind, running = 0, False, False
-    for part in parts:
-        if final or version == part.target:
-            arrived, left = _tally_at_target(part)
-            handed = final or part.spec is None or not versions.specs_differ(part.spec, version)
+    for group in groups:
+        if final or version == group.target:
+            arrived, left = _tally_at_target(group)
+            in_spec = final or group.spec is None or not versions.specs_differ(group.spec, version)
         else:
-            arrived, left = _tally_on_the_way(part, version)
-            handed = versions.compare(part.spec, version) == 0
-        done += min(arrived, part.size) if left or part.members else part.size
+            arrived, left = _tally_on_the_way(group, version)
+            in_spec = versions.compare(group.spec, version) == 0
+        done += min(arrived, group.size) if left or group.machines else group.size
         behind |= left
-        running |= left and handed and part.rolling
+        running |= left and in_spec and group.rolling
     state = StepState.DONE if not behind else StepState.RUNNING if running or done else StepState.WAITING
-    return Step(side, version, state, sum(part.size for part in parts), done)
+    return Step(side, version, state, sum(group.size for group in groups), done)
 
 
-def _tally_at_target(part: NodeGroup) -> tuple[int, bool]:
-    arrived = sum(member.joined and not member.work and not member.stranded for member in part.members)
-    if not part.managed:
-        arrived += sum(
-            entry.replicas or 0 for entry, bucket in part.machineless if bucket is Bucket.AT_TARGET
-        )
-    return arrived, part.work
+def _tally_at_target(group: NodeGroup) -> tuple[int, bool]:
+    arrived = sum(machine.joined and not machine.work and not machine.stranded for machine in group.machines)
+    if not group.managed and group.machineless:
+        arrived += group.buckets[Bucket.AT_TARGET]
+    return arrived, group.work
 
 
-def _tally_on_the_way(part: NodeGroup, version: str) -> tuple[int, bool]:
-    levels = [(level_of(member), int(member.joined)) for member in part.members if not member.stranded]
-    levels += [(entry.version, 0 if part.managed else entry.replicas or 0) for entry, _ in part.machineless]
-    left = versions.is_older(part.spec, version) or any(
-        versions.is_older(level, version) for level, _ in levels
-    )
+def _tally_on_the_way(group: NodeGroup, version: str) -> tuple[int, bool]:
+    levels = [(level_of(machine), int(machine.joined)) for machine in group.machines if not machine.stranded]
+    levels += [(entry.version, 0 if group.managed else entry.replicas or 0) for entry in group.machineless]
+    left = any(versions.is_older(level, version) for level, _ in ((group.spec, 0), *levels))
     return sum(weight for level, weight in levels if not versions.is_older(level, version)), left

@@ -1,25 +1,23 @@
-"""Gives each part of a Cluster API cluster its target, and finds the work that remains."""
+"""Gives each node group of a Cluster API cluster its target, and finds the work that remains."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collector.objects.records import ControlPlane, Machine, Topology, WorkerEntry
+from collector.objects.providers import provider_of
+from collector.objects.records import ControlPlane, Machine, MachineGroup, Topology, WorkerEntry
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
 from collector.rules import versions
-from collector.rules.cluster.node_groups import Member, NodeGroup
-from collector.rules.cluster.ownership import Holding, Layout
+from collector.rules.cluster.facts import GroupMachine, NodeGroup, bucket_of
+from collector.rules.cluster.ownership import ClusterObjects, WorkerObjects
 from collector.rules.conditions import current
 
 _HOOK_MARKERS = ("hooks are blocking upgrade", "is blocking:")
-# By kind and name.
-Entries = dict[tuple[str, str | None], WorkerEntry]
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
-    """A version to reach. An inherited one says nothing about which vendor build is wanted."""
+class Target(NamedTuple):
+    """A version to reach. A version inherited from the control plane asks for no vendor build."""
 
     version: str | None
     inherited: bool = False
@@ -42,14 +40,10 @@ class Target:
             return Bucket.JOINING
         if self.differs_from(declared := declared_version(machine)):
             return Bucket.OFF_TARGET
-        # No kubelet can confirm a distribution's version; one that runs at all is the best evidence.
+        # No kubelet can confirm a distribution's version, so any running kubelet counts.
         if machine.kubelet_version and is_distribution(declared) and is_distribution(self.version):
             return Bucket.AT_TARGET
-        return self.bucket_of_version(machine.kubelet_version)
-
-    def bucket_of_version(self, running: str | None) -> Bucket:
-        order = versions.compare(running, self.version)
-        return Bucket.UNKNOWN if order is None else Bucket.OFF_TARGET if order else Bucket.AT_TARGET
+        return bucket_of(machine.kubelet_version, self.version)
 
 
 def declared_version(machine: Machine) -> str | None:
@@ -57,40 +51,29 @@ def declared_version(machine: Machine) -> str | None:
     return machine.version if machine.pool_name is None else None
 
 
-def distribution_of(layout: Layout) -> Distribution | None:
-    record = layout.control_plane
-    if record is None or record.distribution is None:
+def distribution_of(objects: ClusterObjects) -> Distribution | None:
+    record = objects.control_plane
+    if record is None or (name := provider_of(record).distribution or record.distribution) is None:
         return None
-    asked = layout.topology.version if layout.topology else None
+    asked = objects.topology.version if objects.topology else None
     target = asked if is_distribution(asked) else record.distribution_version
-    return Distribution(record.distribution, record.current_distribution_version, target)
+    return Distribution(name, record.current_distribution_version, target)
 
 
-def node_groups_of(layout: Layout, *, machines_readable: bool) -> tuple[NodeGroup, list[NodeGroup]]:
-    control_plane = _control_plane(layout, machines_readable)
-    entries = _entries_of(layout.topology)
-    groups = [_group(layout, holding, entries, control_plane, machines_readable) for holding in layout.groups]
-    hook_blocks = _hook_blocks(layout, control_plane)
-    cluster_paused = layout.cluster is not None and layout.cluster.paused
-    for part in (control_plane, *groups):
-        if part.work and (cluster_paused or (part.record is not None and part.record.paused)):
-            part.hold = WaitReason.PAUSED
-        elif part.work and hook_blocks and part.in_topology and not part.rolling and not part.hold:
-            part.hold = WaitReason.UPGRADE_HOOK
-    return control_plane, groups
+def node_groups_of(objects: ClusterObjects, *, machines_readable: bool) -> tuple[NodeGroup, ...]:
+    """The control plane comes first."""
+    control_plane = _control_plane(objects, machines_readable)
+    workers = [_worker_group(objects, found, control_plane, machines_readable) for found in objects.workers]
+    return tuple(
+        replace(group, hold=_hold(objects, group, control_plane)) if group.work else group
+        for group in (control_plane, *workers)
+    )
 
 
-def _hook_blocks(layout: Layout, control_plane: NodeGroup) -> bool:
-    if (topology := layout.topology) is None:
-        return False
-    if reconciled := current(layout.cluster, "TopologyReconciled", "False"):
-        message = reconciled.message or ""
-        if reconciled.reason == "LifecycleHookBlocking" or any(marker in message for marker in _HOOK_MARKERS):
-            return True
-        # The controller has seen the annotation and goes on, so the upgrade was under way before it.
-        if reconciled.reason == "ClusterUpgrading" and message:
-            return False
-    return bool(topology.upgrade_hooks) and control_plane.work and not control_plane.rolling
+def _judge(machine: Machine, target: Target, spec_target: Target, stranded: bool) -> GroupMachine:
+    rolling = not stranded and spec_target.has_work_for(machine)
+    work = rolling or (not stranded and target.has_work_for(machine))
+    return GroupMachine(machine, target.bucket_of(machine), work, rolling, stranded)
 
 
 def _unseen(desired: int | None, replicas: int | None, seen: int, machines_readable: bool) -> int:
@@ -100,106 +83,150 @@ def _unseen(desired: int | None, replicas: int | None, seen: int, machines_reada
     return max(0, min(replicas or 0, (replicas or 0) if desired is None else desired) - seen)
 
 
-def _enrol(part: NodeGroup, machines: list[Machine], aim: Target, handed: Target, stranded: set[str]) -> None:
-    for machine in machines:
-        replaced = machine.name not in stranded
-        work = replaced and (aim.has_work_for(machine) or handed.has_work_for(machine))
-        part.members.append(Member(machine, aim.bucket_of(machine), work, stranded=not replaced))
-        part.rolling |= replaced and handed.has_work_for(machine)
-        part.work |= work or (replaced and aim.differs_from(part.spec))
-
-
-def _enrol_machineless(part: NodeGroup, entries: list[VersionCount], aim: Target, handed: Target) -> None:
-    part.machineless = [(entry, aim.bucket_of_version(entry.version)) for entry in entries]
-    part.rolling = any(versions.is_older(entry.version, handed.version) for entry in entries)
-    part.work = part.rolling or any(versions.is_older(entry.version, aim.version) for entry in entries)
-
-
-def _control_plane(layout: Layout, machines_readable: bool) -> NodeGroup:
-    record, cluster, machines = layout.control_plane, layout.cluster, layout.control_plane_machines
-    owner = next(
-        (m.owner for m in machines if m.owner and m.owner.kind not in ("Cluster", "MachineSet")), None
-    )
-    identity = record or (cluster.control_plane if cluster else None) or owner
-    spec = record.version if record else versions.highest(machine.version for machine in machines)
-    asked = layout.topology.version if layout.topology else None
-    target = asked if asked and not is_distribution(asked) else spec
-    reported = record.reported_versions if record else cluster.control_plane_versions if cluster else None
-    part = NodeGroup(
+def _control_plane(objects: ClusterObjects, machines_readable: bool) -> NodeGroup:
+    record, machines = objects.control_plane, objects.control_plane_machines
+    kind, name = _controller(objects)
+    spec, target, spec_target = _control_plane_targets(objects)
+    managed = record is not None and not machines and not provider_of(record).runs_on_machines(record)
+    reported = _control_plane_reported(objects)
+    machineless: tuple[VersionCount, ...] = ()
+    desired, unseen = _control_plane_desired(objects, kind), 0
+    if record and managed:
+        machineless = reported or _current_version(record)
+        desired = record.desired if any(entry.replicas for entry in machineless) else None
+        # Above its target, as after the cloud's own upgrade, a control plane has nothing left to do.
+        follows_spec = not any(versions.is_older(target.version, entry.version) for entry in machineless)
+    else:
+        unseen = _unseen(desired, record.replicas if record else None, len(machines), machines_readable)
+        follows_spec = kind is not None and bool(machines or unseen)
+    return NodeGroup(
         side=Side.CONTROL_PLANE,
-        kind=identity.kind if identity else None,
-        name=identity.name if identity else None,
+        kind=kind,
+        name=name,
         record=record,
         spec=spec,
-        target=target,
-        reported=versions.as_reported(reported),
-        managed=record is not None and not record.has_machines and not machines,
-        in_topology=layout.topology is not None,
+        target=target.version,
+        desired=desired,
+        machines=tuple([_judge(machine, target, spec_target, kind is None) for machine in machines]),
+        reported=reported,
+        machineless=machineless,
+        unseen=unseen,
+        managed=managed,
+        in_topology=objects.topology is not None,
+        awaits_target=(follows_spec and target.differs_from(spec)) or _distribution_lags(objects),
+        provider_busy=_provider_is_busy(objects, target, unseen),
     )
-    implied = record.implied_suffix if record else ""
-    aim, handed = Target(target, implied_suffix=implied), Target(spec or target, implied_suffix=implied)
-    if record is not None and part.managed:
-        _judge_managed(part, record, aim, handed)
-    else:
-        _enrol(part, machines, aim, handed, set() if identity else {machine.name for machine in machines})
-        part.desired = _control_plane_desired(layout, has_controller=identity is not None)
-        part.unseen = _unseen(
-            part.desired, record.replicas if record else None, len(machines), machines_readable
-        )
-    if record is not None:
-        _add_provider_work(part, record, distribution_of(layout), aim)
-    return part
 
 
-def _control_plane_desired(layout: Layout, *, has_controller: bool) -> int | None:
-    if layout.control_plane is not None and layout.control_plane.desired is not None:
-        return layout.control_plane.desired
-    if layout.control_plane_groups:
-        return sum(group.record.desired or 0 for group in layout.control_plane_groups if group.record)
-    return None if has_controller else len(layout.control_plane_machines) or None
+def _controller(objects: ClusterObjects) -> tuple[str | None, str | None]:
+    """The kind and name of the control plane's object, even if that object was not read."""
+    owners = (machine.owner for machine in objects.control_plane_machines if machine.owner)
+    owner = next((owner for owner in owners if owner.kind not in ("Cluster", "MachineSet")), None)
+    found = objects.control_plane or (objects.cluster.control_plane if objects.cluster else None) or owner
+    return (found.kind, found.name) if found else (None, None)
 
 
-def _judge_managed(part: NodeGroup, record: ControlPlane, aim: Target, handed: Target) -> None:
-    entries = list(part.reported or ())
-    if not entries and record.current_version and versions.kubernetes(record.current_version):
-        entries = [VersionCount(record.current_version, None)]
-    _enrol_machineless(part, entries, aim, handed)
-    if any(entry.replicas for entry in entries):
-        part.desired = record.desired
-    # Above its target, as after the cloud's own upgrade, it has nothing left to do.
-    ahead = any(versions.is_older(aim.version, entry.version) for entry in entries)
-    part.work |= aim.differs_from(part.spec) and not ahead
+def _control_plane_targets(objects: ClusterObjects) -> tuple[str | None, Target, Target]:
+    """The version in the spec, the final target, and the spec's version as a target."""
+    record, machines = objects.control_plane, objects.control_plane_machines
+    spec = record.version if record else versions.highest(machine.version for machine in machines)
+    asked = objects.topology.version if objects.topology else None
+    target = asked if asked and not is_distribution(asked) else spec
+    implied = provider_of(record).implied_suffix
+    return spec, Target(target, implied_suffix=implied), Target(spec or target, implied_suffix=implied)
 
 
-def _add_provider_work(
-    part: NodeGroup, record: ControlPlane, distribution: Distribution | None, aim: Target
-) -> None:
-    """Work that shows in the provider's own fields, whether or not any Machine does."""
-    in_flight = aim.differs_from(record.applied_version)
-    if part.unseen and not part.members:
-        in_flight |= versions.is_older(record.current_version, part.spec)
-        part.work |= aim.differs_from(part.spec)
-    if distribution is not None:
-        in_flight |= versions.is_older(distribution.version, record.distribution_version)
-        part.work |= versions.is_older(distribution.version, distribution.target_version)
-    part.rolling |= in_flight
-    part.work |= in_flight
+def _control_plane_reported(objects: ClusterObjects) -> tuple[VersionCount, ...] | None:
+    if objects.control_plane:
+        return versions.as_reported(objects.control_plane.reported_versions)
+    return versions.as_reported(objects.cluster.control_plane_versions) if objects.cluster else None
 
 
-def _entries_of(topology: Topology | None) -> Entries:
-    """Each is marked as deferred if an entry before it holds the sequence."""
-    entries: Entries = {}
-    held_kinds = set()
-    for entry in topology.workers if topology else ():
-        if entry.holds_sequence:
-            held_kinds.add(entry.kind)
-        entries[entry.kind, entry.name] = replace(entry, deferred=entry.deferred or entry.kind in held_kinds)
-    return entries
+def _control_plane_desired(objects: ClusterObjects, controller_kind: str | None) -> int | None:
+    if objects.control_plane is not None and objects.control_plane.desired is not None:
+        return objects.control_plane.desired
+    if objects.control_plane_deployments:
+        return sum(deployment.desired or 0 for deployment in objects.control_plane_deployments)
+    return (len(objects.control_plane_machines) or None) if controller_kind is None else None
 
 
-def _aim_outside_topology(
-    spec: str | None, control_plane: NodeGroup, distribution: Distribution | None
-) -> Target:
+def _current_version(record: ControlPlane) -> tuple[VersionCount, ...]:
+    version = record.current_version
+    return (VersionCount(version, None),) if version and versions.kubernetes(version) else ()
+
+
+def _distribution_lags(objects: ClusterObjects) -> bool:
+    found = distribution_of(objects)
+    return found is not None and versions.is_older(found.version, found.target_version)
+
+
+def _provider_is_busy(objects: ClusterObjects, target: Target, unseen: int) -> bool:
+    """Whether the provider's own fields show work, whether or not any Machine does."""
+    if (record := objects.control_plane) is None:
+        return False
+    all_unseen = unseen and not objects.control_plane_machines
+    if all_unseen and versions.is_older(record.current_version, record.version):
+        return True
+    lags = versions.is_older(record.current_distribution_version, record.distribution_version)
+    return lags or target.differs_from(record.applied_version)
+
+
+def _worker_group(
+    objects: ClusterObjects, found: WorkerObjects, control_plane: NodeGroup, machines_readable: bool
+) -> NodeGroup:
+    record = found.record
+    spec = record.version if record else versions.highest(map(declared_version, found.machines))
+    target = _topology_target(objects, found) or _own_target(spec, control_plane, distribution_of(objects))
+    spec_target, stranded = Target(spec) if spec else target, _stranded(objects, found)
+    machines = tuple([_judge(m, target, spec_target, m.name in stranded) for m in found.machines])
+    machineless, unseen = _replicas_without_machines(found, machines_readable)
+    follows_spec = any(not machine.stranded for machine in machines) or (
+        found.kind != "MachineSet" and bool(unseen or machineless)
+    )
+    return NodeGroup(
+        side=Side.WORKERS,
+        kind=found.kind,
+        name=found.name,
+        record=record,
+        spec=spec,
+        target=target.version,
+        desired=record.desired if record else 1 if found.kind == "Machine" else None,
+        machines=machines,
+        sets=found.sets,
+        reported=versions.as_reported(record.reported_versions) if record else None,
+        machineless=machineless,
+        unseen=unseen,
+        in_topology=_in_topology(objects, found),
+        awaits_target=follows_spec and target.differs_from(spec),
+    )
+
+
+def _in_topology(objects: ClusterObjects, found: WorkerObjects) -> bool:
+    labelled = found.record is not None and found.record.topology_name is not None
+    return labelled and objects.topology is not None and found.kind != "MachineSet"
+
+
+def _entry_of(topology: Topology | None, record: MachineGroup | None) -> WorkerEntry | None:
+    """The group's entry in the topology, marked as deferred if an earlier entry holds the sequence."""
+    if topology is None or record is None:
+        return None
+    found, held = None, False
+    for entry in topology.workers:
+        held |= entry.kind == record.kind and entry.holds_sequence
+        if entry.name == record.topology_name and entry.kind == record.kind:
+            found = replace(entry, deferred=True) if held else entry
+    return found
+
+
+def _topology_target(objects: ClusterObjects, found: WorkerObjects) -> Target | None:
+    if not (objects.topology and objects.topology.version and _in_topology(objects, found)):
+        return None
+    entry = _entry_of(objects.topology, found.record)
+    return Target((entry.version if entry else None) or objects.topology.version)
+
+
+def _own_target(spec: str | None, control_plane: NodeGroup, distribution: Distribution | None) -> Target:
+    """Outside a topology, a group's target is its own spec, unless that lags the control plane's target."""
     leader = distribution.target_version if distribution and is_distribution(spec) else control_plane.target
     own, led = parse_version(spec), parse_version(leader)
     if own and led and control_plane.managed:
@@ -209,71 +236,59 @@ def _aim_outside_topology(
     return Target(leader, inherited=True) if spec is None or lags else Target(spec)
 
 
-def _group(
-    layout: Layout, holding: Holding, entries: Entries, control_plane: NodeGroup, machines_readable: bool
-) -> NodeGroup:
-    record, topology = holding.record, layout.topology
-    spec = record.version if record else versions.highest(map(declared_version, holding.machines))
-    entry = entries.get((holding.kind, record.topology_name)) if record else None
-    in_topology = topology is not None and record is not None and record.topology_name is not None
-    in_topology &= holding.kind != "MachineSet"
-    if in_topology and topology is not None and topology.version:
-        aim = Target((entry.version if entry else None) or topology.version)
-    else:
-        aim = _aim_outside_topology(spec, control_plane, distribution_of(layout))
-    part = NodeGroup(
-        side=Side.WORKERS,
-        kind=holding.kind,
-        name=holding.name,
-        record=record,
-        spec=spec,
-        target=aim.version,
-        desired=record.desired if record else 1 if holding.kind == "Machine" else None,
-        sets=holding.sets,
-        reported=versions.as_reported(record.reported_versions) if record else None,
-        in_topology=in_topology,
-    )
-    handed = Target(spec) if spec else aim
-    _enrol(part, holding.machines, aim, handed, _stranded(layout, holding))
-    if record is None or record.deleted_at is not None:
-        return part
-
-    if holding.kind == "MachinePool" and not holding.machines:
-        _judge_machineless_pool(part, record.replicas, aim, handed)
-    else:
-        part.unseen = _unseen(record.desired, record.replicas, len(holding.machines), machines_readable)
-    if holding.kind != "MachineSet" and (part.unseen or part.machineless):
-        part.work |= aim.differs_from(spec)
-
-    if not part.work:
-        return part
-    if record.rollout_paused:
-        part.hold = WaitReason.PAUSED
-    elif part.rolling:
-        replacing = any(not member.joined or member.machine.deleted_at for member in part.members)
-        part.hold = WaitReason.ON_DELETE if record.on_delete and not replacing else None
-    elif entry is not None and entry.deferred:
-        part.hold = WaitReason.DEFERRED
-    # Without its Cluster among the objects, a topology's group is still the topology's to move.
-    elif not in_topology and (layout.cluster is not None or record.topology_name is None):
-        part.hold = WaitReason.WORKERS_NOT_ASKED
-    return part
-
-
-def _stranded(layout: Layout, holding: Holding) -> set[str]:
-    """The Machines that no controller will replace or update."""
-    if layout.control_plane is not None and layout.control_plane.upgrades_in_place:
+def _stranded(objects: ClusterObjects, found: WorkerObjects) -> set[str]:
+    """The names of the Machines that no controller will replace or update."""
+    if provider_of(objects.control_plane).upgrades_in_place:
         return set()
-    if holding.kind in ("MachineSet", "Machine"):
-        return {machine.name for machine in holding.machines}
-    return {machine.name for lost in holding.sets if lost.left_behind for machine in lost.machines}
+    if found.kind in ("MachineSet", "Machine"):
+        return {machine.name for machine in found.machines}
+    return {machine.name for lost in found.sets if lost.left_behind for machine in lost.machines}
 
 
-def _judge_machineless_pool(part: NodeGroup, replicas: int | None, aim: Target, handed: Target) -> None:
-    """Its `status.versions` comes from its Nodes' kubelets. Its counters say nothing about versions."""
-    size = (part.desired or 0) if replicas is None else replicas
-    entries = list(part.reported or ())
+def _replicas_without_machines(found: WorkerObjects, readable: bool) -> tuple[tuple[VersionCount, ...], int]:
+    """The versions that a pool without Machines reports of its Nodes, and the count of unseen replicas."""
+    if (record := found.record) is None or record.deleted_at is not None:
+        return (), 0
+    if found.kind != "MachinePool" or found.machines:
+        return (), _unseen(record.desired, record.replicas, len(found.machines), readable)
+    size = (record.desired or 0) if record.replicas is None else record.replicas
+    entries = versions.as_reported(record.reported_versions) or ()
     if len(entries) == 1 and entries[0].replicas is None and size:
-        entries = [VersionCount(entries[0].version, size)]
-    _enrol_machineless(part, entries, aim, handed)
-    part.unseen = max(0, size - sum(entry.replicas or 0 for entry in entries))
+        entries = (VersionCount(entries[0].version, size),)
+    return entries, max(0, size - sum(entry.replicas or 0 for entry in entries))
+
+
+def _hold(objects: ClusterObjects, group: NodeGroup, control_plane: NodeGroup) -> WaitReason | None:
+    """Why a group's work waits for a person."""
+    if any(record and record.paused for record in (objects.cluster, group.record)):
+        return WaitReason.PAUSED
+    live = group.record if isinstance(group.record, MachineGroup) and not group.record.deleted_at else None
+    if live and (hold := _worker_hold(objects, group, live)):
+        return hold
+    hooked = group.in_topology and not group.rolling and _hook_blocks(objects, control_plane)
+    return WaitReason.UPGRADE_HOOK if hooked else None
+
+
+def _worker_hold(objects: ClusterObjects, group: NodeGroup, record: MachineGroup) -> WaitReason | None:
+    if record.rollout_paused:
+        return WaitReason.PAUSED
+    if group.rolling:
+        replacing = any(not machine.joined or machine.record.deleted_at for machine in group.machines)
+        return WaitReason.ON_DELETE if record.on_delete and not replacing else None
+    if (entry := _entry_of(objects.topology, record)) and entry.deferred:
+        return WaitReason.DEFERRED
+    # A topology still moves its groups when the Cluster is not among the objects read.
+    asked = group.in_topology or (objects.cluster is None and record.topology_name is not None)
+    return None if asked else WaitReason.WORKERS_NOT_ASKED
+
+
+def _hook_blocks(objects: ClusterObjects, control_plane: NodeGroup) -> bool:
+    if reconciled := current(objects.cluster, "TopologyReconciled", "False"):
+        message = reconciled.message or ""
+        if reconciled.reason == "LifecycleHookBlocking" or any(marker in message for marker in _HOOK_MARKERS):
+            return True
+        # The controller has seen the hook annotation and goes on, so the upgrade began before it was set.
+        if reconciled.reason == "ClusterUpgrading" and message:
+            return False
+    annotated = bool(objects.topology and objects.topology.upgrade_hooks)
+    return annotated and control_plane.work and not control_plane.rolling

@@ -2,16 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from collector.objects.records import Base, Condition, Machine
+from collector.objects.providers import ROUTINE_HOOKS, provider_of
+from collector.objects.records import Base, Cluster, Condition, Machine
 from collector.reports import Activity, ObjectRef, Side, UpgradeState, UpgradeStatus, Wait, WaitReason
+from collector.rules.cluster.facts import GroupMachine, NodeGroup
 from collector.rules.cluster.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
-from collector.rules.cluster.node_groups import Member, NodeGroup
-from collector.rules.cluster.ownership import Layout
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
 
 HOLDS = (
@@ -21,7 +21,7 @@ HOLDS = (
     WaitReason.ON_DELETE,
     WaitReason.WORKERS_NOT_ASKED,
 )
-# Nothing tells when these will end, so the pace so far says nothing of the time to finish.
+# Waits with no foreseeable end: while one lasts, the pace so far cannot give an estimate.
 BLOCKS = (
     WaitReason.TOPOLOGY_ERROR,
     WaitReason.MACHINE_FAILED,
@@ -50,25 +50,18 @@ _JOIN_CONDITIONS = ("BootstrapConfigReady", "BootstrapReady", "InfrastructureRea
 _CONTROL_PLANE_CHECKS = (*MEMBER_ROLL_UPS, "Available")
 _EVICTION_REFUSED = re.compile(r"disruption ?budget|cannot evict|failed to evict", re.IGNORECASE)
 _HOOKS_NAMED = re.compile(r"\(hooks: ([^)]*)\)")
-# Control planes put these on every Machine, and take them off once it has left etcd.
-_ROUTINE_HOOKS = ("/kcp-cleanup", "/rke2-cleanup")
 
 
 def kubectl_line(group: str, kind: str, namespace: str, name: str) -> str:
     resource = f"{kind.lower()}.{group}" if group else kind.lower()
-    return shlex.join(
-        ["kubectl", *(["-n", namespace] if namespace else []), "describe", f"{resource}/{name}"]
-    )
+    scope = ["-n", namespace] if namespace else []
+    return shlex.join(["kubectl", *scope, "describe", f"{resource}/{name}"])
 
 
 def wait_on(reason: WaitReason, record: Base, message: str, since: datetime | None) -> Wait:
-    return Wait(
-        reason=reason,
-        object=ObjectRef(record.kind, record.name),
-        message=message,
-        since=since,
-        kubectl=kubectl_line(record.group, record.kind, record.namespace, record.name),
-    )
+    subject = ObjectRef(record.kind, record.name)
+    kubectl = kubectl_line(record.group, record.kind, record.namespace, record.name)
+    return Wait(reason=reason, object=subject, message=message, since=since, kubectl=kubectl)
 
 
 def quoting(reason: WaitReason, record: Base, condition: Condition) -> Wait:
@@ -86,7 +79,7 @@ def most_telling_first(waits: Iterable[Wait], *, held: bool) -> tuple[Wait, ...]
 
 
 def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
-    """Its waits, with each drain that has gone on too long called blocked, whether or not it says why."""
+    """The upgrade's waits, in which a drain that has taken too long counts as blocked."""
     if now is None or not any(wait.reason is WaitReason.DRAINING for wait in status.waiting_on):
         return status.waiting_on
     stalled = status.stalls_at is not None and status.stalls_at <= now
@@ -100,115 +93,112 @@ def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
     return most_telling_first(waits, held=status.state is UpgradeState.HELD)
 
 
-def find_waits(layout: Layout, parts: list[NodeGroup]) -> Iterator[Wait]:
-    cluster = layout.cluster
-    if (
-        cluster
-        and (reconciled := cluster.condition("TopologyReconciled"))
-        and reconciled.reason in TOPOLOGY_FAULTS
-    ):
-        yield quoting(WaitReason.TOPOLOGY_ERROR, cluster, reconciled)
-    for part in parts:
-        if part.hold and (record := part.record or cluster):
-            yield _hold(layout, part, part.hold, record)
-        if part.side is Side.CONTROL_PLANE:
-            yield from _control_plane_waits(part)
-        if part.activity is Activity.MOVING:
-            yield from _preflight_waits(part)
-        # A queued group's comings and goings are not the upgrade's; a control plane's stop everything.
-        if part.activity is Activity.MOVING or part.side is Side.CONTROL_PLANE:
-            yield from filter(None, map(_machine_wait, part.members))
-    if not any(part.rolling for part in parts):
-        # A group counts as upgrading until its last replacement is there.
-        joining = (member for part in parts if not part.work for member in part.members if not member.joined)
+def find_waits(cluster: Cluster | None, groups: Sequence[NodeGroup]) -> Iterator[Wait]:
+    if cluster and (found := cluster.condition("TopologyReconciled")) and found.reason in TOPOLOGY_FAULTS:
+        yield quoting(WaitReason.TOPOLOGY_ERROR, cluster, found)
+    for group in groups:
+        if group.hold and (record := group.record or cluster):
+            yield _hold_wait(cluster or record, group, group.hold)
+        yield from group_waits(group)
+    if not any(group.rolling for group in groups):
+        # A group counts as upgrading until its last replacement has joined.
+        joining = (m for group in groups if not group.work for m in group.machines if not m.joined)
         yield from filter(None, map(_machine_wait, joining))
+
+
+def group_waits(group: NodeGroup) -> Iterator[Wait]:
+    """What keeps a group's Machines from being replaced, holds aside."""
+    if group.side is Side.CONTROL_PLANE:
+        yield from _control_plane_waits(group)
+    if group.activity is Activity.MOVING:
+        yield from _preflight_waits(group)
+    # The Machines of a queued worker group delay nothing. Those of a control plane delay every group.
+    if group.activity is Activity.MOVING or group.side is Side.CONTROL_PLANE:
+        yield from filter(None, map(_machine_wait, group.machines))
 
 
 def _changed_at(record: Base, type_: str, status: str) -> datetime | None:
     return found.changed_at if (found := record.condition(type_)) and found.status == status else None
 
 
-def _hold(layout: Layout, part: NodeGroup, hold: WaitReason, record: Base) -> Wait:
-    cluster = layout.cluster or record
-    reconciled = cluster.condition("TopologyReconciled")
-    since = _changed_at(cluster, "TopologyReconciled", "False")
+def _hold_wait(cluster: Base, group: NodeGroup, hold: WaitReason) -> Wait:
+    """`cluster` is the group's own record if the Cluster was not read."""
+    subject, since = group.record or cluster, _changed_at(cluster, "TopologyReconciled", "False")
     match hold:
         case WaitReason.PAUSED:
-            paused = cluster if cluster.paused else record
-            return wait_on(
-                hold, paused, f"{paused.kind} {paused.name} is paused", _changed_at(paused, "Paused", "True")
+            subject = cluster if cluster.paused else subject
+            message, since = (
+                f"{subject.kind} {subject.name} is paused",
+                _changed_at(subject, "Paused", "True"),
             )
         case WaitReason.UPGRADE_HOOK:
-            lines = (reconciled.message or "").splitlines() if reconciled else []
-            hooks = ", ".join(layout.topology.upgrade_hooks) if layout.topology else ""
-            said = next((line.strip(" *") for line in lines if "blocking" in line), None)
-            return wait_on(
-                hold, cluster, said or f"A hook blocks the upgrade: {hooks or 'see the Cluster'}", since
-            )
+            subject, message = cluster, _hook_message(cluster)
         case WaitReason.DEFERRED:
             message = (
                 "Deferred by a defer-upgrade or hold-upgrade-sequence annotation in the Cluster's topology"
             )
-            return wait_on(hold, record, message, since)
         case WaitReason.ON_DELETE:
             message = "Its strategy is OnDelete: each old Machine stays until somebody deletes it"
-            return wait_on(hold, record, message, _changed_at(record, "RollingOut", "True"))
+            since = _changed_at(subject, "RollingOut", "True")
         case _:
-            return wait_on(
-                hold, record, f"Its template is still at {part.spec}; set it to {part.target}", None
-            )
+            message, since = f"Its template is still at {group.spec}; set it to {group.target}", None
+    return wait_on(hold, subject, message, since)
 
 
-def _control_plane_waits(part: NodeGroup) -> Iterator[Wait]:
-    if (record := part.record) is None:
+def _hook_message(cluster: Base) -> str:
+    reconciled = cluster.condition("TopologyReconciled")
+    lines = (reconciled.message or "").splitlines() if reconciled else []
+    hooks = cluster.topology.upgrade_hooks if isinstance(cluster, Cluster) and cluster.topology else ()
+    said = next((line.strip(" *") for line in lines if "blocking" in line), None)
+    return said or f"A hook blocks the upgrade: {', '.join(hooks) or 'see the Cluster'}"
+
+
+def _control_plane_waits(group: NodeGroup) -> Iterator[Wait]:
+    if (record := group.record) is None:
         return
-    if not is_handing_over(record, part.machines):
+    if not is_handing_over(record, group.machine_records):
         failed = next((type_ for type_ in _CONTROL_PLANE_CHECKS if record.says(type_, "False")), None)
         if failed and (condition := record.condition(failed)):
             yield quoting(WaitReason.CONTROL_PLANE_UNHEALTHY, record, condition)
-    if part.activity is Activity.MOVING and (part.managed or not any(member.work for member in part.members)):
-        updating = record.condition("EKSControlPlaneUpdating", "ROSAControlPlaneUpgrading")
+    if group.activity is Activity.MOVING and (group.managed or not any(m.work for m in group.machines)):
+        updating = record.condition(*provider_of(record).updating)
         message = record.failure or "The provider has not yet reported the new version"
         yield wait_on(WaitReason.PROVIDER_UPDATE, record, message, updating.changed_at if updating else None)
 
 
-def _preflight_waits(part: NodeGroup) -> Iterator[Wait]:
-    for machine_set in part.sets:
+def _preflight_waits(group: NodeGroup) -> Iterator[Wait]:
+    for machine_set in group.sets:
         for condition in machine_set.record.conditions:
-            if (
-                "preflight check failed" in (condition.message or "")
-                or condition.reason == "PreflightCheckFailed"
-            ):
+            said = "preflight check failed" in (condition.message or "")
+            if said or condition.reason == "PreflightCheckFailed":
                 yield quoting(WaitReason.PREFLIGHT_FAILED, machine_set.record, condition)
                 break
-    if part.machineless and part.side is Side.WORKERS and part.record is not None:
-        yield wait_on(
-            WaitReason.PROVIDER_UPDATE, part.record, "The provider is replacing the pool's Nodes", None
-        )
+    if group.machineless and group.side is Side.WORKERS and group.record is not None:
+        message = "The provider is replacing the pool's Nodes"
+        yield wait_on(WaitReason.PROVIDER_UPDATE, group.record, message, None)
 
 
-def _machine_wait(member: Member) -> Wait | None:
-    machine = member.machine
-    if member.stranded:
+def _machine_wait(machine: GroupMachine) -> Wait | None:
+    record = machine.record
+    if machine.stranded:
         return None
-    if machine.deleted_at is not None:
-        return _deletion_wait(machine)
-    if machine.failure or machine.phase == "Failed":
-        return wait_on(WaitReason.MACHINE_FAILED, machine, machine_problem(machine) or "", machine.created_at)
-    if not member.joined:
-        pending = (machine.condition(type_) for type_ in _JOIN_CONDITIONS)
-        said = next(
-            (found.message for found in pending if found and found.status != "True" and found.message), None
-        )
-        return wait_on(WaitReason.NODE_NOT_JOINED, machine, said or "It has no Node yet", machine.created_at)
-    if machine.updating_in_place:
-        since = _changed_at(machine, "Updating", "True")
-        return wait_on(
-            WaitReason.IN_PLACE_UPDATE, machine, f"It is being updated in place to {machine.version}", since
-        )
-    if not member.work and (problem := machine_problem(machine)):
-        return wait_on(WaitReason.NODE_DEGRADED, machine, problem, _changed_at(machine, "Ready", "False"))
+    if record.deleted_at is not None:
+        return _deletion_wait(record)
+    if record.failure or record.phase == "Failed":
+        return wait_on(WaitReason.MACHINE_FAILED, record, machine_problem(record) or "", record.created_at)
+    if not machine.joined:
+        return wait_on(WaitReason.NODE_NOT_JOINED, record, _join_message(record), record.created_at)
+    if record.updating_in_place:
+        message = f"It is being updated in place to {record.version}"
+        return wait_on(WaitReason.IN_PLACE_UPDATE, record, message, _changed_at(record, "Updating", "True"))
+    if not machine.work and (problem := machine_problem(record)):
+        return wait_on(WaitReason.NODE_DEGRADED, record, problem, _changed_at(record, "Ready", "False"))
     return None
+
+
+def _join_message(machine: Machine) -> str:
+    conditions = filter(None, map(machine.condition, _JOIN_CONDITIONS))
+    return next((c.message for c in conditions if c.status != "True" and c.message), "It has no Node yet")
 
 
 def _deletion_stage(machine: Machine) -> tuple[WaitReason, Condition | None]:
@@ -223,15 +213,22 @@ def _deletion_stage(machine: Machine) -> tuple[WaitReason, Condition | None]:
 def _deletion_wait(machine: Machine) -> Wait:
     reason, stage = _deletion_stage(machine)
     said = stage.message if stage else None
-    if reason is WaitReason.DRAINING:
-        if (stage and stage.reason == "DrainingFailed") or _EVICTION_REFUSED.search(said or ""):
-            reason = WaitReason.DRAIN_BLOCKED
-    elif reason is WaitReason.MACHINE_HOOK:
-        named = _HOOKS_NAMED.search(said or "")
-        hooks = [hook.strip() for hook in named[1].split(",")] if named else machine.deletion_hooks
-        before_drain = stage is not None and "PreDrain" in f"{stage.type}{stage.reason}"
-        if machine.control_plane and not before_drain and all(h.endswith(_ROUTINE_HOOKS) for h in hooks):
-            reason, said = WaitReason.MACHINE_DELETING, "It is leaving the control plane"
-        elif said is None and hooks:
-            said = f"Waiting for hooks: {', '.join(hooks)}"
+    if reason is WaitReason.MACHINE_HOOK:
+        reason, said = _deletion_hook(machine, stage)
+    elif reason is WaitReason.DRAINING and stage:
+        refused = stage.reason == "DrainingFailed" or _EVICTION_REFUSED.search(said or "")
+        reason = WaitReason.DRAIN_BLOCKED if refused else reason
     return wait_on(reason, machine, said or "It is being deleted", machine.deleted_at)
+
+
+def _deletion_hook(machine: Machine, stage: Condition | None) -> tuple[WaitReason, str | None]:
+    said = stage.message if stage else None
+    named = _HOOKS_NAMED.search(said or "")
+    hooks = [hook.strip() for hook in named[1].split(",")] if named else machine.deletion_hooks
+    before_drain = stage is not None and "PreDrain" in f"{stage.type}{stage.reason}"
+    if machine.control_plane and not before_drain and all(hook.endswith(ROUTINE_HOOKS) for hook in hooks):
+        return WaitReason.MACHINE_DELETING, "It is leaving the control plane"
+    return (
+        WaitReason.MACHINE_HOOK,
+        f"Waiting for hooks: {', '.join(hooks)}" if said is None and hooks else said,
+    )

@@ -29,10 +29,10 @@ class Blocker(Report, frozen=True):
 
 
 def blockers(facts: GateFacts, state: UpgradeState, goal: Version) -> tuple[Blocker, ...]:
-    """None means that it can go now."""
+    """Empty if the cluster can be upgraded to the goal now."""
     found = [*_state_blockers(facts, state)]
     if goal.is_kubernetes:
-        found += _path_blockers(facts, goal)
+        found += filter(None, (check(facts, goal) for check in (_not_offered, _jump_too_large, _skew)))
     elif (current := parse_version(facts.distribution_version)) and _lines_apart(current, goal) > 1:
         message = f"It runs {current.release}, and can move only one minor at a time"
         found.append(Blocker(BlockerReason.JUMP_TOO_LARGE, message))
@@ -54,43 +54,54 @@ def _state_blockers(facts: GateFacts, state: UpgradeState) -> Iterator[Blocker]:
         target = facts.distribution_target or facts.target
         yield Blocker(BlockerReason.UPGRADE_UNFINISHED, f"Its upgrade to {target} has not finished")
     elif "SuffixOnlyMismatch" in facts.blocking_codes:
-        yield Blocker(
-            BlockerReason.UPGRADE_UNFINISHED, "Cluster API takes a vendor suffix for an unfinished upgrade"
-        )
+        message = "Cluster API takes a vendor suffix for an unfinished upgrade"
+        yield Blocker(BlockerReason.UPGRADE_UNFINISHED, message)
     if state is UpgradeState.PROVISIONING:
         yield Blocker(BlockerReason.PROVISIONING, "Its control plane has not come up yet")
     elif not facts.whole:
-        yield Blocker(
-            BlockerReason.UNCONFIRMED, "Part of it reports no running version, so skew cannot be checked"
-        )
+        message = "Part of it reports no running version, so skew cannot be checked"
+        yield Blocker(BlockerReason.UNCONFIRMED, message)
 
 
-def _path_blockers(facts: GateFacts, goal: Version) -> Iterator[Blocker]:
-    offered = facts.offer.versions if facts.offer else ()
-    wanted = goal.release + goal.suffix
-    if offered and not any(
-        versions.compare(text, wanted) == 0 and not (goal.suffix and versions.specs_differ(text, wanted))
-        for text in offered
-    ):
-        yield Blocker(BlockerReason.VERSION_NOT_OFFERED, f"Its class does not offer {wanted}")
+def _not_offered(facts: GateFacts, goal: Version) -> Blocker | None:
+    offered, wanted = facts.offer.versions if facts.offer else (), goal.release + goal.suffix
+    builds = (text for text in offered if versions.compare(text, wanted) == 0)
+    if not offered or any(not (goal.suffix and versions.specs_differ(text, wanted)) for text in builds):
+        return None
+    return Blocker(BlockerReason.VERSION_NOT_OFFERED, f"Its class does not offer {wanted}")
 
+
+def _next_minor(facts: GateFacts, goal: Version) -> int:
+    """The minor of the control plane's first step towards the goal."""
     current = versions.kubernetes(versions.lowest(facts.control_plane) or facts.target)
-    jump = goal.minor - current.minor if current else 0
-    chained = jump > 1 and facts.offer is not None and (bool(offered) or facts.offer.plans_by_extension)
-    if current and jump > 1:
-        minors = {version.minor for text in offered if (version := versions.kubernetes(text))}
-        lacking = next((minor for minor in range(current.minor + 1, goal.minor) if minor not in minors), None)
-        if not chained:
-            message = f"It can move only one minor at a time; go to v1.{current.minor + 1} first"
-            yield Blocker(BlockerReason.JUMP_TOO_LARGE, message)
-        elif offered and lacking is not None:
-            yield Blocker(BlockerReason.JUMP_TOO_LARGE, f"Its class offers no v1.{lacking} to chain through")
+    return min(goal.minor, current.minor + 1) if current else goal.minor
 
-    # A chain takes the topology's own workers along in time; without one, the next step is a single minor.
-    oldest = versions.kubernetes(facts.oldest_outside_topology if chained else versions.lowest(facts.running))
-    reach = goal.minor if chained or current is None else min(goal.minor, current.minor + 1)
+
+def _can_chain(facts: GateFacts) -> bool:
+    return facts.offer is not None and (bool(facts.offer.versions) or facts.offer.plans_by_extension)
+
+
+def _jump_too_large(facts: GateFacts, goal: Version) -> Blocker | None:
+    between = range(_next_minor(facts, goal), goal.minor)
+    if between and not _can_chain(facts):
+        message = f"It can move only one minor at a time; go to v1.{between[0]} first"
+        return Blocker(BlockerReason.JUMP_TOO_LARGE, message)
+    offered = facts.offer.versions if facts.offer else ()
+    minors = {version.minor for text in offered if (version := versions.kubernetes(text))}
+    lacking = next((minor for minor in between if minor not in minors), None)
+    if offered and lacking is not None:
+        return Blocker(BlockerReason.JUMP_TOO_LARGE, f"Its class offers no v1.{lacking} to chain through")
+    return None
+
+
+def _skew(facts: GateFacts, goal: Version) -> Blocker | None:
+    reach, oldest = _next_minor(facts, goal), versions.kubernetes(versions.lowest(facts.running))
+    # A chained upgrade goes all the way to the goal, and takes the topology's own workers along in time.
+    if reach < goal.minor and _can_chain(facts):
+        reach, oldest = goal.minor, versions.kubernetes(facts.oldest_outside_topology)
     if oldest and reach - oldest.minor > allowed_lag(oldest):
         message = f"Kubelet {oldest.release} would be {reach - oldest.minor} minors behind the control plane"
-        yield Blocker(BlockerReason.SKEW, message)
-    elif "ControlPlaneSkew" in facts.blocking_codes:
-        yield Blocker(BlockerReason.SKEW, "Its control-plane Machines are more than one minor apart")
+        return Blocker(BlockerReason.SKEW, message)
+    if "ControlPlaneSkew" in facts.blocking_codes:
+        return Blocker(BlockerReason.SKEW, "Its control-plane Machines are more than one minor apart")
+    return None

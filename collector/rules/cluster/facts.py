@@ -1,0 +1,173 @@
+"""What is gathered about a cluster of any kind: its node groups, and the facts around them."""
+
+from collections import Counter
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from collector import reports
+from collector.objects.records import Base, Cluster, ClusterClass, ControlPlane, Machine
+from collector.objects.version import Version
+from collector.reports import Activity, Bucket, ObjectRef, Side, VersionCount, WaitReason
+from collector.rules import versions
+from collector.rules.cluster.ownership import MachineSet
+
+# The oldest and the newest version that a node group runs.
+Span = tuple[Version, Version]
+
+
+def bucket_of(running: str | None, target: str | None) -> Bucket:
+    order = versions.compare(running, target)
+    return Bucket.UNKNOWN if order is None else Bucket.OFF_TARGET if order else Bucket.AT_TARGET
+
+
+class GroupMachine(Struct, frozen=True):
+    """A Machine, judged against its node group's target."""
+
+    record: Machine
+    bucket: Bucket
+    # A controller has yet to replace or update the Machine.
+    work: bool = False
+    # That work is already in the group's spec.
+    rolling: bool = False
+    # No controller will ever replace or update the Machine.
+    stranded: bool = False
+
+    @property
+    def joined(self) -> bool:
+        return self.bucket is not Bucket.JOINING
+
+
+class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
+    """A control plane or a worker group."""
+
+    side: Side
+    kind: str | None
+    name: str | None
+    record: Base | None
+    # The version in the group's own spec, which during a chained upgrade is not yet its target.
+    spec: str | None = None
+    target: str | None = None
+    desired: int | None = None
+    machines: tuple[GroupMachine, ...] = ()
+    sets: tuple[MachineSet, ...] = ()
+    reported: tuple[VersionCount, ...] | None = None
+    # What runs on no Machines: a managed control plane, or the Nodes of a pool.
+    machineless: tuple[VersionCount, ...] = ()
+    # Replicas that exist, but of which nothing is known.
+    unseen: int = 0
+    managed: bool = False
+    in_topology: bool = False
+    # Work that no Machine need show: the spec has yet to get the target, or the provider is applying it.
+    awaits_target: bool = False
+    provider_busy: bool = False
+    hold: WaitReason | None = None
+
+    @cached_property
+    def rolling(self) -> bool:
+        """The group's spec asks for work that is not finished."""
+        behind = any(versions.is_older(entry.version, self.spec or self.target) for entry in self.machineless)
+        return self.provider_busy or behind or any(machine.rolling for machine in self.machines)
+
+    @cached_property
+    def work(self) -> bool:
+        behind = any(versions.is_older(entry.version, self.target) for entry in self.machineless)
+        return self.rolling or self.awaits_target or behind or any(machine.work for machine in self.machines)
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.kind or "ControlPlane", self.name or "")
+
+    @cached_property
+    def machine_records(self) -> list[Machine]:
+        return [machine.record for machine in self.machines]
+
+    @property
+    def size(self) -> int:
+        """How many Machines one step of an upgrade counts for this group."""
+        if self.managed:
+            return 1
+        return self.desired or len(self.machines) or self.unseen or len(self.machineless)
+
+    @property
+    def activity(self) -> Activity:
+        if not self.work:
+            return Activity.IDLE
+        return Activity.HELD if self.hold else Activity.MOVING if self.rolling else Activity.QUEUED
+
+    @cached_property
+    def running(self) -> list[str]:
+        """The versions that are confirmed to run, oldest first."""
+        found = {m.kubelet_version for m in self.machine_records} | {e.version for e in self.machineless}
+        return sorted((text for text in found if text and versions.kubernetes(text)), key=versions.sort_key)
+
+    @cached_property
+    def span(self) -> Span | None:
+        found = list(filter(None, map(versions.kubernetes, self.running)))
+        return (found[0], found[-1]) if found else None
+
+    @cached_property
+    def buckets(self) -> Counter[Bucket]:
+        """Holds a bucket, at zero, also for a version that is reported without a count."""
+        counts = Counter(machine.bucket for machine in self.machines)
+        for entry in self.machineless:
+            counts[bucket_of(entry.version, self.target)] += entry.replicas or 0
+        if self.unseen:
+            counts[Bucket.UNKNOWN] += self.unseen
+        return counts
+
+
+class UpgradeWork(NamedTuple):
+    """How far an unfinished upgrade has come."""
+
+    held: bool
+    begun: bool
+    from_version: str | None
+    to_version: str | None
+    steps: tuple[reports.Step, ...]
+    waits: tuple[reports.Wait, ...]
+    started_at: datetime | None
+    last_progress_at: datetime | None
+    manifests_applied: int | None = None
+
+
+class ClusterFacts(Struct, frozen=True, kw_only=True):
+    """All that the state ladder, health, the findings and the report builder read."""
+
+    namespace: str
+    name: str
+    uid: str | None
+    # The Cluster, or OpenShift's ClusterVersion.
+    record: Base | None
+    providers: tuple[str, ...]
+    distribution: reports.Distribution | None
+    # The control plane comes first.
+    groups: tuple[NodeGroup, ...]
+    machines: list[Machine]
+    # The records of the cluster and of every group of its Machines.
+    owners: list[Base]
+    missing: tuple[reports.Missing, ...]
+    provisioning: bool
+    # Objects that the upgrade state depends on could not be read.
+    unreadable: bool
+    # Something reports the version that the control plane runs.
+    confirmed: bool
+    work: UpgradeWork | None
+    # The replicas of worker groups that the Cluster lists, but that were not read.
+    unseen_workers: int = 0
+    cluster_class: ClusterClass | None = None
+    class_missing: bool = False
+
+    @property
+    def cluster(self) -> Cluster | None:
+        return self.record if isinstance(self.record, Cluster) else None
+
+    @property
+    def control_plane_record(self) -> ControlPlane | None:
+        return record if isinstance(record := self.groups[0].record, ControlPlane) else None
+
+    @property
+    def deleting(self) -> bool:
+        return self.cluster is not None and self.cluster.deleted_at is not None
