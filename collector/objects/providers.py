@@ -45,6 +45,9 @@ class ControlPlaneProvider(NamedTuple):
     def upgrades_in_place(self) -> bool:
         return bool(self.applied)
 
+    def is_activity(self, condition_type: str) -> bool:
+        return condition_type in self.creating + self.updating
+
     def runs_on_machines(self, record: ControlPlane) -> bool:
         return record.has_machine_template if self.has_machines is None else self.has_machines
 

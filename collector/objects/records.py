@@ -95,7 +95,11 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
 
     def condition(self, *types: str) -> Condition | None:
         """The first of these types that the object has."""
-        return next((found for type_ in types for found in self.conditions if found.type == type_), None)
+        for type_ in types:
+            for found in self.conditions:
+                if found.type == type_:
+                    return found
+        return None
 
     def says(self, type_: str, status: str) -> bool:
         return (found := self.condition(type_)) is not None and found.status == status
@@ -128,6 +132,10 @@ class Topology(Value, frozen=True):
     upgrade_hooks: tuple[str, ...] = ()
     control_plane_plan: tuple[str, ...] = ()
     workers_plan: tuple[str, ...] = ()
+
+    @property
+    def class_key(self) -> tuple[str, str]:
+        return self.class_namespace, self.class_name
 
 
 class Cluster(Base, frozen=True, kw_only=True):

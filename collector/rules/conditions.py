@@ -56,19 +56,18 @@ def meaning_of(condition: Condition, record: Base) -> Meaning:
     type_, true = condition.type, condition.status == "True"
     if condition.status == "Unknown":
         return Meaning.UNKNOWN
-    if type_ in _TRUE_IS_GOOD or type_ in (provider := provider_of(record)).ready:
-        return Meaning.GOOD if true else _meaning_of_false(condition, record) or Meaning.BAD
-    if type_ in _TRUE_IS_ACTIVITY or type_ in provider.creating or type_ in provider.updating:
-        return Meaning.ACTIVITY if true else Meaning.NEUTRAL
     if type_ in _TRUE_IS_BAD:
         return Meaning.BAD if true else Meaning.GOOD
+    if type_ in _TRUE_IS_ACTIVITY or (type_ not in _TRUE_IS_GOOD and provider_of(record).is_activity(type_)):
+        return Meaning.ACTIVITY if true else Meaning.NEUTRAL
+    known = type_ in _TRUE_IS_GOOD or type_ in provider_of(record).ready
     # In the old style True is always good; a new-style type that we do not know may be either.
-    if not condition.old_style:
+    if not (known or condition.old_style):
         return Meaning.NEUTRAL
-    return Meaning.GOOD if true else _meaning_of_false(condition, record) or Meaning.NEUTRAL
+    return Meaning.GOOD if true else _meaning_of_false(condition, record, known=known)
 
 
-def _meaning_of_false(condition: Condition, record: Base) -> Meaning | None:
+def _meaning_of_false(condition: Condition, record: Base, *, known: bool) -> Meaning:
     if condition.type == "TopologyReconciled" and condition.reason in TOPOLOGY_FAULTS:
         return Meaning.BAD
     if condition.type in _DELETION_GATES:
@@ -77,7 +76,7 @@ def _meaning_of_false(condition: Condition, record: Base) -> Meaning | None:
         return Meaning.ACTIVITY
     if condition.type in _FALSE_IS_WARNING:
         return Meaning.WARNING
-    return _SEVERITIES.get(condition.severity or "")
+    return _SEVERITIES.get(condition.severity or "", Meaning.BAD if known else Meaning.NEUTRAL)
 
 
 def is_stale(condition: Condition, record: Base) -> bool:

@@ -1,6 +1,6 @@
 """Gathers the facts about one Cluster API cluster from its objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.providers import short_name
@@ -8,7 +8,7 @@ from collector.objects.reading import Gap
 from collector.objects.records import Cluster, Malformed, Record
 from collector.reports import Bucket, ClusterReport, Distribution, Missing
 from collector.rules import versions
-from collector.rules.cluster.facts import ClusterFacts, NodeGroup
+from collector.rules.cluster.facts import ClusterFacts, Groups, NodeGroup
 from collector.rules.cluster.ownership import ClusterObjects, oldest_first, sort_objects
 from collector.rules.cluster.progress import upgrade_work
 from collector.rules.cluster.report import build_report
@@ -24,9 +24,7 @@ def assess_cluster(
     cluster, topology, distribution = objects.cluster, objects.topology, distribution_of(objects)
     gaps = [gap for gap in source_facts.gaps if gap.reaches(namespace) and _matters(gap, cluster)]
     groups = node_groups_of(objects, machines_readable="Machine" not in {gap.kind for gap in gaps})
-    found_class = (
-        source_facts.classes.get((topology.class_namespace, topology.class_name)) if topology else None
-    )
+    found_class = source_facts.classes.get(topology.class_key) if topology else None
     provisioning = _is_provisioning(objects, groups[0])
     # While a cluster is being created or deleted, absent objects are to be expected.
     established = not (provisioning or (cluster and cluster.deleted_at))
@@ -94,7 +92,7 @@ def _shows_life(objects: ClusterObjects, control_plane: NodeGroup) -> bool:
     return cluster is not None and (cluster.says("Available", "True") or cluster.says("Ready", "True"))
 
 
-def _work_is_in_doubt(groups: Sequence[NodeGroup], unread: set[str | None]) -> bool:
+def _work_is_in_doubt(groups: Groups, unread: set[str | None]) -> bool:
     """If the object that holds a Machine's target is unreadable, the Machine may only look outdated."""
     control_plane, *workers = groups
     if not any(group.work for group in groups):
@@ -116,9 +114,7 @@ def _is_confirmed(control_plane: NodeGroup, distribution: Distribution | None) -
     if distribution and versions.compare(distribution.version, distribution.target_version) is None:
         return False
     if control_plane.managed:
-        return bool(
-            distribution or (control_plane.machineless and Bucket.UNKNOWN not in control_plane.buckets)
-        )
+        return bool(distribution or (control_plane.buckets and Bucket.UNKNOWN not in control_plane.buckets))
     return any(machine.joined for machine in control_plane.machines)
 
 
@@ -133,7 +129,7 @@ def _unseen_workers(objects: ClusterObjects) -> int:
     return counted or sum(1 if entry.replicas is None else entry.replicas for entry in absent)
 
 
-def _absences(name: str, objects: ClusterObjects, groups: Sequence[NodeGroup]) -> Iterator[str]:
+def _absences(name: str, objects: ClusterObjects, groups: Groups) -> Iterator[str]:
     if objects.cluster is None:
         yield f"Cluster {name} itself is not among the objects read."
     for group in groups:
@@ -148,7 +144,7 @@ def _absences(name: str, objects: ClusterObjects, groups: Sequence[NodeGroup]) -
 
 def _class_is_missing(cluster: Cluster | None, source_facts: SourceFacts) -> bool:
     topology = cluster.topology if cluster else None
-    if not (cluster and topology) or (topology.class_namespace, topology.class_name) in source_facts.classes:
+    if not (cluster and topology) or topology.class_key in source_facts.classes:
         return False
     if None in source_facts.class_scopes or topology.class_namespace in source_facts.class_scopes:
         return True

@@ -119,6 +119,10 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
         return counts
 
 
+# A cluster's node groups. The control plane comes first.
+Groups = tuple[NodeGroup, ...]
+
+
 class UpgradeWork(NamedTuple):
     """How far an unfinished upgrade has come."""
 
@@ -143,8 +147,7 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     record: Base | None
     providers: tuple[str, ...]
     distribution: reports.Distribution | None
-    # The control plane comes first.
-    groups: tuple[NodeGroup, ...]
+    groups: Groups
     machines: list[Machine]
     # The records of the cluster and of every group of its Machines.
     owners: list[Base]

@@ -68,10 +68,8 @@ def _kubelets_too_new(facts: ClusterFacts) -> Cases:
 def _kubelets_too_old(facts: ClusterFacts) -> Cases:
     for group, (kubelet, _), (_, server) in _worker_spans(facts):
         if (lag := server.minor - kubelet.minor) > allowed_lag(kubelet):
-            fault = (
-                f"runs kubelet {kubelet.release}, {lag} minors behind the control plane's {server.release}"
-            )
-            yield group, fault
+            behind = f"{lag} minors behind the control plane's {server.release}"
+            yield group, f"runs kubelet {kubelet.release}, {behind}"
 
 
 @finds("WorkersBehind")

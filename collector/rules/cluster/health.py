@@ -18,8 +18,8 @@ _NOT_ABOUT_HEALTH = frozenset({"RetrievedUpdates", "Upgradeable", "ControlPlaneI
 _TROUBLE = (Meaning.BAD, Meaning.WARNING)
 # A control plane's summaries of its checks on each of its Machines.
 MEMBER_ROLL_UPS = ("EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
-_MEMBER_CHECKS = {"APIServerPodHealthy", "ControllerManagerPodHealthy", "SchedulerPodHealthy"}
-_MEMBER_CHECKS |= {"EtcdPodHealthy", "EtcdMemberHealthy"}
+_SERVING = ("APIServerPodHealthy", "EtcdMemberHealthy")
+_MEMBER_CHECKS = (*_SERVING, "ControllerManagerPodHealthy", "SchedulerPodHealthy", "EtcdPodHealthy")
 _STARTING_UP = ("Provisioning", "PodProvisioning")
 _RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
 _ADDING = (("RollingOut", "True"), ("ScalingUp", "True"), ("MachinesSpecUpToDate", "False"))
@@ -63,9 +63,8 @@ def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
 def is_handing_over(control_plane: Base | None, machines: Sequence[Machine]) -> bool:
     """A control-plane Machine is joining or leaving, which always fails the roll-ups; the rest are well."""
     staying = _staying_members(machines)
-    changing = len(staying) < sum(machine.control_plane for machine in machines) or (
-        control_plane is not None and any(control_plane.says(*sign) for sign in _RESIZING)
-    )
+    resizing = control_plane is not None and any(control_plane.says(*sign) for sign in _RESIZING)
+    changing = resizing or len(staying) < sum(machine.control_plane for machine in machines)
     checks = filter(None, (machine.condition(type_) for machine in staying for type_ in _MEMBER_CHECKS))
     return changing and not any(c.status == "False" and c.reason not in _STARTING_UP for c in checks)
 
@@ -90,9 +89,7 @@ def _excused_conditions(facts: ClusterFacts) -> tuple[str, ...]:
         return ()
     # For a moment the quorum still counts the member that has left, so the remaining members decide.
     staying = _staying_members(facts.machines)
-    if staying and all(
-        m.says("APIServerPodHealthy", "True") and m.says("EtcdMemberHealthy", "True") for m in staying
-    ):
+    if staying and all(machine.says(type_, "True") for machine in staying for type_ in _SERVING):
         return (*MEMBER_ROLL_UPS, "ControlPlaneAvailable", "ControlPlaneReady", *_SUMMARIES)
     return MEMBER_ROLL_UPS
 
@@ -156,9 +153,8 @@ def _has_never_been_ready(machine: Machine) -> bool:
 def _machines_come_or_go(facts: ClusterFacts) -> bool:
     if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in facts.machines):
         return True
-    return any(
-        o.deleted_at or o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in facts.owners
-    )
+    growing = any(o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in facts.owners)
+    return growing or any(owner.deleted_at for owner in facts.owners)
 
 
 def _roll_ups_lag(facts: ClusterFacts) -> bool:

@@ -1,7 +1,7 @@
 """Gathers the facts about an OpenShift cluster that manages itself, and upgrades its Nodes in place."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from collector.objects.records import (
 )
 from collector.reports import Activity, Bucket, ClusterReport, Distribution, Missing, Side, Wait, WaitReason
 from collector.rules import versions
-from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup, UpgradeWork
+from collector.rules.cluster.facts import ClusterFacts, GroupMachine, Groups, NodeGroup, UpgradeWork
 from collector.rules.cluster.ownership import MachineSet, oldest_first, set_of
 from collector.rules.cluster.report import build_report
 from collector.rules.cluster.steps import distribution_steps
@@ -149,9 +149,8 @@ def _node_groups(objects: _Objects) -> Iterator[NodeGroup]:
         elif pool := _pool_of(host, objects.pools):
             workers[pool.kind, pool.name].append(host)
         else:
-            workers[("MachineSet", name) if (name := set_of(host.machine)) else ("Node", "workers")].append(
-                host
-            )
+            name = set_of(host.machine)
+            workers[("MachineSet", name) if name else ("Node", "workers")].append(host)
     kubelet = versions.highest(host.machine.kubelet_version for host in masters)
     yield _control_plane(objects, masters, kubelet)
     for key in sorted(workers):
@@ -221,9 +220,8 @@ def _judge(host: Host, target: _Target) -> GroupMachine:
         rolling = target.rolls_out or not _is_upgrading(target.history)
         return GroupMachine(host.machine, Bucket.UNKNOWN if unknown else Bucket.OFF_TARGET, True, rolling)
     known = target.rolls_out or (target.history and versions.kubernetes(running))
-    return GroupMachine(
-        host.machine, Bucket.OFF_TARGET if older else Bucket.AT_TARGET if known else Bucket.UNKNOWN
-    )
+    bucket = Bucket.OFF_TARGET if older else Bucket.AT_TARGET if known else Bucket.UNKNOWN
+    return GroupMachine(host.machine, bucket)
 
 
 def _has_work(node: Node | None, target: _Target, kubelet_is_older: bool) -> bool:
@@ -281,9 +279,7 @@ def _absences(objects: _Objects) -> Iterator[str]:
         yield "The MachineConfigPools are not among the objects read."
 
 
-def _upgrade_work(
-    record: ClusterVersion, groups: Sequence[NodeGroup], hosts: list[Host]
-) -> UpgradeWork | None:
+def _upgrade_work(record: ClusterVersion, groups: Groups, hosts: list[Host]) -> UpgradeWork | None:
     if not any(group.work for group in groups):
         return None
     release, *earlier = record.history
@@ -301,14 +297,14 @@ def _upgrade_work(
     )
 
 
-def _failing_since(cluster_version: ClusterVersion, groups: Sequence[NodeGroup]) -> datetime | None:
+def _failing_since(cluster_version: ClusterVersion, groups: Groups) -> datetime | None:
     """OpenShift's progress leaves no timestamps, so only a reported failure can say when progress ended."""
     failing = [(cluster_version, "Failing"), *((group.record, "Degraded") for group in groups if group.work)]
     found = (record.condition(type_) for record, type_ in failing if record and record.says(type_, "True"))
     return min((failure.changed_at for failure in found if failure and failure.changed_at), default=None)
 
 
-def _cluster_waits(cluster_version: ClusterVersion, groups: Sequence[NodeGroup]) -> Iterator[Wait]:
+def _cluster_waits(cluster_version: ClusterVersion, groups: Groups) -> Iterator[Wait]:
     for group in groups:
         if group.hold and group.record is not None:
             yield wait_on(group.hold, group.record, f"{group.kind} {group.name} is paused", None)
@@ -319,7 +315,7 @@ def _cluster_waits(cluster_version: ClusterVersion, groups: Sequence[NodeGroup])
             yield quoting(WaitReason.OPERATORS_UPDATING, cluster_version, progressing)
 
 
-def _node_waits(groups: Sequence[NodeGroup], hosts: list[Host]) -> Iterator[Wait]:
+def _node_waits(groups: Groups, hosts: list[Host]) -> Iterator[Wait]:
     working = {m.record.name for group in groups if not group.hold for m in group.machines if m.work}
     nodes = [host.node for host in hosts if host.node and host.machine.name in working]
     # In a stalled upgrade every drain counts as blocked, and would outrank the Nodes that name the cause.

@@ -1,6 +1,6 @@
 """How far the upgrade of a Cluster API cluster has come, and when it last advanced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from collector.objects.records import Cluster, Machine, Topology
 from collector.objects.version import is_distribution
 from collector.reports import Activity, Distribution, Side, Step, StepState
 from collector.rules import versions
-from collector.rules.cluster.facts import GroupMachine, NodeGroup, UpgradeWork
+from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup, UpgradeWork
 from collector.rules.cluster.ownership import ClusterObjects
 from collector.rules.cluster.steps import distribution_steps, level_of, plan_steps, starting_version
 from collector.rules.cluster.targets import distribution_of
@@ -18,7 +18,6 @@ from collector.rules.cluster.waits import find_waits
 from collector.rules.conditions import current
 
 _ROLLOUT_SIGNS = (("RollingOut", "True"), ("MachinesUpToDate", "False"), ("MachinesSpecUpToDate", "False"))
-Groups = Sequence[NodeGroup]
 
 
 def upgrade_work(objects: ClusterObjects, groups: Groups, offered: tuple[str, ...]) -> UpgradeWork | None:
@@ -80,9 +79,8 @@ def _has_begun(group: NodeGroup) -> bool:
 
 
 def _is_moving(machine: Machine, spec: str | None) -> bool:
-    at_spec = versions.compare(machine.version, spec) == 0 and not versions.specs_differ(
-        machine.version, spec
-    )
+    version = machine.version
+    at_spec = versions.compare(version, spec) == 0 and not versions.specs_differ(version, spec)
     return at_spec or machine.updating_in_place or machine.deleted_at is not None
 
 
@@ -128,9 +126,8 @@ def _spec_changes(cluster: Cluster | None, groups: Groups) -> Iterator[datetime 
         if group.rolling:
             signs = (*_ROLLOUT_SIGNS, *provider_of(group.record).rollout_signs)
             yield from (found.changed_at for sign in signs if (found := current(group.record, *sign)))
-            yield from (
-                s.record.created_at for s in group.sets if group.spec and s.record.version == group.spec
-            )
+            new_sets = (found for found in group.sets if group.spec and found.record.version == group.spec)
+            yield from (found.record.created_at for found in new_sets)
 
 
 def _joined_at(machine: Machine) -> datetime | None:

@@ -28,7 +28,7 @@ def build_report(facts: ClusterFacts) -> reports.ClusterReport:
         uid=facts.uid,
         created_at=facts.record.created_at if facts.record else None,
         labels=cluster.labels if cluster else {},
-        cluster_class=reports.ClassRef(topology.class_namespace, topology.class_name) if topology else None,
+        cluster_class=reports.ClassRef(*topology.class_key) if topology else None,
         class_offer=reports.ClassOffer(found.kubernetes_versions, found.plans_by_extension)
         if found
         else None,

@@ -1,13 +1,13 @@
 """The steps of an upgrade: the control plane through each minor, and the workers when their turn comes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from collector.objects.records import Topology
 from collector.objects.version import is_distribution
 from collector.reports import Bucket, Side, Step, StepState
 from collector.rules import versions
-from collector.rules.cluster.facts import GroupMachine, NodeGroup
+from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup
 from collector.rules.cluster.targets import declared_version
 
 # The skew policy lets workers lag this far, so by default they move at every third minor.
@@ -32,7 +32,7 @@ def starting_version(groups: Iterable[NodeGroup]) -> str | None:
 
 
 def plan_steps(
-    groups: Sequence[NodeGroup], start: str | None, topology: Topology | None, offered: tuple[str, ...]
+    groups: Groups, start: str | None, topology: Topology | None, offered: tuple[str, ...]
 ) -> tuple[Step, ...]:
     """Only the steps after `start`, the oldest version that still runs. Upgrade records keep earlier ones."""
     control_plane, *workers = groups
@@ -49,7 +49,7 @@ def plan_steps(
     return in_order(_step(side, version, groups) for (side, version), groups in takers.items())
 
 
-def distribution_steps(groups: Sequence[NodeGroup], version: str) -> tuple[Step, ...]:
+def distribution_steps(groups: Groups, version: str) -> tuple[Step, ...]:
     """Under a hosted control plane, workers may be on their way to an earlier patch."""
     control_plane, *workers = groups
     asked = (group.target for group in workers if group.work and is_distribution(group.target))

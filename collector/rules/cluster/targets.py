@@ -9,7 +9,7 @@ from collector.objects.records import ControlPlane, Machine, MachineGroup, Topol
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
 from collector.rules import versions
-from collector.rules.cluster.facts import GroupMachine, NodeGroup, bucket_of
+from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup, bucket_of
 from collector.rules.cluster.ownership import ClusterObjects, WorkerObjects
 from collector.rules.conditions import current
 
@@ -31,9 +31,8 @@ class Target(NamedTuple):
     def has_work_for(self, machine: Machine) -> bool:
         if (declared := declared_version(machine)) is None:
             return versions.is_older(machine.kubelet_version, self.version)
-        return self.differs_from(declared) or (
-            machine.updating_in_place and machine.kubelet_version != declared
-        )
+        updating = machine.updating_in_place and machine.kubelet_version != declared
+        return updating or self.differs_from(declared)
 
     def bucket_of(self, machine: Machine) -> Bucket:
         if not (machine.node_name or machine.kubelet_version):
@@ -60,8 +59,7 @@ def distribution_of(objects: ClusterObjects) -> Distribution | None:
     return Distribution(name, record.current_distribution_version, target)
 
 
-def node_groups_of(objects: ClusterObjects, *, machines_readable: bool) -> tuple[NodeGroup, ...]:
-    """The control plane comes first."""
+def node_groups_of(objects: ClusterObjects, *, machines_readable: bool) -> Groups:
     control_plane = _control_plane(objects, machines_readable)
     workers = [_worker_group(objects, found, control_plane, machines_readable) for found in objects.workers]
     return tuple(
@@ -180,9 +178,8 @@ def _worker_group(
     spec_target, stranded = Target(spec) if spec else target, _stranded(objects, found)
     machines = tuple([_judge(m, target, spec_target, m.name in stranded) for m in found.machines])
     machineless, unseen = _replicas_without_machines(found, machines_readable)
-    follows_spec = any(not machine.stranded for machine in machines) or (
-        found.kind != "MachineSet" and bool(unseen or machineless)
-    )
+    hidden = found.kind != "MachineSet" and bool(unseen or machineless)
+    follows_spec = hidden or any(not machine.stranded for machine in machines)
     return NodeGroup(
         side=Side.WORKERS,
         kind=found.kind,

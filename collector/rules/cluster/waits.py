@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from collector.objects.providers import ROUTINE_HOOKS, provider_of
 from collector.objects.records import Base, Cluster, Condition, Machine
 from collector.reports import Activity, ObjectRef, Side, UpgradeState, UpgradeStatus, Wait, WaitReason
-from collector.rules.cluster.facts import GroupMachine, NodeGroup
+from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup
 from collector.rules.cluster.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
 
@@ -93,7 +93,7 @@ def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
     return most_telling_first(waits, held=status.state is UpgradeState.HELD)
 
 
-def find_waits(cluster: Cluster | None, groups: Sequence[NodeGroup]) -> Iterator[Wait]:
+def find_waits(cluster: Cluster | None, groups: Groups) -> Iterator[Wait]:
     if cluster and (found := cluster.condition("TopologyReconciled")) and found.reason in TOPOLOGY_FAULTS:
         yield quoting(WaitReason.TOPOLOGY_ERROR, cluster, found)
     for group in groups:
@@ -127,10 +127,8 @@ def _hold_wait(cluster: Base, group: NodeGroup, hold: WaitReason) -> Wait:
     match hold:
         case WaitReason.PAUSED:
             subject = cluster if cluster.paused else subject
-            message, since = (
-                f"{subject.kind} {subject.name} is paused",
-                _changed_at(subject, "Paused", "True"),
-            )
+            message = f"{subject.kind} {subject.name} is paused"
+            since = _changed_at(subject, "Paused", "True")
         case WaitReason.UPGRADE_HOOK:
             subject, message = cluster, _hook_message(cluster)
         case WaitReason.DEFERRED:
@@ -228,7 +226,5 @@ def _deletion_hook(machine: Machine, stage: Condition | None) -> tuple[WaitReaso
     before_drain = stage is not None and "PreDrain" in f"{stage.type}{stage.reason}"
     if machine.control_plane and not before_drain and all(hook.endswith(ROUTINE_HOOKS) for hook in hooks):
         return WaitReason.MACHINE_DELETING, "It is leaving the control plane"
-    return (
-        WaitReason.MACHINE_HOOK,
-        f"Waiting for hooks: {', '.join(hooks)}" if said is None and hooks else said,
-    )
+    listed = f"Waiting for hooks: {', '.join(hooks)}" if hooks else None
+    return WaitReason.MACHINE_HOOK, listed if said is None else said
