@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.records import OPENSHIFT_KEY, SHARED_KEY, Cluster, Malformed, Node, Record
 from collector.reports import ClassReport, ClusterReport, Management
@@ -13,8 +11,6 @@ from collector.rules.classes import assess_class
 from collector.rules.clock import Clock
 from collector.rules.cluster.capi import assess_cluster
 from collector.rules.cluster.openshift import assess_openshift
-from collector.rules.expiry import dated_findings
-from collector.rules.finding_codes import worst_first
 from collector.rules.management import assess_management
 from collector.rules.source_facts import SourceFacts
 
@@ -44,13 +40,11 @@ def assess_clusters(records: Iterable[Record], facts: SourceFacts) -> Iterator[A
         clock = Clock(facts.read_at, facts.now)
         if key != OPENSHIFT_KEY:
             namespace = members[0].namespace
-            report = assess_cluster(namespace, key[len(namespace) + 1 :], visible, facts)
+            yield Assessed(
+                key, assess_cluster(namespace, key[len(namespace) + 1 :], visible, facts, clock), clock
+            )
         elif not all(isinstance(record, Node) for record in members):
-            report = assess_openshift(visible, facts.gaps)
-        else:
-            continue
-        findings = worst_first((*report.findings, *dated_findings(report, facts.end_of_life, clock)))
-        yield Assessed(key, replace(report, findings=findings), clock)
+            yield Assessed(key, assess_openshift(visible, facts, clock), clock)
 
 
 def _adopt(prefix: str, by_key: dict[str, list[Record]]) -> None:

@@ -8,6 +8,7 @@ from collector.objects.reading import Gap
 from collector.objects.records import Cluster, Malformed, Record
 from collector.reports import Bucket, ClusterReport, Distribution, Missing
 from collector.rules import versions
+from collector.rules.clock import Clock
 from collector.rules.cluster.facts import ClusterFacts, Groups, NodeGroup
 from collector.rules.cluster.ownership import ClusterObjects, oldest_first, sort_objects
 from collector.rules.cluster.progress import upgrade_work
@@ -18,7 +19,7 @@ from collector.rules.source_facts import SourceFacts
 
 
 def assess_cluster(
-    namespace: str, name: str, records: list[Record], source_facts: SourceFacts
+    namespace: str, name: str, records: list[Record], source_facts: SourceFacts, clock: Clock
 ) -> ClusterReport:
     objects = sort_objects(records)
     cluster, topology, distribution = objects.cluster, objects.topology, distribution_of(objects)
@@ -46,6 +47,8 @@ def assess_cluster(
         unreadable=hides_everything(missing) or _work_is_in_doubt(groups, unreadable_kinds(missing)),
         confirmed=_is_confirmed(groups[0], distribution),
         work=upgrade_work(objects, groups, found_class.kubernetes_versions if found_class else ()),
+        clock=clock,
+        end_of_life=source_facts.end_of_life,
         unseen_workers=_unseen_workers(objects) if established else 0,
         cluster_class=found_class,
         class_missing=_class_is_missing(cluster, source_facts),

@@ -1,7 +1,7 @@
 """What is gathered about a cluster of any kind: its node groups, and the facts around them."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from collector.objects.records import Base, Cluster, ClusterClass, ControlPlane,
 from collector.objects.version import Version
 from collector.reports import Activity, Bucket, ObjectRef, Side, VersionCount, WaitReason
 from collector.rules import versions
+from collector.rules.clock import Clock
 from collector.rules.cluster.ownership import MachineSet
 
 # The oldest and the newest version that a node group runs.
@@ -158,6 +159,9 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     # Something reports the version that the control plane runs.
     confirmed: bool
     work: UpgradeWork | None
+    clock: Clock
+    # The last day of support, by minor.
+    end_of_life: dict[str, date]
     # The replicas of worker groups that the Cluster lists, but that were not read.
     unseen_workers: int = 0
     cluster_class: ClusterClass | None = None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 
 from collector.objects.records import Base, ControlPlane
 from collector.objects.version import Version, parse_version
@@ -12,12 +13,16 @@ from collector.rules.cluster.facts import ClusterFacts, NodeGroup, Span
 from collector.rules.cluster.state import upgrade_state
 from collector.rules.cluster.targets import declared_version
 from collector.rules.conditions import current
+from collector.rules.expiry import end_of_life_codes
 from collector.rules.finding_codes import finding, listing, one_finding, worst_first
 
 # Each affected object, with the rest of a sentence that begins with the object's kind and name.
 Cases = Iterator[tuple[ObjectRef, str]]
 Rule = Callable[[ClusterFacts], Cases]
 _RULES: list[tuple[str, Rule, bool]] = []
+# A cluster that is being deleted has only these, since it still runs what it ran.
+_WHILE_DELETING = ("EndOfLife", "EndOfLifeSoon", "CertificatesExpiring")
+_CERTIFICATE_NOTICE = timedelta(days=30)
 _AT_REST = (UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN, UpgradeState.UP_TO_DATE)
 
 
@@ -27,13 +32,11 @@ def finds(code: str, *, whole_message: bool = False) -> Callable[[Rule], None]:
 
 
 def find_all(facts: ClusterFacts) -> tuple[Finding, ...]:
-    if facts.deleting:
-        return ()
     found = list(blocking_findings(facts.cluster_class)) if facts.cluster_class else []
     for code, rule, whole_message in _RULES:
         if cases := list(rule(facts)):
             found += [finding(code, *case) for case in cases] if whole_message else one_finding(code, cases)
-    return worst_first(found)
+    return worst_first(each for each in found if each.code in _WHILE_DELETING or not facts.deleting)
 
 
 def allowed_lag(kubelet: Version) -> int:
@@ -155,6 +158,35 @@ def _duplicate_nodes(facts: ClusterFacts) -> Cases:
     for node, (first, *others) in by_node.items():
         if others:
             yield _ref(first), f"shares Node {node} with {listing([other.name for other in others])}"
+
+
+@finds("EndOfLife")
+def _past_end_of_life(facts: ClusterFacts) -> Cases:
+    return _support(facts, "EndOfLife", "ended")
+
+
+@finds("EndOfLifeSoon")
+def _near_end_of_life(facts: ClusterFacts) -> Cases:
+    return _support(facts, "EndOfLifeSoon", "ends")
+
+
+def _support(facts: ClusterFacts, code: str, verb: str) -> Cases:
+    running = {
+        found.line for group in facts.groups for found in map(versions.kubernetes, group.running) if found
+    }
+    dates = facts.end_of_life
+    codes = end_of_life_codes(sorted(running, key=versions.sort_key), dates, facts.clock)
+    if due := [f"{minor} (support {verb} on {dates[minor]})" for minor in codes if codes[minor] == code]:
+        yield ObjectRef("Cluster", facts.name), f"runs Kubernetes {listing(due)}"
+
+
+@finds("CertificatesExpiring", whole_message=True)
+def _certificates_expiring(facts: ClusterFacts) -> Cases:
+    dated = [(at, m.name) for m in facts.machines if (at := m.certificates_expire_at) and not m.deleted_at]
+    if dated and facts.clock.is_past(min(dated)[0] - _CERTIFICATE_NOTICE):
+        at, name = min(dated)
+        verb = "expired" if facts.clock.is_past(at) else "expire"
+        yield ObjectRef("Machine", name), f"The certificates of Machine {name} {verb} on {at.date()}."
 
 
 @finds("ClassMissing", whole_message=True)

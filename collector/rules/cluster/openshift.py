@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from collector.objects.reading import Gap
 from collector.objects.records import (
     OPENSHIFT_GROUPS,
     ClusterVersion,
@@ -22,12 +21,14 @@ from collector.objects.records import (
 )
 from collector.reports import Activity, Bucket, ClusterReport, Distribution, Missing, Side, Wait, WaitReason
 from collector.rules import versions
+from collector.rules.clock import Clock
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, Groups, NodeGroup, UpgradeWork
 from collector.rules.cluster.ownership import MachineSet, oldest_first, set_of
 from collector.rules.cluster.report import build_report
 from collector.rules.cluster.steps import distribution_steps
 from collector.rules.cluster.waits import quoting, wait_on
 from collector.rules.history.gaps import unreadable
+from collector.rules.source_facts import SourceFacts
 
 NAMESPACE = "openshift-machine-api"
 _STUCK = ("Degraded", "Unreconcilable")
@@ -58,8 +59,8 @@ class _Target(NamedTuple):
     rolls_out: bool
 
 
-def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterReport:
-    gaps = tuple(gap for gap in gaps if gap.group in OPENSHIFT_GROUPS or gap.kind == "Node")
+def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Clock) -> ClusterReport:
+    gaps = tuple(gap for gap in source_facts.gaps if gap.group in OPENSHIFT_GROUPS or gap.kind == "Node")
     cluster_version = next(iter(oldest_first(records, ClusterVersion)), None)
     history = cluster_version.history if cluster_version else ()
     hosts = _hosts(oldest_first(records, Node), oldest_first(records, Machine))
@@ -83,6 +84,8 @@ def assess_openshift(records: list[Record], gaps: tuple[Gap, ...]) -> ClusterRep
         unreadable=any(gap.kind in ("Node", "ClusterVersion") for gap in gaps),
         confirmed=distribution.version == distribution.target_version and bool(groups[0].machines),
         work=_upgrade_work(cluster_version, groups, hosts) if cluster_version else None,
+        clock=clock,
+        end_of_life=source_facts.end_of_life,
     )
     return build_report(facts)
 

@@ -3,13 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
-
-from msgspec.structs import replace
+from datetime import datetime
 
 from collector.objects.providers import ROUTINE_HOOKS, provider_of
 from collector.objects.records import Base, Cluster, Condition, Machine
-from collector.reports import Activity, ObjectRef, Side, UpgradeState, UpgradeStatus, Wait, WaitReason
+from collector.reports import Activity, ObjectRef, Side, Wait, WaitReason
 from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup
 from collector.rules.cluster.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
@@ -29,8 +27,6 @@ BLOCKS = (
     WaitReason.MACHINE_HOOK,
     WaitReason.CONTROL_PLANE_UNHEALTHY,
 )
-# Cluster API, too, begins to name a drain's cause after this long.
-DRAIN_PATIENCE = timedelta(minutes=5)
 # A rollout of a thousand Machines has a thousand small waits, of which the first few tell the story.
 MAX_WAITS = 20
 
@@ -76,21 +72,6 @@ def most_telling_first(waits: Iterable[Wait], *, held: bool) -> tuple[Wait, ...]
         return (wait.reason in HOLDS) != held, _RANK[wait.reason], since, wait.object.name
 
     return tuple(sorted(dict.fromkeys(waits), key=rank)[:MAX_WAITS])
-
-
-def overdue(status: UpgradeStatus, now: datetime | None) -> tuple[Wait, ...]:
-    """The upgrade's waits, in which a drain that has taken too long counts as blocked."""
-    if now is None or not any(wait.reason is WaitReason.DRAINING for wait in status.waiting_on):
-        return status.waiting_on
-    stalled = status.stalls_at is not None and status.stalls_at <= now
-    waits = (
-        replace(wait, reason=WaitReason.DRAIN_BLOCKED)
-        if wait.reason is WaitReason.DRAINING
-        and (stalled or (wait.since is not None and now - wait.since >= DRAIN_PATIENCE))
-        else wait
-        for wait in status.waiting_on
-    )
-    return most_telling_first(waits, held=status.state is UpgradeState.HELD)
 
 
 def find_waits(cluster: Cluster | None, groups: Groups) -> Iterator[Wait]:
