@@ -236,6 +236,8 @@ class GroupReport(SideSummary, frozen=True, kw_only=True):
     spec_version: str | None
     target_version: str | None
     reported_versions: tuple[VersionCount, ...] | None
+    # Why the provider can never report the running version, or its patch. Null where it can.
+    unconfirmable: str | None = None
     activity: Activity
     conditions: tuple[ConditionReport, ...]
     machine_sets: tuple[MachineSetReport, ...] = ()
@@ -252,6 +254,8 @@ class ControlPlaneReport(SideSummary, frozen=True, kw_only=True):
     spec_version: str | None
     target_version: str | None
     reported_versions: tuple[VersionCount, ...] | None
+    # Why the provider can never report the running version, or its patch. Null where it can.
+    unconfirmable: str | None = None
     activity: Activity
     conditions: tuple[ConditionReport, ...]
     machines: tuple[MachineReport, ...]
@@ -276,12 +280,17 @@ class Step(Report, frozen=True):
     machines_done: int
 
 
-class Wait(Report, frozen=True, kw_only=True):
-    reason: WaitReason
+class Cause(Report, frozen=True, kw_only=True):
+    """Why something is not green: the object, its controller's own words, and the command to look further."""
+
     object: ObjectRef
     message: str
     since: datetime | None
     kubectl: str
+
+
+class Wait(Cause, frozen=True, kw_only=True):
+    reason: WaitReason
 
 
 class Estimate(Report, frozen=True, kw_only=True):
@@ -304,6 +313,8 @@ class UpgradeStatus(Report, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     # The most telling cause comes first.
     waiting_on: tuple[Wait, ...] = ()
+    # Why the state is Drifted or Unknown.
+    cause: Cause | None = None
     started_at: datetime | None = None
     last_progress_at: datetime | None = None
     stalls_at: datetime | None = None
@@ -346,6 +357,7 @@ class ClusterBase(Report, frozen=True, kw_only=True):
     missing: tuple[Missing, ...]
     health: Health
     health_reason: str | None
+    health_cause: Cause | None = None
     distribution: Distribution | None
     upgrade: UpgradeStatus
     findings: tuple[Finding, ...]

@@ -50,6 +50,7 @@ def assess_cluster(
         clock=clock,
         end_of_life=source_facts.end_of_life,
         unseen_workers=_unseen_workers(objects) if established else 0,
+        etcd_machines=tuple(objects.etcd_machines),
         cluster_class=found_class,
         class_missing=_class_is_missing(cluster, source_facts),
     )

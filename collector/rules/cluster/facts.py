@@ -65,6 +65,8 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
     awaits_target: bool = False
     provider_busy: bool = False
     hold: WaitReason | None = None
+    # Why the provider can never report the running version, or its patch.
+    unconfirmable: str | None = None
 
     @cached_property
     def rolling(self) -> bool:
@@ -164,6 +166,7 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     end_of_life: dict[str, date]
     # The replicas of worker groups that the Cluster lists, but that were not read.
     unseen_workers: int = 0
+    etcd_machines: tuple[Machine, ...] = ()
     cluster_class: ClusterClass | None = None
     class_missing: bool = False
 

@@ -37,6 +37,8 @@ class ClusterObjects(NamedTuple):
     # Rancher keeps its control-plane Machines in MachineDeployments.
     control_plane_deployments: list[MachineGroup]
     workers: list[WorkerObjects]
+    # The members of an external etcd cluster that run no kubelet.
+    etcd_machines: list[Machine]
 
     @property
     def topology(self) -> Topology | None:
@@ -65,7 +67,8 @@ def sort_objects(records: list[Record]) -> ClusterObjects:
             workers.append(group)
     control_plane = _control_plane(cluster, oldest_first(records, ControlPlane))
     control_plane_machines = [machine for machine in machines if machine.control_plane]
-    return ClusterObjects(cluster, control_plane, control_plane_machines, deployments, workers)
+    etcd = [machine for machine in machines if machine.etcd_only and not machine.node_name]
+    return ClusterObjects(cluster, control_plane, control_plane_machines, deployments, workers, etcd)
 
 
 def _groups(records: list[MachineGroup], machines: list[Machine]) -> Iterator[WorkerObjects]:

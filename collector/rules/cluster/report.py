@@ -100,6 +100,7 @@ def _group_fields(group: NodeGroup) -> dict[str, Any]:
         "reported_versions": group.reported,
         "segments": _merge_segments((*map(_segment, group.machines), *machineless), group.unseen),
         "progress": _progress(group.buckets, group.desired),
+        "unconfirmable": group.unconfirmable,
         "activity": group.activity,
         "conditions": report_conditions(group.record),
         "machines": tuple(map(_machine, group.machines)),

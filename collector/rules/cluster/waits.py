@@ -1,13 +1,13 @@
 """What an upgrade is waiting for, lifted from the Machine or MachineSet that knows."""
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from collector.objects.providers import ROUTINE_HOOKS, provider_of
 from collector.objects.records import Base, Cluster, Condition, Machine
 from collector.reports import Activity, ObjectRef, Side, Wait, WaitReason
+from collector.rules.cluster.causes import kubectl_line
 from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup
 from collector.rules.cluster.health import MEMBER_ROLL_UPS, is_handing_over, machine_problem
 from collector.rules.conditions import TOPOLOGY_FAULTS, explain
@@ -46,12 +46,6 @@ _JOIN_CONDITIONS = ("BootstrapConfigReady", "BootstrapReady", "InfrastructureRea
 _CONTROL_PLANE_CHECKS = (*MEMBER_ROLL_UPS, "Available")
 _EVICTION_REFUSED = re.compile(r"disruption ?budget|cannot evict|failed to evict", re.IGNORECASE)
 _HOOKS_NAMED = re.compile(r"\(hooks: ([^)]*)\)")
-
-
-def kubectl_line(group: str, kind: str, namespace: str, name: str) -> str:
-    resource = f"{kind.lower()}.{group}" if group else kind.lower()
-    scope = ["-n", namespace] if namespace else []
-    return shlex.join(["kubectl", *scope, "describe", f"{resource}/{name}"])
 
 
 def wait_on(reason: WaitReason, record: Base, message: str, since: datetime | None) -> Wait:

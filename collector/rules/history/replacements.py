@@ -20,7 +20,8 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
-from collector.rules.cluster.waits import kubectl_line, most_telling_first
+from collector.rules.cluster.causes import kubectl_line
+from collector.rules.cluster.waits import most_telling_first
 
 PartReport = ControlPlaneReport | GroupReport
 
