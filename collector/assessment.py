@@ -20,7 +20,7 @@ from collector.sources.spec import SourceSpec
 def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetReport:
     records, scope = reading.records, scope_of(reading)
     shared = (record for record in records if record.cluster_key == SHARED_KEY)
-    facts = source_facts_of(scope, shared, spec.end_of_life, now, now)
+    facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now)
     source = SourceReport(
         name=spec.name,
         state=SourceState.PARTIAL if reading.gaps else SourceState.OK,

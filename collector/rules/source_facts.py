@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import msgspec
 
@@ -57,6 +57,7 @@ class SourceFacts:
     definitions: dict[str, Definition]
     inventory: list[Provider]
     end_of_life: dict[str, date]
+    stall_after: timedelta
 
     def hides(self, record: Base) -> bool:
         """Whether a stored record is too old to judge by, because its kind can no longer be read."""
@@ -67,6 +68,7 @@ def source_facts_of(
     scope: ReadScope,
     shared: Iterable[Record],
     end_of_life: Mapping[str, date],
+    stall_after: timedelta,
     read_at: datetime,
     now: datetime,
 ) -> SourceFacts:
@@ -85,4 +87,5 @@ def source_facts_of(
         definitions={record.name: record for record in shared if isinstance(record, Definition)},
         inventory=[record for record in shared if isinstance(record, Provider)],
         end_of_life=end_of_life_dates(end_of_life),
+        stall_after=stall_after,
     )

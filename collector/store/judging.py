@@ -78,7 +78,9 @@ def judge(
     if not (wanted or everything):
         return 0, {}
     shared = delta.records({SHARED_KEY})
-    facts = source_facts_of(scope, shared, source.spec.end_of_life, history.poll.at, history.at)
+    facts = source_facts_of(
+        scope, shared, source.spec.end_of_life, source.spec.stall_after, history.poll.at, history.at
+    )
     if everything or SHARED_KEY in wanted:
         history.add_classes(assess_classes(facts), facts.classes)
     count = 0

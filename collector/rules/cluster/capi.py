@@ -49,6 +49,7 @@ def assess_cluster(
         work=upgrade_work(objects, groups, found_class.kubernetes_versions if found_class else ()),
         clock=clock,
         end_of_life=source_facts.end_of_life,
+        stall_after=source_facts.stall_after,
         unseen_workers=_unseen_workers(objects) if established else 0,
         etcd_machines=tuple(objects.etcd_machines),
         cluster_class=found_class,

@@ -1,7 +1,7 @@
 """What is gathered about a cluster of any kind: its node groups, and the facts around them."""
 
 from collections import Counter
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -164,6 +164,8 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     clock: Clock
     # The last day of support, by minor.
     end_of_life: dict[str, date]
+    # How long anything may start, leave or stand still.
+    stall_after: timedelta
     # The replicas of worker groups that the Cluster lists, but that were not read.
     unseen_workers: int = 0
     etcd_machines: tuple[Machine, ...] = ()

@@ -86,6 +86,7 @@ def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Cl
         work=_upgrade_work(cluster_version, groups, hosts) if cluster_version else None,
         clock=clock,
         end_of_life=source_facts.end_of_life,
+        stall_after=source_facts.stall_after,
     )
     return build_report(facts)
 
