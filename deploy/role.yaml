@@ -16,18 +16,26 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources:
       - awsmanagedcontrolplanes
+      - ck8scontrolplanes
       - k0scontrolplanes
       - k0smotroncontrolplanes
       - kamajicontrolplanes
       - kthreescontrolplanes
       - kubeadmcontrolplanes
+      - microk8scontrolplanes
       - openshiftassistedcontrolplanes
       - rke2controlplanes
       - rosacontrolplanes
       - taloscontrolplanes
+      - vclusters
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [azureasomanagedcontrolplanes, azuremanagedcontrolplanes, gcpmanagedcontrolplanes]
+    resources:
+      - azureasomanagedcontrolplanes
+      - azuremanagedcontrolplanes
+      - gcpmanagedcontrolplanes
+      - ocimanagedcontrolplanes
+      - vclusters
     verbs: [get, list, watch]
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedcontrolplanes]

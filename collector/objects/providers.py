@@ -69,6 +69,11 @@ PROVIDERS = (
     ControlPlaneProvider("K0sControlPlane", has_machines=True, implied_suffix="+k0s.0"),
     ControlPlaneProvider("K0smotronControlPlane", has_machines=False, implied_suffix="+k0s.0"),
     ControlPlaneProvider("KamajiControlPlane", has_machines=False),
+    ControlPlaneProvider("CK8sControlPlane", has_machines=True),
+    ControlPlaneProvider("MicroK8sControlPlane", has_machines=True),
+    ControlPlaneProvider("VCluster", has_machines=False),
+    ControlPlaneProvider("VCluster", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider("OCIManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
         "AWSManagedControlPlane",
         has_machines=False,
@@ -140,8 +145,8 @@ def is_control_plane_kind(group: str, kind: str) -> bool:
 
 
 def short_name(kind: str) -> str:
-    """`AWS` for AWSCluster, `Kubeadm` for KubeadmControlPlane."""
-    return re.sub(r"(?<=.)(ManagedCluster|Cluster|ControlPlane)$", "", kind)
+    """`AWS` for AWSCluster, `Kubeadm` for KubeadmControlPlane. VCluster is not cut to one letter."""
+    return re.sub(r"(?<=..)(ManagedCluster|Cluster|ControlPlane)$", "", kind)
 
 
 def control_plane(item: Item) -> ControlPlane:

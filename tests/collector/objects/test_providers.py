@@ -71,12 +71,16 @@ SPELLINGS = [
     Spelling(
         "GCPManagedControlPlane", INFRA, "1.{}.2", "1.{}.2", None, "controlPlaneVersion", "currentVersion"
     ),
+    Spelling("OCIManagedControlPlane", INFRA, "v1.{}.2", "v1.{}.2"),
+    Spelling("CK8sControlPlane", CP, "v1.{}.2", "v1.{}.2", "v1.{}.2"),
+    Spelling("MicroK8sControlPlane", CP, "v1.{}.2", None, "v1.{}.2"),
     Spelling("NewControlPlane", CP, "v1.{}.2", "v1.{}.2"),
     Spelling("Brain", "example.com", "v1.{}.2", "v1.{}.2"),
     Spelling("Brain", "example.com", "v1.{}.2", None, "v1.{}.2"),
 ]
 each_spelling = pytest.mark.parametrize("spelling", SPELLINGS, ids=lambda spelling: spelling.kind)
 TESTED_APART = {"ROSAControlPlane", "HostedControlPlane", "OpenshiftAssistedControlPlane", "RKEControlPlane"}
+TESTED_APART |= {"VCluster"}
 
 
 def test_every_provider_is_tested_and_documented():
@@ -124,6 +128,13 @@ def test_a_new_vendor_build_is_an_upgrade_but_an_implied_one_is_not(kind, desire
     assert (
         judged([cluster_of(plane), plane, control_plane_machine(declared, declared)]).upgrade.state == state
     )
+
+
+@pytest.mark.parametrize("api_group", [CP, INFRA])
+def test_a_vcluster_keeps_its_name_and_has_no_version(api_group):
+    plane = provider_control_plane({}, {"ready": True}, "VCluster", api_group)
+    report = judged([cluster_of(plane, infrastructureRef={"kind": "VCluster"}), plane])
+    assert (report.providers, report.upgrade.state, report.incomplete) == (("VCluster",), "Unknown", False)
 
 
 def test_a_kind_of_the_same_name_in_another_group_is_not_the_control_plane():
