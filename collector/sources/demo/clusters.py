@@ -43,14 +43,10 @@ def _cluster(scene: Scene) -> Json:
         deletionTimestamp=deleted and stamp(deleted),
     )
     obj["spec"] = without_empty(
-        {
-            "paused": scene.snag is Snag.PAUSE or None,
-            "controlPlaneRef": ref(
-                platform.control_plane_group, platform.control_plane, life.control_plane.name
-            ),
-            "infrastructureRef": ref(INFRASTRUCTURE, f"{platform.infrastructure}Cluster", plan.name),
-            "topology": _topology(scene) if plan.cluster_class else None,
-        }
+        paused=scene.snag is Snag.PAUSE or None,
+        controlPlaneRef=ref(platform.control_plane_group, platform.control_plane, life.control_plane.name),
+        infrastructureRef=ref(INFRASTRUCTURE, f"{platform.infrastructure}Cluster", plan.name),
+        topology=_topology(scene) if plan.cluster_class else None,
     )
     conditions = _conditions(scene)
     if deleted:
@@ -83,12 +79,10 @@ def _topology(scene: Scene) -> Json:
         entries.append(entry)
     key = "machineDeployments" if scene.platform.workers is Workers.DEPLOYMENTS else "machinePools"
     return without_empty(
-        {
-            "classRef": {"name": scene.plan.cluster_class, "namespace": CLASS_NAMESPACE},
-            "version": scene.declared(life.target(scene.now)),
-            "controlPlane": None if scene.platform.hosted else {"replicas": life.control_plane.replicas},
-            "workers": {key: entries},
-        }
+        classRef={"name": scene.plan.cluster_class, "namespace": CLASS_NAMESPACE},
+        version=scene.declared(life.target(scene.now)),
+        controlPlane=None if scene.platform.hosted else {"replicas": life.control_plane.replicas},
+        workers={key: entries},
     )
 
 
@@ -97,11 +91,9 @@ def _summary(scene: Scene, members: list[GroupPlan], steps: list[str]) -> Json:
     given = [{version for _, version in group.specs(scene.now)} for group in members]
     plan = [{"version": scene.declared(step)} for step in steps if any(step not in each for each in given)]
     return without_empty(
-        {
-            "desiredReplicas": sum(group.replicas for group in members),
-            "upgradePlan": plan if scene.plan.cluster_class else None,
-            **scene.counters(members),
-        }
+        desiredReplicas=sum(group.replicas for group in members),
+        upgradePlan=plan if scene.plan.cluster_class else None,
+        **scene.counters(members),
     )
 
 

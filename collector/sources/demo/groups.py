@@ -24,14 +24,12 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
     )
     lowest = min((host.version for host in hosts), key=release_order) + platform.spec_suffix
     obj["spec"] = without_empty(
-        {"version": scene.declared(group.version(now)), "distributionVersion": platform.distribution}
+        version=scene.declared(group.version(now)), distributionVersion=platform.distribution
     )
     status = without_empty(
-        {
-            "initialization": {"controlPlaneInitialized": True} if initialized else None,
-            "version": lowest if initialized else None,
-            "distributionVersion": platform.distribution,
-        }
+        initialization={"controlPlaneInitialized": True} if initialized else None,
+        version=lowest if initialized else None,
+        distributionVersion=platform.distribution,
     )
     if platform.hosted:
         conditions = Conditions()

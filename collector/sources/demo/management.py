@@ -87,12 +87,10 @@ def class_object(plan: ClassPlan, installed: tuple[Installed, ...], now: datetim
     worker = {"class": "worker", "bootstrap": refs["worker-bootstrap"], "infrastructure": refs["worker"]}
     key = "machineDeployments" if plan.platform.workers is Workers.DEPLOYMENTS else "machinePools"
     obj["spec"] = without_empty(
-        {
-            "infrastructure": refs["cluster"],
-            "controlPlane": refs["control-plane"] | machines,
-            "workers": {key: [worker]},
-            "kubernetesVersions": [version + plan.platform.spec_suffix for version in plan.versions],
-        }
+        infrastructure=refs["cluster"],
+        controlPlane=refs["control-plane"] | machines,
+        workers={key: [worker]},
+        kubernetesVersions=[version + plan.platform.spec_suffix for version in plan.versions],
     )
 
     conditions = Conditions()

@@ -3,17 +3,10 @@
 from collections import Counter
 from datetime import datetime
 
+from collector.sources.demo import wire
 from collector.sources.demo.plans import BOOTSTRAP, INFRASTRUCTURE, Snag
 from collector.sources.demo.timeline import GroupPlan, Host, Life
-from collector.sources.demo.wire import (
-    CLUSTER_NAME,
-    PAUSED_MESSAGE,
-    Conditions,
-    Json,
-    new_object,
-    ref,
-    without_empty,
-)
+from collector.sources.demo.wire import Conditions, Json
 
 TOPOLOGY = "topology.cluster.x-k8s.io"
 
@@ -29,19 +22,19 @@ class Scene:
         self.plan = life.plan
         self.platform = life.plan.platform
         self.snag = life.snag(now)
-        self.labels = {CLUSTER_NAME: self.plan.name}
+        self.labels = {wire.CLUSTER_NAME: self.plan.name}
         if self.plan.cluster_class:
             self.labels[f"{TOPOLOGY}/owned"] = ""
 
     def new(self, api_version: str, kind: str, name: str, created: datetime, **metadata: object) -> Json:
-        return new_object(api_version, kind, self.plan.namespace, name, created, **metadata)
+        return wire.new_object(api_version, kind, self.plan.namespace, name, created, **metadata)
 
     def conditions(self, created: datetime) -> Conditions:
         """The conditions that every kind has: Paused and Deleting."""
         conditions = Conditions()
         conditions.rest(created, "Paused", "Deleting")
         if self.snag is Snag.PAUSE:
-            conditions.set(self.life.trouble_from, "Paused", "True", "Paused", PAUSED_MESSAGE)
+            conditions.set(self.life.trouble_from, "Paused", "True", "Paused", wire.PAUSED_MESSAGE)
         return conditions
 
     def declared(self, version: str) -> str | None:
@@ -69,24 +62,20 @@ class Scene:
         hosts = [host for group in groups for host in group.present(self.now)] if only is None else only
         outdated = {host.tag for group in groups for host in group.outdated(self.now)}
         ready = sum(self.is_ready(host) for host in hosts)
-        return without_empty(
-            {
-                "replicas": len(hosts),
-                "readyReplicas": ready,
-                "availableReplicas": ready,
-                "upToDateReplicas": sum(host.tag not in outdated for host in hosts),
-                "versions": self.versions(hosts),
-            }
+        return wire.without_empty(
+            replicas=len(hosts),
+            readyReplicas=ready,
+            availableReplicas=ready,
+            upToDateReplicas=sum(host.tag not in outdated for host in hosts),
+            versions=self.versions(hosts),
         )
 
     def machine_spec(self, name: str, version: str | None, kind_suffix: str = "") -> Json:
         """The spec of a Machine or, with the suffix Template, of a group's template."""
         infrastructure = f"{self.platform.infrastructure}Machine{kind_suffix}"
-        return without_empty(
-            {
-                "clusterName": self.plan.name,
-                "version": version,
-                "bootstrap": {"configRef": ref(BOOTSTRAP, self.platform.bootstrap + kind_suffix, name)},
-                "infrastructureRef": ref(INFRASTRUCTURE, infrastructure, name),
-            }
+        return wire.without_empty(
+            clusterName=self.plan.name,
+            version=version,
+            bootstrap={"configRef": wire.ref(BOOTSTRAP, self.platform.bootstrap + kind_suffix, name)},
+            infrastructureRef=wire.ref(INFRASTRUCTURE, infrastructure, name),
         )

@@ -22,13 +22,9 @@ class Site:
         return [*self.shared_objects(now), *self.objects_of(self.plans, now)]
 
     def shared_objects(self, now: datetime) -> list[Json]:
-        return self._served(
-            [
-                *inventory(self.installed, self.classes[0].created),
-                *definitions(self.classes, self.installed),
-                *(class_object(plan, self.installed, now) for plan in self.classes),
-            ]
-        )
+        providers = inventory(self.installed, self.classes[0].created)
+        classes = [class_object(plan, self.installed, now) for plan in self.classes]
+        return self._served([*providers, *definitions(self.classes, self.installed), *classes])
 
     def objects_of(self, plans: Iterable[Plan], now: datetime) -> list[Json]:
         return self._served([obj for plan in plans for obj in cluster_objects(plan, now)])

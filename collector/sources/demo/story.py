@@ -8,6 +8,7 @@ Weeks ago it moved to v1.36, and then took a patch. Today a wave to v1.37 is und
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import cycle
 from typing import NamedTuple
 
 from collector.sources.demo import plans as on
@@ -212,19 +213,17 @@ def sized_site(clusters: int, machines: int, start: datetime) -> Site:
     control_plane = 3 if machines > 4 else 1
     workers = machines - control_plane
     sizes = [size for size in (workers - workers // 3, workers // 3) if size]
-    plans = []
-    for number in range(clusters):
-        model = models[number % len(models)]
-        plans.append(
-            replace(
-                model,
-                name=f"{model.name}-{number}",
-                control_plane_replicas=control_plane,
-                groups=_groups(tuple(sizes)),
-                # However large, a cluster is through with one upgrade before the next is due.
-                pace=min(model.pace, DAY / machines),
-            )
+    plans = (
+        replace(
+            model,
+            name=f"{model.name}-{number}",
+            control_plane_replicas=control_plane,
+            groups=_groups(tuple(sizes)),
+            # However large, a cluster is through with one upgrade before the next is due.
+            pace=min(model.pace, DAY / machines),
         )
+        for number, model in zip(range(clusters), cycle(models))
+    )
     return replace(cloud, plans=tuple(plans))
 
 

@@ -96,7 +96,7 @@ def _status(kind: str, status: Json) -> Json:
     if kind.endswith("ManagedControlPlane"):
         # Their providers write old-style conditions only.
         status["conditions"] = [_old_condition(each["type"], each) for each in status.get("conditions", [])]
-        return without_empty(status)
+        return without_empty(**status)
     moved = ("conditions", "controlPlane", "workers", *COUNTERS)
     new_style = {key: status.pop(key) for key in moved if key in status}
     by_type = {condition["type"]: condition for condition in new_style.get("conditions", [])}
@@ -106,7 +106,7 @@ def _status(kind: str, status: Json) -> Json:
         if new in by_type
     ]
     older = {"conditions": conditions, "readyReplicas": new_style.get("readyReplicas"), "v1beta2": new_style}
-    return without_empty(status | older)
+    return without_empty(**(status | older))
 
 
 def _old_condition(type_: str, new: Json) -> Json:
@@ -114,5 +114,5 @@ def _old_condition(type_: str, new: Json) -> Json:
     if new["status"] != "False":
         return condition
     routine = type_ in ("TopologyReconciled", "MachinesSpecUpToDate")
-    details = {"severity": "Info" if routine else "Warning", "reason": new["reason"]}
-    return without_empty(condition | details | {"message": new["message"] or None})
+    severity = "Info" if routine else "Warning"
+    return without_empty(**condition, severity=severity, reason=new["reason"], message=new["message"] or None)

@@ -35,7 +35,7 @@ def stamp(at: datetime) -> str:
     return at.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
-def without_empty(fields: Json) -> Json:
+def without_empty(**fields: object) -> Json:
     """Cluster API leaves out what is unset, and its schemas refuse empty lists."""
     return {key: value for key, value in fields.items() if value not in (None, [], {})}
 
@@ -49,11 +49,8 @@ def new_object(
 ) -> Json:
     uid = UUID(bytes=hashlib.sha256(f"{kind}/{namespace}/{name}".encode()).digest()[:16], version=4)
     identity = {"name": name, "namespace": namespace or None, "uid": str(uid), "generation": 1}
-    return {
-        "apiVersion": api_version,
-        "kind": kind,
-        "metadata": without_empty({**identity, "creationTimestamp": stamp(created), **metadata}),
-    }
+    metadata = {**identity, "creationTimestamp": stamp(created), **metadata}
+    return {"apiVersion": api_version, "kind": kind, "metadata": without_empty(**metadata)}
 
 
 def owned_by(owner: Json, *, controller: bool = True) -> list[Json]:
@@ -96,4 +93,4 @@ class Conditions:
         """The status of that object: these conditions, and whichever of the fields are set."""
         observed = {"observedGeneration": obj["metadata"]["generation"]}
         conditions = [condition | observed for condition in self._by_type.values()]
-        return without_empty({**observed, "conditions": conditions, **fields})
+        return without_empty(**observed, conditions=conditions, **fields)
