@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from collector.reports import (
@@ -87,10 +88,14 @@ def _labels(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-CLUSTER_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
+_ADDRESS: Columns[ClusterSummary | ClusterReport | ClassReport | UpgradeRecord | FindingRow] = {
     "source": lambda row: row.source,
     "namespace": lambda row: row.namespace,
     "name": lambda row: row.name,
+}
+
+CLUSTER_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
+    **_ADDRESS,
     "state": lambda row: row.upgrade.state,
     "health": lambda row: row.health,
     "targetVersion": lambda row: row.upgrade.target_version,
@@ -119,9 +124,7 @@ CLUSTER_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
 }
 
 _CLASSES: Columns[ClassReport] = {
-    "source": lambda row: row.source,
-    "namespace": lambda row: row.namespace,
-    "name": lambda row: row.name,
+    **_ADDRESS,
     "state": lambda row: row.state,
     "clusters": lambda row: len(row.clusters),
     "kubernetesVersions": lambda row: ", ".join(row.kubernetes_versions),
@@ -137,9 +140,7 @@ _CLASSES: Columns[ClassReport] = {
 }
 
 _FINDINGS: Columns[FindingRow] = {
-    "source": lambda row: row.source,
-    "namespace": lambda row: row.namespace,
-    "name": lambda row: row.name,
+    **_ADDRESS,
     "code": lambda row: row.finding.code,
     "severity": lambda row: row.finding.severity,
     "objectKind": lambda row: row.finding.object.kind,
@@ -150,9 +151,7 @@ _FINDINGS: Columns[FindingRow] = {
 }
 
 _UPGRADES: Columns[UpgradeRecord] = {
-    "source": lambda row: row.source,
-    "namespace": lambda row: row.namespace,
-    "name": lambda row: row.name,
+    **_ADDRESS,
     "distribution": lambda row: row.distribution,
     "from": lambda row: row.from_version,
     "to": lambda row: row.to_version,
@@ -180,22 +179,8 @@ _SOURCES: Columns[SourceReport] = {
     "findings": lambda row: _codes(row.management.findings),
 }
 
-
-def clusters_csv(clusters: Iterable[ClusterSummary | ClusterReport]) -> str:
-    return write_csv(CLUSTER_COLUMNS, clusters)
-
-
-def classes_csv(classes: Iterable[ClassReport]) -> str:
-    return write_csv(_CLASSES, classes)
-
-
-def sources_csv(sources: Iterable[SourceReport]) -> str:
-    return write_csv(_SOURCES, sources)
-
-
-def findings_csv(findings: Iterable[FindingRow]) -> str:
-    return write_csv(_FINDINGS, findings)
-
-
-def upgrades_csv(upgrades: Iterable[UpgradeRecord]) -> str:
-    return write_csv(_UPGRADES, upgrades)
+clusters_csv = partial(write_csv, CLUSTER_COLUMNS)
+classes_csv = partial(write_csv, _CLASSES)
+sources_csv = partial(write_csv, _SOURCES)
+findings_csv = partial(write_csv, _FINDINGS)
+upgrades_csv = partial(write_csv, _UPGRADES)

@@ -17,17 +17,11 @@ from collector.store.sources import Refused
 USAGE_ERROR = 2
 # What a shell reports for a program that SIGPIPE ended.
 PIPE_CLOSED = 141
+# Errors whose message names the cause and the remedy.
+_EXPECTED = (ConfigError, FormatError, ImproperlyConfigured, Refused, SourceError)
 
 
 class ProductCommand(BaseCommand):
-    # Errors whose message names the cause and the remedy.
-    expected: tuple[type[Exception], ...] = (
-        ConfigError,
-        FormatError,
-        ImproperlyConfigured,
-        Refused,
-        SourceError,
-    )
     requires_system_checks: Any = []
     suppressed_base_arguments = {
         "--force-color",
@@ -45,7 +39,7 @@ class ProductCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
             return super().execute(*args, **options)
-        except self.expected as error:
+        except _EXPECTED as error:
             raise CommandError(str(error)) from error
         except DatabaseError as error:
             raise CommandError(database_trouble(error)) from error

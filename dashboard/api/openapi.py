@@ -89,14 +89,8 @@ def _path(
     }
     responses["default"] = {"description": "A refusal by a proxy or the web server, as of a very long URL"}
     parameters = [*in_path, *map(_parameter, query.values())]
-    return {
-        "get": {
-            "operationId": name,
-            "summary": route.summary,
-            "parameters": parameters,
-            "responses": responses,
-        }
-    }
+    get = {"operationId": name, "summary": route.summary, "parameters": parameters, "responses": responses}
+    return {"get": get}
 
 
 def _parameter(parameter: Parameter[Any]) -> Schema:

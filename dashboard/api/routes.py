@@ -6,18 +6,8 @@ from typing import Any
 
 from collector import export
 from collector.reports import ClassReport, ClusterReport, ClusterSummary, SourceReport, UpgradeRecord
-from dashboard.queries import classes, clusters, findings, parameters, totals, upgrades, wave
-from dashboard.queries.answers import (
-    ClassHistory,
-    ClusterHistory,
-    Findings,
-    FleetFinding,
-    Gate,
-    Page,
-    Summary,
-    Wave,
-    WaveCluster,
-)
+from dashboard.queries import answers, classes, clusters, findings, parameters, totals, upgrades, wave
+from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import LIMIT, PAGING
@@ -34,9 +24,13 @@ class Route:
     query: Callable[[Fleet, Any], Any]
     result: Any
     filters: Parameters
-    paged: bool = False
     # Writes a list's items for its twin route, which ends in .csv.
     csv: Callable[[Any], str] | None = None
+
+    @property
+    def paged(self) -> bool:
+        """Every list has both pages and a CSV twin."""
+        return self.csv is not None
 
     @property
     def parameters(self) -> Parameters:
@@ -48,12 +42,12 @@ def _sources(fleet: Fleet, chosen: Filters) -> Page[SourceReport]:
     return Page(items=tuple(sources[chosen.window]), total=len(sources))
 
 
-def _findings_csv(items: Iterable[FleetFinding]) -> str:
+def _findings_csv(items: Iterable[answers.FleetFinding]) -> str:
     return export.findings_csv(export.FindingRow(i.source, i.namespace, i.name, i) for i in items)
 
 
-def _wave_csv(items: Iterable[WaveCluster]) -> str:
-    columns: export.Columns[WaveCluster] = {
+def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
+    columns: export.Columns[answers.WaveCluster] = {
         **export.CLUSTER_COLUMNS,
         "position": lambda row: row.position,
         "verdict": lambda row: row.verdict,
@@ -72,7 +66,6 @@ ROUTES = (
         clusters.list_clusters,
         Page[ClusterSummary],
         parameters.CLUSTERS,
-        paged=True,
         csv=export.clusters_csv,
     ),
     Route(
@@ -88,7 +81,7 @@ ROUTES = (
         f"clusters/{ADDRESS}/history",
         "A cluster's Machines per version over time, what changed, and its upgrades",
         clusters.cluster_history,
-        ClusterHistory,
+        answers.ClusterHistory,
         parameters.TIME,
     ),
     Route(
@@ -98,7 +91,6 @@ ROUTES = (
         classes.list_classes,
         Page[ClassReport],
         parameters.CLASSES,
-        paged=True,
         csv=export.classes_csv,
     ),
     Route(
@@ -114,7 +106,7 @@ ROUTES = (
         f"clusterclasses/{ADDRESS}/history",
         "How a ClusterClass's state and conditions changed",
         classes.class_history,
-        ClassHistory,
+        answers.ClassHistory,
         parameters.TIME,
     ),
     Route(
@@ -124,7 +116,6 @@ ROUTES = (
         _sources,
         Page[SourceReport],
         parameters.SOURCES,
-        paged=True,
         csv=export.sources_csv,
     ),
     Route(
@@ -132,7 +123,7 @@ ROUTES = (
         "summary",
         "Fleet totals by version and state, with the sources that are missing from them",
         totals.summarise,
-        Summary,
+        answers.Summary,
         parameters.SUMMARY,
     ),
     Route(
@@ -142,7 +133,6 @@ ROUTES = (
         upgrades.list_upgrades,
         Page[UpgradeRecord],
         parameters.UPGRADES,
-        paged=True,
         csv=export.upgrades_csv,
     ),
     Route(
@@ -150,9 +140,8 @@ ROUTES = (
         "findings",
         "The findings of clusters, classes and sources, grouped by code",
         findings.list_findings,
-        Findings,
+        answers.Findings,
         parameters.FINDINGS,
-        paged=True,
         csv=_findings_csv,
     ),
     Route(
@@ -160,9 +149,8 @@ ROUTES = (
         "wave",
         "Where the matching clusters stand on the way to a version, and what stops each",
         wave.wave,
-        Wave,
+        answers.Wave,
         parameters.WAVE,
-        paged=True,
         csv=_wave_csv,
     ),
     Route(
@@ -170,7 +158,7 @@ ROUTES = (
         "gate",
         "Whether every matching cluster is confirmed at a version",
         wave.gate,
-        Gate,
+        answers.Gate,
         parameters.GATE | parameters.by_name(LIMIT),
     ),
 )

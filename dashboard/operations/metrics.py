@@ -94,11 +94,8 @@ def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
 
 
 def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
-    name, upgrade, used = (
-        (cluster.source, cluster.namespace, cluster.name),
-        cluster.upgrade,
-        cluster.cluster_class,
-    )
+    name = (cluster.source, cluster.namespace, cluster.name)
+    upgrade, used = cluster.upgrade, cluster.cluster_class
     machines: Counter[tuple[str, ...]] = Counter()
     for role, side in (("control_plane", cluster.control_plane), ("worker", cluster.workers)):
         for segment in side.segments:
@@ -121,11 +118,8 @@ def _of_class(report: ClassReport) -> Iterator[Sample]:
     yield "clusterclass_clusters", name, len(report.clusters)
     for condition in report.conditions:
         # A stale condition describes an older spec.
-        yield (
-            "clusterclass_condition",
-            (*name, condition.type, "Unknown" if condition.stale else condition.status),
-            1,
-        )
+        status = "Unknown" if condition.stale else condition.status
+        yield "clusterclass_condition", (*name, condition.type, status), 1
     yield from _of_findings(report.findings, report.source, report.namespace, "ClusterClass", report.name)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -17,13 +16,6 @@ _NARROWEST_PERCENT, _NARROWEST_PERCENT_TALL = 6.0, 0.8
 _NOTES = {Evidence.RUNNING: "", Evidence.JOINING: " joining", Evidence.UNCONFIRMED: " unconfirmed"}
 
 
-class Piece(NamedTuple):
-    """A stretch of a bar, in percent."""
-
-    x: str
-    width: str
-
-
 def colour_of(text: str | None) -> str:
     """CSS classes that depend on the version alone: the minor picks the hue, and the patch the shade."""
     if (version := parse_version(text)) is None:
@@ -32,13 +24,14 @@ def colour_of(text: str | None) -> str:
     return f"hue-{version.minor % _HUES}{shade}"
 
 
-def pieces(weights: Sequence[int], narrowest: float) -> list[Piece]:
+def pieces(weights: Sequence[int], narrowest: float) -> list[tuple[str, str]]:
+    """Where each stretch of a bar begins, and its width, in percent."""
     total = sum(weights) or 1
     widths = [max(100 * weight / total, narrowest) for weight in weights]
     found, x = [], 0.0
     for width in widths:
         share = 100 * width / sum(widths)
-        found.append(Piece(f"{x:.2f}%", f"{share:.2f}%"))
+        found.append((f"{x:.2f}%", f"{share:.2f}%"))
         x += share
     return found
 

@@ -121,12 +121,9 @@ def _source(spec: SourceSpec) -> tuple[list[Check], list[dict[str, Any]]]:
     except SourceError as error:
         return [Check("FAILED", spec.name, str(error))], []
     kinds = ", ".join(sorted({target.kind.plural for target in found.readable}))
+    readable = f", and may be read for {kinds}" if kinds else ""
     checks = [
-        Check(
-            "ok",
-            spec.name,
-            f"{found.address} answers" + (f", and may be read for {kinds}." if kinds else "."),
-        ),
+        Check("ok", spec.name, f"{found.address} answers{readable}."),
         *(Check("warning", spec.name, message) for message in found.warnings),
         *(Check("FAILED", spec.name, message) for message in found.problems),
     ]
