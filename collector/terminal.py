@@ -154,6 +154,9 @@ class _Printer:
         unwell = cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
         if unwell and cluster.health_reason not in (None, *(wait.message for wait in waits)):
             yield _Note(name, _text(cluster.health, _HEALTH[cluster.health]), str(cluster.health_reason))
+        if (cause := cluster.upgrade.cause) and not cluster.missing:
+            text = f"{cause.object.kind} {cause.object.name}: {cause.message}"
+            yield _Note(name, _text(cluster.upgrade.state), text, f"See: {cause.kubectl}")
         if cluster.missing:
             yield _Note(
                 name, _text("Incomplete", "magenta"), " ".join(gap.message for gap in cluster.missing)

@@ -6,30 +6,37 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from collector.reports import ClusterReport, ClusterSummary, Estimate, SourceReport, Wait
+from collector.reports import Cause, ClusterReport, ClusterSummary, Estimate, SourceReport
 
 C = TypeVar("C", ClusterSummary, ClusterReport)
+AnyCause = TypeVar("AnyCause", bound=Cause)
 
 
 def with_age(cluster: C, source: SourceReport, now: datetime, context: str | None) -> C:
     """`context` is the kubeconfig context for kubectl lines."""
     status = cluster.upgrade
-    if status.waiting_on or status.estimate:
+    if status.waiting_on or status.estimate or status.cause:
         status = replace(
             status,
             waiting_on=tuple(_in_context(wait, context) for wait in status.waiting_on),
+            cause=status.cause and _in_context(status.cause, context),
             estimate=status.estimate and _counted_down(status.estimate, now),
         )
     return replace(
-        cluster, source=source.name, observed_at=source.observed_at, stale=source.stale, upgrade=status
+        cluster,
+        source=source.name,
+        observed_at=source.observed_at,
+        stale=source.stale,
+        upgrade=status,
+        health_cause=cluster.health_cause and _in_context(cluster.health_cause, context),
     )
 
 
-def _in_context(wait: Wait, context: str | None) -> Wait:
+def _in_context(cause: AnyCause, context: str | None) -> AnyCause:
     if context is None:
-        return wait
+        return cause
     prefix = shlex.join(["kubectl", f"--context={context}"])
-    return replace(wait, kubectl=prefix + wait.kubectl.removeprefix("kubectl"))
+    return replace(cause, kubectl=prefix + cause.kubectl.removeprefix("kubectl"))
 
 
 def _counted_down(estimate: Estimate, now: datetime) -> Estimate:

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from collector.reports import (
     Activity,
@@ -13,13 +12,11 @@ from collector.reports import (
     ClusterSummary,
     Health,
     Progress,
-    Severity,
     UpgradeState,
     WaitReason,
 )
 from collector.rules.finding_codes import listing
 from collector.rules.version_totals import running_releases
-from dashboard.pages.badges import badge_of
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _UNNAMED_GOAL = "its target"
@@ -94,38 +91,8 @@ def progress_words(progress: Progress) -> str:
     return ", ".join(parts)
 
 
-class Cause(NamedTuple):
-    title: str
-    message: str
-    # Loud for bad health and errors, and quiet for the small waits of an upgrade that is moving.
-    tone: str = ""
-
-
-def causes_of(cluster: ClusterBase) -> list[Cause]:
-    """A cluster's causes for a list row: the first in full, then the name of any other serious cause."""
-    upgrade = cluster.upgrade
-    routine = "quiet" if upgrade.state is UpgradeState.UPGRADING else ""
-    causes = [Cause(wait_title(wait.reason), wait.message, routine) for wait in upgrade.waiting_on[:1]]
-    if is_ill(cluster):
-        badge = badge_of(cluster.health)
-        causes.append(Cause(badge.word, cluster.health_reason or "", badge.tone))
-    causes += [
-        Cause(words(f.code), f.message, "bad") for f in cluster.findings if f.severity is Severity.ERROR
-    ]
-    if causes:
-        return causes
-    if upgrade.state is UpgradeState.UNKNOWN:
-        said = cluster.missing[0].message if cluster.missing else "Part of it reports no running version"
-        return [Cause("Unconfirmed", said)]
-    # End of life is true of whole minors, so anything else says more about this cluster.
-    particular_first = sorted(cluster.findings, key=lambda found: found.code.startswith("EndOfLife"))
-    return [Cause(words(found.code), found.message) for found in particular_first[:1]]
-
-
 def is_ill(cluster: ClusterBase) -> bool:
-    """One that is being created or deleted is not expected to be available."""
-    in_passing = cluster.upgrade.state in (UpgradeState.DELETING, UpgradeState.PROVISIONING)
-    return cluster.health in (Health.DEGRADED, Health.UNAVAILABLE) and not in_passing
+    return cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
 
 
 def class_verdict(report: ClassReport) -> str:

@@ -16,7 +16,7 @@ from collector.reports import (
     UpgradeState,
     WaitReason,
 )
-from collector.rules.goals.readiness import Blocker, BlockerReason
+from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason
 from collector.rules.goals.verdict import Position, Verdict
 
 T = TypeVar("T")
@@ -201,6 +201,7 @@ class Wave(Judged, frozen=True, kw_only=True):
     # How many of those not yet asked can go now, and what stops the others.
     ready: int
     blockers: tuple[BlockerTotal, ...]
+    not_checked: str = NOT_CHECKED
     # How many of today's `counted` clusters were done by each time. Empty until one has been asked.
     history: tuple[DoneAt, ...]
     items: tuple[WaveCluster, ...]

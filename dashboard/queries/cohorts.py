@@ -98,5 +98,5 @@ def _judged(goal: Version, stale: bool, state_name: str, facts_text: str, cause:
     if stale and verdict is Verdict.DONE:
         return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, "It was there when last read, which is too long ago")
     place = position(gate_facts, state, goal)
-    stops = blockers(gate_facts, state, goal) if place is Position.NOT_ASKED else ()
+    stops = blockers(gate_facts, state, goal, stale=stale) if place is Position.NOT_ASKED else ()
     return Cohort(place, verdict, reason, cause, stops)

@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collector.reports import ClusterSummary, SideSummary, UpgradeRecord
-from dashboard.pages import bars, links, markup, wording
+from dashboard.pages import bars, causes, links, markup, wording
 from dashboard.pages.badges import badge_of
 
 register = template.Library()
@@ -21,7 +21,7 @@ for _function in (
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
     *(markup.name_cell, markup.gist_line, markup.condition_list),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
-    *(wording.gist, wording.wait_title, wording.causes_of, wording.class_verdict, wording.progress_words),
+    *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
 ):
     register.filter(_function.__name__, _function)
 register.filter("segments_bar", bars.bar)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from collector.reports import Bucket, UpgradeState, UpgradeStatus
 from collector.rules.cluster.facts import ClusterFacts
 from collector.rules.cluster.steps import percent_of
+from collector.rules.cluster.unsettled import state_cause
 from collector.rules.cluster.waits import most_telling_first
 
 WORKING_STATES = (UpgradeState.HELD, UpgradeState.STALLED, UpgradeState.UPGRADING, UpgradeState.PENDING)
@@ -40,7 +41,7 @@ def upgrade_state(facts: ClusterFacts) -> UpgradeState:
 def upgrade_status(facts: ClusterFacts) -> UpgradeStatus:
     state, work, target = upgrade_state(facts), facts.work, facts.groups[0].target
     if work is None or state not in WORKING_STATES:
-        return UpgradeStatus(state=state, target_version=target)
+        return UpgradeStatus(state=state, target_version=target, cause=state_cause(facts, state))
     return UpgradeStatus(
         state=state,
         target_version=target,

@@ -21,6 +21,10 @@ class BlockerReason(StrEnum):
     UPGRADE_UNFINISHED = "UpgradeUnfinished"
     PROVISIONING = "Provisioning"
     UNCONFIRMED = "Unconfirmed"
+    SOURCE_STALE = "SourceStale"
+
+
+NOT_CHECKED = "Readiness does not check workloads for removed APIs, nor whether add-ons support the version."
 
 
 class Blocker(Report, frozen=True):
@@ -28,9 +32,13 @@ class Blocker(Report, frozen=True):
     message: str
 
 
-def blockers(facts: GateFacts, state: UpgradeState, goal: Version) -> tuple[Blocker, ...]:
+def blockers(
+    facts: GateFacts, state: UpgradeState, goal: Version, *, stale: bool = False
+) -> tuple[Blocker, ...]:
     """Empty if the cluster can be upgraded to the goal now."""
     found = [*_state_blockers(facts, state)]
+    if stale:
+        found.append(Blocker(BlockerReason.SOURCE_STALE, "Its source has not been read recently"))
     if goal.is_kubernetes:
         found += filter(None, (check(facts, goal) for check in (_not_offered, _jump_too_large, _skew)))
     elif (current := parse_version(facts.distribution_version)) and _lines_apart(current, goal) > 1:
@@ -50,17 +58,30 @@ def _state_blockers(facts: GateFacts, state: UpgradeState) -> Iterator[Blocker]:
         yield Blocker(BlockerReason.PAUSED, "It is paused")
     if facts.health in (Health.DEGRADED, Health.UNAVAILABLE):
         yield Blocker(BlockerReason.UNHEALTHY, f"It is {facts.health.lower()}")
-    if facts.open_upgrade:
-        target = facts.distribution_target or facts.target
-        yield Blocker(BlockerReason.UPGRADE_UNFINISHED, f"Its upgrade to {target} has not finished")
-    elif "SuffixOnlyMismatch" in facts.blocking_codes:
-        message = "Cluster API takes a vendor suffix for an unfinished upgrade"
-        yield Blocker(BlockerReason.UPGRADE_UNFINISHED, message)
+    elif facts.health is Health.UNKNOWN and state is not UpgradeState.PROVISIONING:
+        yield Blocker(BlockerReason.UNHEALTHY, "Its health is not known")
+    if unfinished := _unfinished(facts, state):
+        yield Blocker(BlockerReason.UPGRADE_UNFINISHED, unfinished)
     if state is UpgradeState.PROVISIONING:
         yield Blocker(BlockerReason.PROVISIONING, "Its control plane has not come up yet")
     elif not facts.whole:
         message = "Part of it reports no running version, so skew cannot be checked"
         yield Blocker(BlockerReason.UNCONFIRMED, message)
+
+
+def _unfinished(facts: GateFacts, state: UpgradeState) -> str | None:
+    """Cluster API's webhook refuses a new version while it takes the last upgrade for unfinished."""
+    if facts.open_upgrade:
+        return f"Its upgrade to {facts.distribution_target or facts.target} has not finished"
+    if "SuffixOnlyMismatch" in facts.blocking_codes:
+        return "Cluster API takes a vendor suffix for an unfinished upgrade"
+    if state is not UpgradeState.DRIFTED:
+        return None
+    if versions.is_older(running := versions.lowest(facts.control_plane), facts.target):
+        return f"Its control plane runs {running}, and has not reached {facts.target}"
+    if facts.has_topology and "KubeletDiffersFromSpec" in facts.blocking_codes:
+        return "A kubelet differs from its spec, which Cluster API takes for an unfinished upgrade"
+    return None
 
 
 def _not_offered(facts: GateFacts, goal: Version) -> Blocker | None:

@@ -12,7 +12,7 @@ from collector.rules import versions
 from collector.rules.finding_codes import BROKEN_CLASS_CODES
 from collector.rules.version_totals import running_releases
 
-_BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch")
+_BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch", "KubeletDiffersFromSpec")
 
 
 class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):

@@ -367,4 +367,5 @@ def _with_history(
         last_progress_at=tracker.last_progress_at,
         stalls_at=None if tracker.held else tracker.idle_since + stall_after,
         estimate=expected,
+        cause=None,
     )

@@ -64,7 +64,6 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
             page.fleet.at,
         ),
         verdict=verdict_of(report, page.fleet.now),
-        illness=report.health_reason if is_ill(report) else None,
         tone=_tone(report),
         waits=waits[:WAITS_SHOWN],
         other_waits=waits[WAITS_SHOWN:],

@@ -53,6 +53,19 @@ CASES = {
     "a Node not ready": (NEW, edit(shop(), "shop-md-0", condition("NodeHealthy", "False")), ["Unhealthy"]),
     "an upgrade under way": (NEW, shop("v1.33.9"), ["UpgradeUnfinished"]),
     "a suffix taken for an upgrade": (NEW, shop(workers=[MINDED]), ["UpgradeUnfinished"]),
+    "a control plane below its spec": (
+        NEW,
+        shop(cp=[host(OLD, "v1.33.1")], topology=False),
+        ["UpgradeUnfinished"],
+    ),
+    "a topology's worker below its spec": (
+        NEW,
+        shop(workers=[OLD, host(OLD, "v1.33.1")]),
+        ["UpgradeUnfinished"],
+    ),
+    "the same with no topology": (NEW, shop(workers=[OLD, host(OLD, "v1.33.1")], topology=False), []),
+    "unknown health": (NEW, edit(shop(), "shop", condition("Available", "Unknown")), ["Unhealthy"]),
+    "a stale source": (NEW, shop(), ["SourceStale"]),
     "a broken class": (NEW, [*shop(), cluster_class(condition("VariablesReady", "False"))], ["ClassBroken"]),
     "a class with outdated refs": (
         NEW,
@@ -76,7 +89,8 @@ def test_what_stands_between_a_cluster_and_its_next_version(case):
     report = judged(objects)
     gate_facts = gate_facts_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
     assert [
-        found.reason for found in blockers(gate_facts, report.upgrade.state, parse_version(goal))
+        found.reason
+        for found in blockers(gate_facts, report.upgrade.state, parse_version(goal), stale="stale" in case)
     ] == expected
 
 

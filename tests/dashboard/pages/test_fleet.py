@@ -39,7 +39,10 @@ def test_a_row_tells_in_words_what_its_bars_draw(visit, fleet):
 def test_a_stalled_row_gives_its_cause_and_the_time_since_progress(visit, clock):
     ingest(blocked_shop(), builders.at(1))
     clock.move_to(builders.at(45))
-    assert re.search(r"Stalled .* \d+ min ago Drain blocked Pod shop/db-0: cannot evict pod", visit("/").text)
+    assert re.search(
+        r"Stalled .* \d+ min ago Drain blocked Machine shop-md-0 for \d+ min Pod shop/db-0: cannot .* kubectl",
+        visit("/").text,
+    )
 
 
 def test_only_minors_past_their_date_are_marked_end_of_life(visit, fleet):

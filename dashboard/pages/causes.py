@@ -1,0 +1,78 @@
+"""The cell of a list that says why a cluster is not green."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from collector.reports import Cause, ClusterBase, Health, Severity, UpgradeState
+from dashboard.pages import markup
+from dashboard.pages.badges import badge_of
+from dashboard.pages.wording import is_ill, wait_title, words
+
+_STATE_TITLES = {UpgradeState.DRIFTED: "Off target", UpgradeState.UNKNOWN: "Unconfirmed"}
+# In these states, waiting is the normal course of things.
+_ROUTINE = (UpgradeState.UPGRADING, UpgradeState.PROVISIONING, UpgradeState.DELETING)
+
+
+class Reason(NamedTuple):
+    title: str
+    message: str
+    # Findings have none, nor have the reports that an older release stored.
+    cause: Cause | None = None
+    tone: str = ""
+
+
+def reasons_of(cluster: ClusterBase) -> list[Reason]:
+    """The most telling first. A finding below Error is given only if nothing else is wrong."""
+    # End of life is true of whole minors, so any other finding says more about this cluster.
+    particular_first = sorted(cluster.findings, key=lambda found: found.code.startswith("EndOfLife"))
+    return list(_serious_reasons(cluster)) or [Reason(words(f.code), f.message) for f in particular_first[:1]]
+
+
+def _serious_reasons(cluster: ClusterBase) -> Iterator[Reason]:
+    upgrade, badge = cluster.upgrade, badge_of(cluster.health)
+    health = Reason(badge.word, cluster.health_reason or "", cluster.health_cause, badge.tone)
+    for wait in upgrade.waiting_on[:1]:
+        routine = upgrade.state in _ROUTINE and not is_ill(cluster)
+        yield Reason(wait_title(wait.reason), wait.message, wait, "quiet" if routine else "")
+    if is_ill(cluster):
+        yield health
+    yield from (
+        Reason(words(f.code), f.message, tone="bad") for f in cluster.findings if f.severity is Severity.ERROR
+    )
+    if upgrade.cause:
+        yield Reason(_STATE_TITLES[upgrade.state], upgrade.cause.message, upgrade.cause)
+    elif upgrade.state is UpgradeState.UNKNOWN:
+        yield Reason(
+            "Unconfirmed", cluster.missing[0].message if cluster.missing else "Part of it reports no version"
+        )
+    if cluster.health is Health.UNKNOWN and not (upgrade.waiting_on and upgrade.state in _ROUTINE):
+        yield health
+
+
+def cause_summary(cluster: ClusterBase, now: datetime) -> SafeString:
+    """The first reason in full, and the titles of the rest. It opens to the kubectl line."""
+    if not (reasons := reasons_of(cluster)):
+        return markup.NOTHING
+    titles = format_html_join(
+        " ", '<b class="{}">{}</b>', ((r.tone and f"toned {r.tone}", r.title) for r in reasons)
+    )
+    if (cause := reasons[0].cause) is None:
+        return format_html('<span class="titles">{}</span> {}', titles, markup.gist_line(reasons[0].message))
+    since = format_html(" for {}", markup.age(cause.since, now)) if cause.since else ""
+    return format_html(
+        '<details class="why"><summary><span class="titles">{} <span class="muted small">{} {}{}</span></span> {}'
+        '</summary><div class="command"><code>{}</code><button type="button" class="copy">Copy</button></div>'
+        "</details>",
+        *(
+            titles,
+            cause.object.kind,
+            cause.object.name,
+            since,
+            markup.gist_line(cause.message),
+            cause.kubectl,
+        ),
+    )
