@@ -64,9 +64,9 @@ def cause_summary(cluster: ClusterBase, now: datetime) -> SafeString:
         return format_html('<span class="titles">{}</span> {}', titles, markup.gist_line(reasons[0].message))
     since = format_html(" for {}", markup.age(cause.since, now)) if cause.since else ""
     return format_html(
-        '<details class="why"><summary><span class="titles">{} <span class="muted small">{} {}{}</span></span> {}'
-        '</summary><div class="command"><code>{}</code><button type="button" class="copy">Copy</button></div>'
-        "</details>",
+        '<details class="why"><summary><span class="titles">{} <span class="muted small">{} {}{}</span>'
+        '</span> {}</summary><div class="command"><code>{}</code>'
+        '<button type="button" class="copy">Copy</button></div></details>',
         *(
             titles,
             cause.object.kind,
