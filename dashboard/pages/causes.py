@@ -62,17 +62,21 @@ def cause_summary(cluster: ClusterBase, now: datetime) -> SafeString:
     )
     if (cause := reasons[0].cause) is None:
         return format_html('<span class="titles">{}</span> {}', titles, markup.gist_line(reasons[0].message))
-    since = format_html(" for {}", markup.age(cause.since, now)) if cause.since else ""
+    since = (
+        format_html('<span class="muted small">for {}</span>', markup.age(cause.since, now))
+        if cause.since
+        else ""
+    )
     return format_html(
-        '<details class="why"><summary><span class="titles">{} <span class="muted small">{} {}{}</span>'
-        '</span> {}</summary><div class="command"><code>{}</code>'
+        '<details class="why"><summary><span class="titles">{} {}</span> {} '
+        '<span class="under line object">{} {}</span></summary><div class="command"><code>{}</code>'
         '<button type="button" class="copy">Copy</button></div></details>',
         *(
             titles,
-            cause.object.kind,
-            cause.object.name,
             since,
             markup.gist_line(cause.message),
+            cause.object.kind,
+            cause.object.name,
             cause.kubectl,
         ),
     )

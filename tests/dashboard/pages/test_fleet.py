@@ -40,7 +40,7 @@ def test_a_stalled_row_gives_its_cause_and_the_time_since_progress(visit, clock)
     ingest(blocked_shop(), builders.at(1))
     clock.move_to(builders.at(45))
     assert re.search(
-        r"Stalled .* \d+ min ago Drain blocked Machine shop-md-0 for \d+ min Pod shop/db-0.* kubectl",
+        r"Stalled .* \d+ min ago Drain blocked for \d+ min Pod shop/db-0.* Machine shop-md-0 kubectl",
         visit("/").text,
     )
 
