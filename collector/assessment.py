@@ -23,10 +23,10 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
     facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now)
     source = SourceReport(
         name=spec.name,
-        state=SourceState.PARTIAL if reading.gaps else SourceState.OK,
+        state=SourceState.PARTIAL if reading.partial else SourceState.OK,
         stale=False,
         ingested=spec.ingested,
-        last_success_at=None if reading.gaps else now,
+        last_success_at=None if reading.partial else now,
         observed_at=now,
         last_poll_at=now,
         error=reading.problem,

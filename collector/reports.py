@@ -328,7 +328,7 @@ class Missing(Report, frozen=True):
 
     message: str
     unreadable: bool = False
-    # What was unreadable: one object, or (with no name) every object of that kind.
+    # What was unreadable or cannot be seen: one object, or (with no name) every object of that kind.
     kind: str | None = None
     name: str | None = None
 

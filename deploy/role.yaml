@@ -37,6 +37,10 @@ rules:
       - ocimanagedcontrolplanes
       - vclusters
     verbs: [get, list, watch]
+  # A profile shows that an EKS cluster has Fargate Nodes. Without this rule no EKS cluster is ever done.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsfargateprofiles]
+    verbs: [get, list, watch]
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedcontrolplanes]
     verbs: [get, list, watch]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 CAPI = "cluster.x-k8s.io"
 LEGACY = "cluster.k8s.io"
 MACHINE_API = "machine.openshift.io"
+CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
+INFRASTRUCTURE_GROUP = f"infrastructure.{CAPI}"
 
 
 class Kind(NamedTuple):
@@ -53,4 +55,18 @@ INVENTORY = kind_of("clusterctl.cluster.x-k8s.io", "Provider")
 # A source that refuses these is still wholly read.
 OPTIONAL_KINDS = (DEFINITIONS, INVENTORY)
 
-ALL_KINDS = (*CAPI_KINDS, *LEGACY_KINDS, *OPENSHIFT_KINDS, *OPTIONAL_KINDS)
+# Read only while a Cluster has an EKS control plane.
+FARGATE_PROFILE = kind_of(INFRASTRUCTURE_GROUP, "AWSFargateProfile")
+
+ALL_KINDS = (*CAPI_KINDS, *LEGACY_KINDS, *OPENSHIFT_KINDS, *OPTIONAL_KINDS, FARGATE_PROFILE)
+
+# The first release's role lacks these, and must go on working. A refusal of such a kind is a warning on the
+# source, and a gap for only the clusters that need the kind.
+ADDED_KINDS = (
+    FARGATE_PROFILE,
+    kind_of(CONTROL_PLANE_GROUP, "CK8sControlPlane"),
+    kind_of(CONTROL_PLANE_GROUP, "MicroK8sControlPlane"),
+    kind_of(CONTROL_PLANE_GROUP, "VCluster"),
+    kind_of(INFRASTRUCTURE_GROUP, "OCIManagedControlPlane"),
+    kind_of(INFRASTRUCTURE_GROUP, "VCluster"),
+)

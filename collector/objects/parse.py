@@ -6,9 +6,19 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from collector.objects import capi, classes, openshift, providers
+from collector.objects import capi, classes, hidden_workers, openshift, providers
 from collector.objects.common import MAX_NAME, Item, group_of
-from collector.objects.kinds import ALL_KINDS, CAPI, DEFINITIONS, INVENTORY, LEGACY, MACHINE_API, Kind
+from collector.objects.kinds import (
+    ALL_KINDS,
+    CAPI,
+    CONTROL_PLANE_GROUP,
+    DEFINITIONS,
+    FARGATE_PROFILE,
+    INVENTORY,
+    LEGACY,
+    MACHINE_API,
+    Kind,
+)
 from collector.objects.reading import Batch, Reading
 from collector.objects.records import OPENSHIFT_KEY, Cluster, Malformed, Record
 from collector.objects.wire import Fields, WireError, clean, whole_number
@@ -23,6 +33,7 @@ _PARSERS: dict[tuple[str, str], Callable[[Item], Record | None]] = {
     (CAPI, "ClusterClass"): classes.cluster_class,
     (DEFINITIONS.group, DEFINITIONS.kind): classes.definition,
     (INVENTORY.group, INVENTORY.kind): classes.provider,
+    (FARGATE_PROFILE.group, FARGATE_PROFILE.kind): hidden_workers.worker_profile,
     (MACHINE_API, "Machine"): openshift.machine,
     (MACHINE_API, "MachineSet"): openshift.machine_set,
     (MACHINE_API, "ControlPlaneMachineSet"): openshift.machine_set,
@@ -80,7 +91,7 @@ def _misnamed(obj: dict[str, Any]) -> Malformed | None:
             return _malformed(
                 Fields(obj), known_group, known_kind, "its apiVersion or kind is missing or misspelled"
             )
-    if group in (CAPI, LEGACY, providers.CONTROL_PLANE_GROUP) and not (kind.isalnum() and kind.isascii()):
+    if group in (CAPI, LEGACY, CONTROL_PLANE_GROUP) and not (kind.isalnum() and kind.isascii()):
         return _malformed(Fields(obj), group, "Object", "its kind is missing or misspelled")
     return None
 
@@ -93,8 +104,9 @@ def _salvage(fields: Fields, path: str) -> str:
 
 def _malformed(fields: Fields, group: str, kind: str, problem: str) -> Malformed:
     name = _salvage(fields, "metadata.name") or "(unnamed)"
+    names_cluster = group == CAPI or kind == FARGATE_PROFILE.kind
     cluster_name = (
-        name if kind == "Cluster" else _salvage(fields, "spec.clusterName") if group == CAPI else ""
+        name if kind == "Cluster" else _salvage(fields, "spec.clusterName") if names_cluster else ""
     )
     with suppress(WireError):
         cluster_name = (

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from collector.objects.capi import any_flag
 from collector.objects.common import Item, reported_versions
+from collector.objects.hidden_workers import AUTOPILOT, FARGATE, ROSA_DEFAULT_POOLS, HiddenWorkers
 from collector.objects.kinds import CAPI, Kind, kind_of
 from collector.objects.records import Base, ControlPlane
 from collector.objects.version import is_distribution
@@ -40,6 +41,7 @@ class ControlPlaneProvider(NamedTuple):
     # deletion hooks that every Machine carries until it has left etcd.
     machine_conditions: tuple[str, ...] = ()
     routine_hooks: tuple[str, ...] = ()
+    hidden_workers: HiddenWorkers | None = None
 
     @property
     def upgrades_in_place(self) -> bool:
@@ -77,6 +79,7 @@ PROVIDERS = (
     ControlPlaneProvider(
         "AWSManagedControlPlane",
         has_machines=False,
+        hidden_workers=FARGATE,
         ready=("EKSControlPlaneReady",),
         creating=("EKSControlPlaneCreating",),
         updating=("EKSControlPlaneUpdating",),
@@ -84,6 +87,7 @@ PROVIDERS = (
     ),
     ControlPlaneProvider(
         "ROSAControlPlane",
+        hidden_workers=ROSA_DEFAULT_POOLS,
         has_machines=False,
         distribution="OpenShift",
         updating=("ROSAControlPlaneUpgrading",),
@@ -96,6 +100,7 @@ PROVIDERS = (
         has_machines=False,
         desired=("spec.version", "spec.controlPlaneVersion"),
         current=("status.version", "status.currentVersion"),
+        hidden_workers=AUTOPILOT,
     ),
     ControlPlaneProvider(
         "HostedControlPlane",
@@ -133,11 +138,18 @@ _GENERIC = ControlPlaneProvider("")
 # A Machine does not always name its control plane, so these hold for the Machines of every provider.
 MACHINE_CONDITIONS = tuple(type_ for provider in PROVIDERS for type_ in provider.machine_conditions)
 ROUTINE_HOOKS = tuple(hook for provider in PROVIDERS for hook in provider.routine_hooks)
+HIDDEN_WORKER_KINDS = {row.hidden_workers.kind for row in PROVIDERS if row.hidden_workers}
 
 
 def provider_of(record: Base | None) -> ControlPlaneProvider:
     """Rules look the row up when they judge, so that a changed row also reaches stored records."""
     return _BY_KIND.get((record.group, record.kind), _GENERIC) if record else _GENERIC
+
+
+def profile_kind_of(group: str, kind: str) -> Kind | None:
+    """The further kind that must be read to know the workers under a control plane of this kind."""
+    hidden = _BY_KIND.get((group, kind), _GENERIC).hidden_workers
+    return hidden.profile if hidden else None
 
 
 def is_control_plane_kind(group: str, kind: str) -> bool:
@@ -173,6 +185,7 @@ def control_plane(item: Item) -> ControlPlane:
         reported_versions=reported_versions(item, "status.versions"),
         desired=item.count("spec.replicas"),
         replicas=item.count("status.replicas"),
+        hides_workers=bool(provider.hidden_workers and any_flag(item, *provider.hidden_workers.flag)),
         has_machine_template=bool(item.part("spec.machineTemplate", "spec.infrastructureTemplate")),
         initialized=any_flag(item, "status.initialization.controlPlaneInitialized", "status.initialized"),
         ready=item.flag("status.ready"),

@@ -25,6 +25,8 @@ class Gap(Value, frozen=True, kw_only=True):
     kind: str
     namespace: str | None = None
     message: str
+    # One of `ADDED_KINDS` was refused. The source still counts as wholly read.
+    tolerated: bool = False
 
     def covers(self, record: Base) -> bool:
         return (self.group, self.kind) == (record.group, record.kind) and self.reaches(record.namespace)
@@ -48,8 +50,12 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
         return [record for batch in self.batches for record in batch.records]
 
     @property
+    def partial(self) -> bool:
+        return any(not gap.tolerated for gap in self.gaps)
+
+    @property
     def problem(self) -> str | None:
-        return " ".join(dict.fromkeys(gap.message for gap in self.gaps)) or None
+        return " ".join(dict.fromkeys(gap.message for gap in self.gaps if not gap.tolerated)) or None
 
 
 class SourceError(Exception):

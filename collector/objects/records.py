@@ -163,6 +163,8 @@ class ControlPlane(Base, frozen=True, kw_only=True):
     has_machine_template: bool = msgspec.field(default=False, name="has_machines")
     initialized: bool | None = None
     ready: bool | None = None
+    # The flag of the provider's `hidden_workers` is set.
+    hides_workers: bool = False
 
 
 class MachineGroup(Base, frozen=True, kw_only=True, tag="Group"):
@@ -193,6 +195,10 @@ class Machine(Base, frozen=True, kw_only=True):
     updating_in_place: bool = False
     deletion_hooks: tuple[str, ...] = ()
     certificates_expire_at: datetime | None = None
+
+
+class WorkerProfile(Base, frozen=True, kw_only=True):
+    """Shows that a cluster has workers of which nothing more is known, as an AWSFargateProfile does."""
 
 
 class TemplateRef(Value, frozen=True):
@@ -276,6 +282,7 @@ Record = (
     | ControlPlane
     | MachineGroup
     | Machine
+    | WorkerProfile
     | ClusterClass
     | Definition
     | Provider

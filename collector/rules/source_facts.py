@@ -30,19 +30,18 @@ class ReadScope(msgspec.Struct, frozen=True, kw_only=True):
 def scope_of(reading: Reading) -> ReadScope:
     batches = reading.batches
     listed = sorted((batch.group, batch.kind, batch.version, batch.namespace or "") for batch in batches)
-    # The server's own words can differ at every poll, and would change every report.
-    message = "{} objects could not be read; the source's error says why."
     return ReadScope(
-        gaps=tuple(
-            Gap(group=group, kind=kind, namespace=namespace, message=message.format(kind))
-            for group, kind, namespace in sorted(
-                {(g.group, g.kind, g.namespace) for g in reading.gaps}, key=str
-            )
-        ),
+        gaps=tuple(sorted(set(map(_in_fixed_words, reading.gaps)), key=str)),
         class_namespaces=tuple(sorted({b.namespace for b in batches if b.kind == "ClusterClass"}, key=str)),
         api_version=max((batch.version for batch in batches if batch.group in (CAPI, LEGACY)), default=None),
         listed=hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16],
     )
+
+
+def _in_fixed_words(gap: Gap) -> Gap:
+    """The server's own words can differ at every poll, and would change every report."""
+    hint = "warning says what to grant" if gap.tolerated else "error says why"
+    return msgspec.structs.replace(gap, message=f"{gap.kind} objects could not be read; the source's {hint}.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

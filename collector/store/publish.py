@@ -40,8 +40,8 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     if missed := history.poll.missed:
         history.miss_polls(missed)
     assessed, fields = judge(history, delta, scope, everything=not same_scope or history.overtakes_a_judging)
-    state = SourceState.PARTIAL if reading.gaps else SourceState.OK
-    if not reading.gaps:
+    state = SourceState.PARTIAL if reading.partial else SourceState.OK
+    if not reading.partial:
         fields["last_success_at"] = now
 
     with transaction.atomic():
@@ -62,7 +62,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         )
         delta.save()
         history.save()
-        _extend_coverage(source, now, complete=not reading.gaps)
+        _extend_coverage(source, now, complete=not reading.partial)
     return Published(state, assessed, len(history.clusters) + len(history.classes))
 
 

@@ -1,10 +1,14 @@
+import re
+import subprocess
+
 import pytest
 import yaml
 
-from collector.objects.kinds import ALL_KINDS, OPENSHIFT_KINDS
+from collector.objects.kinds import ADDED_KINDS, ALL_KINDS, OPENSHIFT_KINDS, OPTIONAL_KINDS
 from collector.objects.providers import PROVIDERS
 from tests.deploy.chart import DEPLOY, only
-from tests.support.live import PolledSource, cluster, new_object
+from tests.support.live import PolledSource, cluster, first_release_rules, new_object
+from tests.support.needs import ROOT
 from tests.support.processes import wait_until
 
 READ = {*ALL_KINDS, *(provider.api_kind for provider in PROVIDERS)}
@@ -27,6 +31,32 @@ def test_the_roles_grant_reads_of_exactly_the_kinds_that_are_read(name, kinds):
     }
 
     assert granted == {(kind.group, kind.plural, verb) for kind in kinds for verb in ("get", "list", "watch")}
+
+
+def test_every_kind_that_the_first_role_lacks_may_be_refused():
+    granted = {(*rule["apiGroups"], name) for rule in first_release_rules() for name in rule["resources"]}
+    lacking = {kind for kind in READ - {*OPENSHIFT_KINDS} if (kind.group, kind.plural) not in granted}
+
+    assert lacking == {*ADDED_KINDS}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/dumps.md"])
+def test_the_dump_command_asks_for_the_kinds_that_are_read_and_no_other(page):
+    [pattern] = re.findall(r"grep -E '(.+)' \| paste .* > dump.json", (ROOT / page).read_text())
+    wanted = {kind.resource for kind in READ - {*OPENSHIFT_KINDS, *OPTIONAL_KINDS}}
+    others = {
+        "secrets",
+        "kubeadmconfigs.bootstrap.cluster.x-k8s.io",
+        "kubeadmcontrolplanetemplates.controlplane.cluster.x-k8s.io",
+        "awsclusters.infrastructure.cluster.x-k8s.io",
+        "kubevirtvclusters.infrastructure.cluster.x-k8s.io",
+        "clusters.postgresql.cnpg.io",
+    }
+    names = "\n".join(wanted | others)
+
+    found = subprocess.run(["grep", "-E", pattern], input=names, capture_output=True, text=True, check=True)
+
+    assert set(found.stdout.split()) == wanted
 
 
 def test_the_chart_grants_the_same(tools):

@@ -3,11 +3,13 @@
 from datetime import UTC, datetime
 
 import msgspec
+import yaml
 
 from collector import polling
 from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject, Upgrade
 from collector.sources.spec import SourceSpec
 from collector.store import load, sources
+from tests.support.needs import ROOT
 
 CAPI = "cluster.x-k8s.io"
 CONTROL_PLANES = f"controlplane.{CAPI}"
@@ -24,6 +26,10 @@ def rules(*, verbs=READS, without=(), definitions=True):
     return [
         {"apiGroups": [group], "resources": names, "verbs": verbs} for group, names in kept.items() if names
     ]
+
+
+def first_release_rules():
+    return yaml.safe_load((ROOT / "tests/deploy/first_release_rules.yaml").read_text())
 
 
 def new_object(api_version, kind, namespace, name, *, cluster=None, owner=None, labels=None, **body):

@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from collector.objects.kinds import CAPI, LEGACY
-from collector.objects.providers import short_name
+from collector.objects.providers import profile_kind_of, short_name
 from collector.objects.reading import Gap
 from collector.objects.records import Cluster, Malformed, Record
 from collector.reports import Bucket, ClusterReport, Distribution, Missing
 from collector.rules import versions
 from collector.rules.clock import Clock
 from collector.rules.cluster.facts import ClusterFacts, Groups, NodeGroup
+from collector.rules.cluster.hidden_workers import as_missing, hidden_groups_of
 from collector.rules.cluster.ownership import ClusterObjects, oldest_first, sort_objects
 from collector.rules.cluster.progress import upgrade_work
 from collector.rules.cluster.report import build_report
 from collector.rules.cluster.targets import distribution_of, node_groups_of
-from collector.rules.history.gaps import hides_everything, unreadable, unreadable_kinds
+from collector.rules.history.gaps import hides_everything, lacks_objects, unreadable, unreadable_kinds
 from collector.rules.source_facts import SourceFacts
 
 
@@ -30,8 +31,12 @@ def assess_cluster(
     # While a cluster is being created or deleted, absent objects are to be expected.
     established = not (provisioning or (cluster and cluster.deleted_at))
     missing = unreadable(gaps, oldest_first(records, Malformed))
-    if established and not missing:
+    if established and not lacks_objects(missing):
         missing += map(Missing, _absences(name, objects, groups))
+    if established:
+        hidden = hidden_groups_of(objects, records)
+        groups += hidden
+        missing += map(as_missing, hidden)
     facts = ClusterFacts(
         namespace=namespace,
         name=name,
@@ -62,7 +67,8 @@ def _matters(gap: Gap, cluster: Cluster | None) -> bool:
     if gap.group in (CAPI, LEGACY):
         return gap.kind != "ClusterClass" and (cluster is None or cluster.group == gap.group)
     ref = cluster.control_plane if cluster else None
-    return ref is not None and (ref.group, ref.kind) == (gap.group, gap.kind)
+    needed = (ref, profile_kind_of(ref.group, ref.kind)) if ref else ()
+    return any(kind and (kind.group, kind.kind) == (gap.group, gap.kind) for kind in needed)
 
 
 def _uid(cluster: Cluster | None, records: list[Record]) -> str | None:

@@ -59,6 +59,8 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
     machineless: tuple[VersionCount, ...] = ()
     # Replicas that exist, but of which nothing is known.
     unseen: int = 0
+    # The group has unseen replicas, and not even their number is known.
+    uncounted: bool = False
     managed: bool = False
     in_topology: bool = False
     # Work that no Machine need show: the spec has yet to get the target, or the provider is applying it.
@@ -117,7 +119,7 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
         counts = Counter(machine.bucket for machine in self.machines)
         for entry in self.machineless:
             counts[bucket_of(entry.version, self.target)] += entry.replicas or 0
-        if self.unseen:
+        if self.unseen or self.uncounted:
             counts[Bucket.UNKNOWN] += self.unseen
         return counts
 

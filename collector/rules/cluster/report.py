@@ -93,12 +93,13 @@ def _worker_group(group: NodeGroup) -> reports.GroupReport:
 def _group_fields(group: NodeGroup) -> dict[str, Any]:
     """The fields that the reports of a control plane and of a worker group share."""
     machineless = (Segment(entry.version, entry.replicas, Evidence.RUNNING) for entry in group.machineless)
+    uncounted = [Segment(None, None, Evidence.UNCONFIRMED)] if group.uncounted else []
     return {
         "spec_version": group.spec,
         "target_version": group.target,
         "versions": _versions(group),
         "reported_versions": group.reported,
-        "segments": _merge_segments((*map(_segment, group.machines), *machineless), group.unseen),
+        "segments": _merge_segments((*map(_segment, group.machines), *machineless, *uncounted), group.unseen),
         "progress": _progress(group.buckets, group.desired),
         "unconfirmable": group.unconfirmable,
         "activity": group.activity,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from collector.objects.providers import HIDDEN_WORKER_KINDS
 from collector.objects.reading import Gap
 from collector.objects.records import Malformed
 from collector.reports import Activity, ClusterReport, Missing
@@ -21,6 +22,11 @@ def unreadable(gaps: Iterable[Gap], malformed: Iterable[Malformed]) -> list[Miss
 
 def unreadable_kinds(missing: Iterable[Missing]) -> set[str | None]:
     return {entry.kind for entry in missing if entry.unreadable}
+
+
+def lacks_objects(missing: Iterable[Missing]) -> bool:
+    """Hidden workers do not count: they are missing for good, and explain no other object's absence."""
+    return any(entry.kind not in HIDDEN_WORKER_KINDS for entry in missing)
 
 
 def hides_everything(missing: Iterable[Missing]) -> bool:
@@ -51,7 +57,7 @@ def may_hide_work(report: ClusterReport, version: str | None, involved: Iterable
     `involved` are the keys of the parts that had work. If all that could hide it is in sight and has
     arrived, the upgrade is over: one bad object or one refused kind must not keep it open for ever.
     """
-    if not (unread := unreadable_kinds(report.missing)):
+    if not (unread := unreadable_kinds(report.missing) - HIDDEN_WORKER_KINDS):
         return False
     if hides_everything(report.missing) or any(part.activity is not Activity.IDLE for part in report.parts):
         return True

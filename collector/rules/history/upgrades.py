@@ -24,7 +24,14 @@ from collector.rules.clock import Clock
 from collector.rules.cluster.state import WORKING_STATES
 from collector.rules.cluster.steps import percent_of
 from collector.rules.history.estimate import estimate, machines_done, machines_left, merge_steps
-from collector.rules.history.gaps import aims_at, may_hide_work, sees_as_much, target_of, unreadable_kinds
+from collector.rules.history.gaps import (
+    aims_at,
+    lacks_objects,
+    may_hide_work,
+    sees_as_much,
+    target_of,
+    unreadable_kinds,
+)
 from collector.rules.history.replacements import awaiting_replacements, key_of, nodes_due, shortfall
 from collector.rules.history.stalls import with_deadlines
 
@@ -181,7 +188,7 @@ def _is_unreadable(tracker: Tracker, before: ClusterReport | None, report: Clust
     known = before.missing if before else ()
     new_gap = any(entry.unreadable and entry.name is None and entry not in known for entry in report.missing)
     # As when `clusterctl move` has taken the Machines, or a dump leaves them out.
-    machines_gone = tracker.has_machines and report.incomplete and not report.machines
+    machines_gone = tracker.has_machines and lacks_objects(report.missing) and not report.machines
     return (
         report.upgrade.state not in _OUTCOMES
         or new_gap
@@ -196,7 +203,7 @@ def _follow_target(
     """The upgrade that is open now, and the one that another target has superseded."""
     record, status = tracker.record, report.upgrade
     raised = versions.is_older(record.to_version, target_of(report))
-    if aims_at(report, record.to_version) or (report.incomplete and not raised):
+    if aims_at(report, record.to_version) or (lacks_objects(report.missing) and not raised):
         return tracker, []
     ends = status.from_version, status.to_version
     if status.state not in WORKING_STATES:

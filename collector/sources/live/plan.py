@@ -15,6 +15,7 @@ from collector.objects.kinds import (
     Kind,
     kind_of,
 )
+from collector.objects.providers import profile_kind_of
 from collector.objects.reading import Batch, Gap, SourceError
 from collector.objects.records import Cluster
 from collector.sources.live import replies
@@ -81,6 +82,11 @@ class Plan:
                 kind = f"{need.kind}.{need.group}" if need.group else need.kind
                 message = f"A Cluster in {need.namespace} refers to {kind!r}, but {failure}"
                 gaps.append(Gap(group=need.group, kind=need.kind, namespace=need.namespace, message=message))
+            if profile := profile_kind_of(need.group, need.kind):
+                try:
+                    targets += [Target(*served, scope)] if (served := self._find(profile)) else []
+                except RequestError as failure:
+                    gaps.append(Target(profile, "", scope).gap(failure))
         return list(dict.fromkeys(targets)), gaps
 
     def reaches(self, namespace: str) -> bool:

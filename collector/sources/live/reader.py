@@ -142,6 +142,7 @@ class _Poll:
         notes = self._plan.notes + [
             f"{why} Listed in full: {', '.join(of)}." for why, of in unwatched.items()
         ]
+        notes += [gap.message for gap in required if gap.tolerated]
         return Reading(batches=batches, gaps=required + gaps, notes=notes, cursors=cursors.encode())
 
     def _is_gone(self, target: Target, failure: RequestError) -> bool:

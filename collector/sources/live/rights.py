@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from collector.objects.kinds import CAPI, OPTIONAL_KINDS
+from collector.objects.kinds import ADDED_KINDS, CAPI, FARGATE_PROFILE, OPTIONAL_KINDS
 from collector.objects.providers import PROVIDERS
 from collector.sources.live import replies
 from collector.sources.live.client import Client
@@ -59,8 +59,11 @@ def inspect(spec: SourceSpec) -> Inspection:
                 harmless = verb == "watch" or target.kind in OPTIONAL_KINDS
                 (found.warnings if harmless else found.problems).append(f"Cannot {verb} {target}: {failure}")
     optional = [target for target in refusals["list"] if target.kind in OPTIONAL_KINDS]
-    if required := [target for target in refusals["list"] if target not in optional]:
+    added = [target for target in refusals["list"] if target.kind in ADDED_KINDS and target not in optional]
+    if required := [target for target in refusals["list"] if target not in (*optional, *added)]:
         found.problems.append(f"May not list {_names(required)}.")
+    if added:
+        found.warnings.append(f"May not list {_names(added)}, so no cluster that needs them is ever done.")
     if optional:
         found.warnings.append(f"May not list {_names(optional)}, so less is known of classes and providers.")
     if refusals["watch"]:
@@ -110,7 +113,7 @@ def _referred_to(client: Client, plan: Plan, found: Inspection) -> list[Target]:
         targets += referred
         found.problems += [gap.message for gap in gaps]
         if clusters.failure:
-            served = plan.find_all(provider.api_kind for provider in PROVIDERS)
+            served = plan.find_all([*(provider.api_kind for provider in PROVIDERS), FARGATE_PROFILE])
             targets += [Target(kind, version, target.namespace) for kind, version in served]
     return targets
 

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from collector.objects.kinds import DEFINITIONS, Kind
+from collector.objects.kinds import ADDED_KINDS, DEFINITIONS, Kind
 from collector.objects.reading import Gap
 from collector.sources.live.failures import RequestError
 
@@ -42,9 +42,13 @@ class Target(msgspec.Struct, frozen=True, array_like=True):
 
     def gap(self, failure: RequestError) -> Gap:
         message = f"Cannot read {self}: {failure}"
+        tolerated = failure.forbidden and self.kind in ADDED_KINDS
         if failure.forbidden:
             message = f"The API server refused to list {self} (403). Grant get, list and watch on it"
             if self.kind.namespaced and self.namespace is None:
                 message += " in all namespaces, or name the namespaces to read with --namespace"
             message += "; `capiscope doctor` prints the rules."
-        return Gap(group=self.kind.group, kind=self.kind.kind, namespace=self.namespace, message=message)
+        if tolerated:
+            message += " Until then, no cluster that needs this kind is up to date or done."
+        group, kind = self.kind.group, self.kind.kind
+        return Gap(group=group, kind=kind, namespace=self.namespace, message=message, tolerated=tolerated)

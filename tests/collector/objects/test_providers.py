@@ -151,7 +151,7 @@ def rosa(desired, current):
     plane = provider_control_plane(
         {"version": desired}, {"version": current, "ready": True}, "ROSAControlPlane"
     )
-    return [cluster_of(plane), plane]
+    return [cluster_of(plane), plane, *group("workers", current, (), kind="MachinePool")]
 
 
 def hypershift(desired, current):
