@@ -114,11 +114,11 @@ class PolledSource:
     @property
     def clusters(self):
         """The current reports by name, as the objects alone give them."""
-        return {row.name: load.pure_report(row) for row in self._current(ClusterSnapshot)}
+        return {row.name: load.stored_report(row) for row in self._current(ClusterSnapshot)}
 
     @property
     def classes(self):
-        return {row.name: load.pure_class_report(row) for row in self._current(ClassSnapshot)}
+        return {row.name: load.stored_class_report(row) for row in self._current(ClassSnapshot)}
 
     @property
     def records(self):

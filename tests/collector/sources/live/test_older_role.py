@@ -35,6 +35,7 @@ def test_refused_kinds_cost_only_the_clusters_that_need_them(server, kubeconfig,
     server.put([each for name, kind in needs.items() for each in hosted(name, kind.kind, kind.group)])
     server.put([*hosted("eks", "AWSManagedControlPlane"), *hosted("pods", "AWSManagedControlPlane")])
     server.put([profile("pods")])
+    server.put(cluster("blog", "team-b"))
     needs |= {"eks": FARGATE_PROFILE, "pods": FARGATE_PROFILE}
     server.grant(first_release_rules())
     source = PolledSource(server.kubeconfig(kubeconfig, "limited"))
@@ -43,11 +44,11 @@ def test_refused_kinds_cost_only_the_clusters_that_need_them(server, kubeconfig,
         polled = source.poll()
         assert (polled.state, polled.problem) == ("Ok", None)
         assert source.row.last_success_at == source.row.last_poll_at
-        assert states(source) == {"shop": "UpToDate"} | dict.fromkeys(needs, "Unknown")
+        assert states(source) == {"shop": "UpToDate", "blog": "UpToDate"} | dict.fromkeys(needs, "Unknown")
     for name, kind in needs.items():
         assert [entry.kind for entry in source.clusters[name].missing if entry.unreadable] == [kind.kind]
         assert any(f"{kind.resource} (403). Grant get, list" in each for each in source.report.warnings)
-    assert (gate(client), gate(client, "&cluster=shop")) == ("Unknown", "Done")
+    assert (gate(client), gate(client, "&namespace=team-b")) == ("Unknown", "Done")
 
     passed, lines, manifests = doctor("--kubeconfig", kubeconfig)
     [warning] = [line for line in lines if "no cluster that needs them" in line]
