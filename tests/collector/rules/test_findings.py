@@ -137,7 +137,7 @@ def test_a_vendors_date_lifts_end_of_life():
     assert codes(judged(at_rest("v1.30.0", "v1.30.0"), end_of_life={"v1.30": date(2030, 1, 1)})) == []
 
 
-@pytest.mark.parametrize("version", ["v1.5.0", "v1.99.0"])
+@pytest.mark.parametrize("version", ["v1.1.0", "v1.99.0"])
 def test_an_unknown_minor_is_never_end_of_life(version):
     assert codes(judged(at_rest(version, version), 9000 * DAY)) == []
 
