@@ -1,0 +1,20 @@
+"""Answers of a release that were wrong, and what is right instead."""
+
+from typing import NamedTuple
+
+
+class Correction(NamedTuple):
+    """`request` and `place` are regular expressions. They match the start of a request's path, and a whole
+    place in its answer, both as a failing test prints them."""
+
+    request: str
+    place: str
+    now: object
+    reason: str
+
+
+# For a4af816/answers.json.gz.
+RECORDINGS: list[Correction] = []
+
+# For a4af816/deadlines/answers.json.gz.
+DEADLINES: list[Correction] = []
