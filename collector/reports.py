@@ -200,6 +200,8 @@ class MachineReport(Report, frozen=True, kw_only=True):
     name: str
     node_name: str | None
     spec_version: str | None
+    # Where an upgrade in place has taken the Machine without changing its spec.
+    applied_version: str | None = None
     kubelet_version: str | None
     bucket: Bucket
     machine_set: str | None = None

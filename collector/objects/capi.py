@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from collector.objects.common import Item, group_of, reported_versions, selector
+from collector.objects.common import Item, any_flag, group_of, reported_versions, selector
 from collector.objects.kinds import CAPI, LEGACY
+from collector.objects.providers import RELEASE_ANNOTATIONS
 from collector.objects.records import Cluster, Machine, MachineGroup, Ref, Topology, WorkerEntry
+from collector.objects.version import is_distribution
 from collector.objects.wire import Fields
 
 TOPOLOGY = f"topology.{CAPI}"
@@ -37,10 +39,6 @@ def cluster(item: Item) -> Cluster:
         control_plane_versions=reported_versions(control_plane, "versions"),
         worker_versions=reported_versions(workers, "versions"),
     )
-
-
-def any_flag(item: Item, *paths: str) -> bool | None:
-    return max((flag for path in paths if (flag := item.flag(path)) is not None), default=None)
 
 
 def _topology(item: Item, control_plane: Fields, workers: Fields) -> Topology | None:
@@ -117,9 +115,12 @@ def machine(item: Item) -> Machine:
     owned_by_control_plane = owner is not None and owner.kind.endswith("ControlPlane")
     hooks = (key for prefix in _DELETION_HOOKS for key in item.annotation_keys(prefix))
     kubelet_path = "status.versions.kubelet" if item.group == LEGACY else "status.nodeInfo.kubeletVersion"
+    version = item.text("spec.version", "spec.versions.kubelet", "spec.versions.controlPlane")
+    releases = filter(None, map(item.annotation, RELEASE_ANNOTATIONS))
     return Machine(
         **base,
-        version=item.text("spec.version", "spec.versions.kubelet", "spec.versions.controlPlane"),
+        version=version,
+        annotated_release=next(releases, "") if is_distribution(version) else None,
         kubelet_version=item.text(kubelet_path),
         node_name=item.text("status.nodeRef.name"),
         control_plane=owned_by_control_plane or _is_control_plane(labels, item.part("spec")),

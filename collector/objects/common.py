@@ -116,6 +116,10 @@ def _condition(type_: str, entry: dict[str, Any], old_style: bool) -> Condition:
     )
 
 
+def any_flag(item: Item, *paths: str) -> bool | None:
+    return max((flag for path in paths if (flag := item.flag(path)) is not None), default=None)
+
+
 def group_of(api_version: str | None) -> str:
     return (api_version or "").rpartition("/")[0]
 

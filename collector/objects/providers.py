@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from collector.objects.capi import any_flag
-from collector.objects.common import Item, reported_versions
+from collector.objects.common import Item, any_flag, reported_versions
 from collector.objects.hidden_workers import AUTOPILOT, FARGATE, ROSA_DEFAULT_POOLS, HiddenWorkers
 from collector.objects.kinds import CAPI, Kind, kind_of
 from collector.objects.records import Base, ControlPlane
@@ -12,6 +11,7 @@ from collector.objects.version import is_distribution
 
 CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
 _INFRASTRUCTURE_GROUP = f"infrastructure.{CAPI}"
+_NO_VERSION = "A VCluster has no field for its Kubernetes version"
 
 
 class ControlPlaneProvider(NamedTuple):
@@ -31,6 +31,28 @@ class ControlPlaneProvider(NamedTuple):
     # A list like ClusterVersion's, whose first Completed entry is the current version.
     distribution_history: str | None = None
     implied_suffix: str = ""
+    # Where the cloud's own upgrade is reported. Pools are sent this version if it is above their own.
+    auto_upgraded: tuple[str, ...] = ()
+    # A flag that is true when the control plane's Machines run no kubelet.
+    no_kubelets: tuple[str, ...] = ()
+    # The patch in the status is a copy of the spec's.
+    echoes_patch: bool = False
+    # The status tells which vendor build has rolled out.
+    reports_build: bool = False
+    # The control plane, or its MachinePools, act only on a change of minor.
+    moves_by_minor: bool = False
+    pools_move_by_minor: bool = False
+    # Every Machine gets the newest patch of its minor, whichever patch its spec names.
+    installs_by_minor: bool = False
+    # Control-plane Machines are upgraded in place, and their spec.version follows late or never.
+    machine_spec_lags: bool = False
+    # A control-plane Machine whose version has no suffix is taken to be at any build.
+    bare_machine_matches: bool = False
+    # Stand-alone MachineSets are upgraded in place, and each Machine gets this annotation when it is done.
+    release_annotation: str | None = None
+    # Why the version, or its patch, is never reported: of the control plane, and of pools without Machines.
+    unconfirmable: str | None = None
+    unconfirmable_pools: str | None = None
     # The kind's own condition types: True while it is ready, being created, or being updated.
     ready: tuple[str, ...] = ()
     creating: tuple[str, ...] = ()
@@ -65,21 +87,46 @@ PROVIDERS = (
         machine_conditions=("NodeKubeadmLabelsAndTaintsSet",),
         routine_hooks=("/kcp-cleanup",),
     ),
-    ControlPlaneProvider("RKE2ControlPlane", has_machines=True, routine_hooks=("/rke2-cleanup",)),
+    ControlPlaneProvider(
+        "RKE2ControlPlane",
+        has_machines=True,
+        desired=("spec.version", "spec.agentConfig.version"),
+        routine_hooks=("/rke2-cleanup",),
+    ),
     ControlPlaneProvider("KThreesControlPlane", has_machines=True),
     ControlPlaneProvider("TalosControlPlane", has_machines=True),
-    ControlPlaneProvider("K0sControlPlane", has_machines=True, implied_suffix="+k0s.0"),
-    ControlPlaneProvider("K0smotronControlPlane", has_machines=False, implied_suffix="+k0s.0"),
+    ControlPlaneProvider(
+        "K0sControlPlane",
+        has_machines=True,
+        implied_suffix="+k0s.0",
+        no_kubelets=("status.externalManagedControlPlane",),
+        reports_build=True,
+        machine_spec_lags=True,
+        bare_machine_matches=True,
+    ),
+    ControlPlaneProvider(
+        "K0smotronControlPlane", has_machines=False, implied_suffix="+k0s.0", reports_build=True
+    ),
     ControlPlaneProvider("KamajiControlPlane", has_machines=False),
-    ControlPlaneProvider("CK8sControlPlane", has_machines=True),
-    ControlPlaneProvider("MicroK8sControlPlane", has_machines=True),
-    ControlPlaneProvider("VCluster", has_machines=False),
-    ControlPlaneProvider("VCluster", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider("CK8sControlPlane", has_machines=True, installs_by_minor=True),
+    ControlPlaneProvider(
+        "MicroK8sControlPlane",
+        has_machines=True,
+        moves_by_minor=True,
+        installs_by_minor=True,
+        machine_spec_lags=True,
+    ),
+    ControlPlaneProvider("VCluster", has_machines=False, unconfirmable=_NO_VERSION),
+    ControlPlaneProvider("VCluster", _INFRASTRUCTURE_GROUP, has_machines=False, unconfirmable=_NO_VERSION),
     ControlPlaneProvider("OCIManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
         "AWSManagedControlPlane",
         has_machines=False,
         hidden_workers=FARGATE,
+        echoes_patch=True,
+        moves_by_minor=True,
+        pools_move_by_minor=True,
+        unconfirmable="EKS reports only the minor of its control plane",
         ready=("EKSControlPlaneReady",),
         creating=("EKSControlPlaneCreating",),
         updating=("EKSControlPlaneUpdating",),
@@ -90,9 +137,15 @@ PROVIDERS = (
         hidden_workers=ROSA_DEFAULT_POOLS,
         has_machines=False,
         distribution="OpenShift",
+        unconfirmable_pools="A ROSA MachinePool does not report the OpenShift release of its Nodes",
         updating=("ROSAControlPlaneUpgrading",),
     ),
-    ControlPlaneProvider("AzureManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider(
+        "AzureManagedControlPlane",
+        _INFRASTRUCTURE_GROUP,
+        has_machines=False,
+        auto_upgraded=("status.autoUpgradeVersion",),
+    ),
     ControlPlaneProvider("AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
         "GCPManagedControlPlane",
@@ -100,6 +153,7 @@ PROVIDERS = (
         has_machines=False,
         desired=("spec.version", "spec.controlPlaneVersion"),
         current=("status.version", "status.currentVersion"),
+        unconfirmable_pools="A GKE node pool does not report the version of its Nodes",
         hidden_workers=AUTOPILOT,
     ),
     ControlPlaneProvider(
@@ -108,10 +162,14 @@ PROVIDERS = (
         has_machines=False,
         desired=(),
         distribution="OpenShift",
+        current=(),
+        # The API servers get a new release first. The other two fields follow only once they have rolled.
         distribution_desired=(
-            "status.versionStatus.desired.version",
             "status.controlPlaneVersion.desired.version",
+            "status.versionStatus.desired.version",
+            "status.version",
         ),
+        release_annotation="hypershift.openshift.io/release-version",
         distribution_history="status.versionStatus.history",
     ),
     ControlPlaneProvider(
@@ -137,6 +195,7 @@ _BY_KIND = {(provider.group, provider.kind): provider for provider in PROVIDERS}
 _GENERIC = ControlPlaneProvider("")
 # A Machine does not always name its control plane, so these hold for the Machines of every provider.
 MACHINE_CONDITIONS = tuple(type_ for provider in PROVIDERS for type_ in provider.machine_conditions)
+RELEASE_ANNOTATIONS = tuple(filter(None, (provider.release_annotation for provider in PROVIDERS)))
 ROUTINE_HOOKS = tuple(hook for provider in PROVIDERS for hook in provider.routine_hooks)
 HIDDEN_WORKER_KINDS = {row.hidden_workers.kind for row in PROVIDERS if row.hidden_workers}
 
@@ -179,6 +238,8 @@ def control_plane(item: Item) -> ControlPlane:
         version=desired,
         current_version=current,
         applied_version=item.text(*provider.applied),
+        auto_upgrade_version=item.text(*provider.auto_upgraded),
+        runs_no_kubelets=bool(any_flag(item, *provider.no_kubelets)),
         distribution=short_name(item.kind) if distribution_desired or distribution_current else None,
         distribution_version=distribution_desired,
         current_distribution_version=distribution_current,

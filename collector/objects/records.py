@@ -5,6 +5,7 @@ Only named fields: control-plane specs, topology variables and annotations can h
 
 import hashlib
 from datetime import datetime
+from pathlib import Path
 
 import msgspec
 
@@ -154,6 +155,9 @@ class ControlPlane(Base, frozen=True, kw_only=True):
     current_version: str | None = None
     # The last version that a provider which upgrades Machines in place has finished applying.
     applied_version: str | None = None
+    # The version to which the cloud has upgraded the cluster by itself.
+    auto_upgrade_version: str | None = None
+    runs_no_kubelets: bool = False
     distribution: str | None = None
     distribution_version: str | None = None
     current_distribution_version: str | None = None
@@ -185,6 +189,10 @@ class MachineGroup(Base, frozen=True, kw_only=True, tag="Group"):
 
 class Machine(Base, frozen=True, kw_only=True):
     version: str | None = None
+    # The release that a provider's annotation gives. Empty: there is no annotation. None: it was not read.
+    annotated_release: str | None = None
+    # Where an upgrade in place has taken the Machine without changing its spec. Set by the rules.
+    applied_version: str | None = None
     kubelet_version: str | None = None
     node_name: str | None = None
     control_plane: bool = False
@@ -293,5 +301,12 @@ Record = (
     | Malformed
 )
 
-# Changes with the fields above, so that a release which keeps other fields lists everything again.
-RECORD_FORMAT = hashlib.sha256(msgspec.json.encode(msgspec.json.schema(Record))).hexdigest()[:16]
+
+def digest_of(folder: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))).hexdigest()[
+        :16
+    ]
+
+
+# Changes with the records and their parsers, so that a release that reads other fields lists all again.
+RECORD_FORMAT = digest_of(Path(__file__).parent)

@@ -82,6 +82,11 @@ FINDING_CODES = {
         "No controller replaces stand-alone Machines, or those of a MachineSet outside a deployment.",
         "Replace or delete them yourself.",
     ),
+    "MachinesNotAdopted": Entry(
+        Severity.WARNING,
+        "No upgrade or repair reaches a Machine that its control plane does not own, as after a restore.",
+        "Give each Machine an owner reference to the control plane, with the control plane's present uid.",
+    ),
     "DuplicateNode": Entry(
         Severity.WARNING,
         "The Node is counted twice, and deleting the wrong Machine drains and removes it.",

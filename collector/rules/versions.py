@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from functools import cmp_to_key, lru_cache
+from typing import TypeVar
 
 from collector.objects.records import Machine, ReportedVersion
 from collector.objects.version import Version, natural_order, parse_version
 from collector.reports import VersionCount
 
 _SEMVER = re.compile(r"v?(\d+)(?:\.(\d+)(?:\.(\d+)(?:-([\w.-]+))?(?:\+([\w.-]+))?)?)?", re.ASCII)
+_Text = TypeVar("_Text", str, str | None)
 _Identifiers = tuple[tuple[bool, int | str], ...]
 
 
@@ -71,6 +73,13 @@ def compare(a: str | None, b: str | None) -> int | None:
 
 def is_older(a: str | None, b: str | None) -> bool:
     return (compare(a, b) or 0) < 0
+
+
+def without_patch(text: _Text) -> _Text:
+    """The minor as the text spells it, which compares equal to each of its patches."""
+    if text is None or (version := parse_version(text)) is None or version.patch is None:
+        return text
+    return ".".join(text.split(".")[:2])
 
 
 def build_of(text: str | None, implied: str = "") -> str:

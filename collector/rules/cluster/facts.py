@@ -35,6 +35,12 @@ class GroupMachine(Struct, frozen=True):
     rolling: bool = False
     # No controller will ever replace or update the Machine.
     stranded: bool = False
+    # What the provider confirms of a Machine that runs no kubelet.
+    provider_version: str | None = None
+
+    @property
+    def running_version(self) -> str | None:
+        return self.record.kubelet_version or self.provider_version
 
     @property
     def joined(self) -> bool:
@@ -51,6 +57,12 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
     # The version in the group's own spec, which during a chained upgrade is not yet its target.
     spec: str | None = None
     target: str | None = None
+    # What the provider applies in place of the spec, after the cloud's own upgrade.
+    sent: str | None = None
+    # Neither the group nor its control plane names a version, so no controller will move the group.
+    unasked: bool = False
+    # The provider chooses the patch, so what runs is held only against the target's minor.
+    by_minor: bool = False
     desired: int | None = None
     machines: tuple[GroupMachine, ...] = ()
     sets: tuple[MachineSet, ...] = ()
@@ -73,13 +85,20 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def rolling(self) -> bool:
         """The group's spec asks for work that is not finished."""
-        behind = any(versions.is_older(entry.version, self.spec or self.target) for entry in self.machineless)
+        behind = not self.unasked and self._runs_below(self.sent or self.spec or self.target)
         return self.provider_busy or behind or any(machine.rolling for machine in self.machines)
 
     @cached_property
     def work(self) -> bool:
-        behind = any(versions.is_older(entry.version, self.target) for entry in self.machineless)
+        behind = self._runs_below(self.target)
         return self.rolling or self.awaits_target or behind or any(machine.work for machine in self.machines)
+
+    def _runs_below(self, version: str | None) -> bool:
+        return any(versions.is_older(entry.version, self.binding(version)) for entry in self.machineless)
+
+    def binding(self, version: str | None) -> str | None:
+        """As much of a version as what runs has to match."""
+        return versions.without_patch(version) if self.by_minor else version
 
     @property
     def ref(self) -> ObjectRef:
@@ -105,7 +124,7 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def running(self) -> list[str]:
         """The versions that are confirmed to run, oldest first."""
-        found = {m.kubelet_version for m in self.machine_records} | {e.version for e in self.machineless}
+        found = {m.running_version for m in self.machines} | {e.version for e in self.machineless}
         return sorted((text for text in found if text and versions.kubernetes(text)), key=versions.sort_key)
 
     @cached_property
@@ -118,7 +137,7 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
         """Holds a bucket, at zero, also for a version that is reported without a count."""
         counts = Counter(machine.bucket for machine in self.machines)
         for entry in self.machineless:
-            counts[bucket_of(entry.version, self.target)] += entry.replicas or 0
+            counts[bucket_of(entry.version, self.binding(self.target))] += entry.replicas or 0
         if self.unseen or self.uncounted:
             counts[Bucket.UNKNOWN] += self.unseen
         return counts

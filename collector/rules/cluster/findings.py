@@ -85,10 +85,11 @@ def _workers_behind(facts: ClusterFacts) -> Cases:
 
 @finds("KubeletDiffersFromSpec")
 def _kubelets_off_spec(facts: ClusterFacts) -> Cases:
-    for machine in facts.machines:
-        differs = versions.compare(machine.kubelet_version, declared_version(machine))
-        if differs and not machine.updating_in_place:
-            yield _ref(machine), f"declares {machine.version} but runs kubelet {machine.kubelet_version}"
+    for group in facts.groups:
+        for machine in group.machine_records:
+            differs = versions.compare(machine.kubelet_version, group.binding(declared_version(machine)))
+            if differs and not machine.updating_in_place:
+                yield _ref(machine), f"declares {machine.version} but runs kubelet {machine.kubelet_version}"
 
 
 @finds("SuffixOnlyMismatch")
@@ -115,7 +116,7 @@ def _taken_for_updating(group: NodeGroup, stuck: bool) -> Iterator[tuple[ObjectR
 def _ahead_of_target(facts: ClusterFacts) -> Cases:
     for group in facts.groups:
         running = versions.highest(group.running)
-        if group.activity is Activity.IDLE and versions.is_older(group.target, running):
+        if group.activity is Activity.IDLE and versions.is_older(group.binding(group.target), running):
             yield group.ref, f"runs {running}, above its target of {group.target}"
         elif isinstance(record := group.record, ControlPlane):
             running, target = record.current_distribution_version, record.distribution_version
@@ -146,6 +147,18 @@ def _left_behind(facts: ClusterFacts) -> Cases:
             if machine.stranded and machine.bucket is Bucket.OFF_TARGET and not machine.record.deleted_at:
                 at = machine.record.kubelet_version or machine.record.version
                 yield _ref(machine.record), f"is at {at}, and nothing will take it to {group.target}"
+
+
+@finds("MachinesNotAdopted")
+def _not_adopted(facts: ClusterFacts) -> Cases:
+    """A dump may merely lack the owners, so the control plane must also show that it counts no Machines."""
+    record, cluster = facts.control_plane_record, facts.cluster
+    if record is None or cluster is None or record.paused or cluster.paused or record.replicas:
+        return
+    if record.replicas == 0 or cluster.initialized is False:
+        for machine in facts.groups[0].machine_records:
+            if machine.node_name and (machine.owner is None or machine.owner.kind == "Cluster"):
+                yield _ref(machine), f"runs, but {record.kind} {record.name} does not own it"
 
 
 @finds("DuplicateNode")

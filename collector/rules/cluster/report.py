@@ -60,7 +60,7 @@ def _control_plane_version(facts: ClusterFacts) -> str | None:
     counted = [entry.version for entry in _versions(group) if versions.kubernetes(entry.version)]
     if not group.machines:
         return versions.lowest((*counted, *group.running) or (fallback,))
-    kubelets = [machine.record.kubelet_version for machine in group.machines if machine.joined]
+    kubelets = [machine.running_version for machine in group.machines if machine.joined]
     return versions.lowest(group.running if all(kubelets) else counted) or (fallback if kubelets else None)
 
 
@@ -116,8 +116,8 @@ def _versions(group: NodeGroup) -> tuple[VersionCount, ...]:
 
 
 def _segment(machine: GroupMachine) -> Segment:
-    if machine.record.kubelet_version:
-        return Segment(machine.record.kubelet_version, 1, Evidence.RUNNING)
+    if machine.running_version:
+        return Segment(machine.running_version, 1, Evidence.RUNNING)
     declared = None if is_distribution(machine.record.version) else machine.record.version
     return Segment(declared, 1, Evidence.UNCONFIRMED if machine.joined else Evidence.JOINING)
 
@@ -141,6 +141,7 @@ def _machine(machine: GroupMachine) -> reports.MachineReport:
         name=record.name,
         node_name=record.node_name,
         spec_version=record.version,
+        applied_version=record.applied_version,
         kubelet_version=record.kubelet_version,
         bucket=machine.bucket,
         machine_set=set_of(record) or None,

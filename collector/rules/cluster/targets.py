@@ -9,6 +9,7 @@ from collector.objects.records import ControlPlane, Machine, MachineGroup, Topol
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
 from collector.rules import versions
+from collector.rules.cluster import confirmation
 from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup, bucket_of
 from collector.rules.cluster.ownership import ClusterObjects, WorkerObjects
 from collector.rules.conditions import current
@@ -22,32 +23,46 @@ class Target(NamedTuple):
     version: str | None
     inherited: bool = False
     implied_suffix: str = ""
+    # Only the minor has to match: in a spec, and in what runs.
+    spec_by_minor: bool = False
+    running_by_minor: bool = False
+    bare_machine_matches: bool = False
+
+    @property
+    def to_run(self) -> str | None:
+        return versions.without_patch(self.version) if self.running_by_minor else self.version
 
     def differs_from(self, declared: str | None) -> bool:
+        if self.spec_by_minor:
+            return bool(versions.compare(declared, versions.without_patch(self.version)))
         if self.inherited:
             return bool(versions.compare(declared, self.version))
         return versions.specs_differ(declared, self.version, self.implied_suffix)
 
+    def _differs_from_machine(self, declared: str | None) -> bool:
+        if self.bare_machine_matches and not versions.build_of(declared):
+            return bool(versions.compare(declared, self.version))
+        return self.differs_from(declared)
+
     def has_work_for(self, machine: Machine) -> bool:
         if (declared := declared_version(machine)) is None:
-            return versions.is_older(machine.kubelet_version, self.version)
+            return versions.is_older(machine.kubelet_version, self.to_run)
         updating = machine.updating_in_place and machine.kubelet_version != declared
-        return updating or self.differs_from(declared)
+        return updating or self._differs_from_machine(declared)
 
-    def bucket_of(self, machine: Machine) -> Bucket:
-        if not (machine.node_name or machine.kubelet_version):
-            return Bucket.JOINING
-        if self.differs_from(declared := declared_version(machine)):
+    def bucket_of(self, machine: Machine, running: str | None) -> Bucket:
+        """Of a Machine that has joined."""
+        if self._differs_from_machine(declared := declared_version(machine)):
             return Bucket.OFF_TARGET
         # No kubelet can confirm a distribution's version, so any running kubelet counts.
         if machine.kubelet_version and is_distribution(declared) and is_distribution(self.version):
             return Bucket.AT_TARGET
-        return bucket_of(machine.kubelet_version, self.version)
+        return bucket_of(running, self.to_run)
 
 
 def declared_version(machine: Machine) -> str | None:
     """A pool Machine's version is only a copy of its kubelet's."""
-    return machine.version if machine.pool_name is None else None
+    return (machine.applied_version or machine.version) if machine.pool_name is None else None
 
 
 def distribution_of(objects: ClusterObjects) -> Distribution | None:
@@ -68,10 +83,23 @@ def node_groups_of(objects: ClusterObjects, *, machines_readable: bool) -> Group
     )
 
 
-def _judge(machine: Machine, target: Target, spec_target: Target, stranded: bool) -> GroupMachine:
+def _judge(
+    machine: Machine,
+    target: Target,
+    spec_target: Target,
+    stranded: bool,
+    control_plane: ControlPlane | None = None,
+) -> GroupMachine:
+    """`control_plane` is given for that control plane's own Machines."""
+    machine = confirmation.with_applied_version(machine, control_plane)
     rolling = not stranded and spec_target.has_work_for(machine)
     work = rolling or (not stranded and target.has_work_for(machine))
-    return GroupMachine(machine, target.bucket_of(machine), work, rolling, stranded)
+    vouched = confirmation.version_without_kubelet(machine, control_plane)
+    joined = (
+        machine.node_name or machine.kubelet_version or confirmation.runs_no_kubelet(machine, control_plane)
+    )
+    bucket = target.bucket_of(machine, machine.kubelet_version or vouched) if joined else Bucket.JOINING
+    return GroupMachine(machine, bucket, work, rolling, stranded, vouched)
 
 
 def _unseen(desired: int | None, replicas: int | None, seen: int, machines_readable: bool) -> int:
@@ -90,7 +118,9 @@ def _control_plane(objects: ClusterObjects, machines_readable: bool) -> NodeGrou
     machineless: tuple[VersionCount, ...] = ()
     desired, unseen = _control_plane_desired(objects, kind), 0
     if record and managed:
-        machineless = reported or _current_version(record)
+        machineless = confirmation.managed_versions(record, reported)
+        if target.version is None:
+            target = target._replace(version=versions.highest(entry.version for entry in machineless))
         desired = record.desired if any(entry.replicas for entry in machineless) else None
         # Above its target, as after the cloud's own upgrade, a control plane has nothing left to do.
         follows_spec = not any(versions.is_older(target.version, entry.version) for entry in machineless)
@@ -104,8 +134,9 @@ def _control_plane(objects: ClusterObjects, machines_readable: bool) -> NodeGrou
         record=record,
         spec=spec,
         target=target.version,
+        by_minor=target.running_by_minor,
         desired=desired,
-        machines=tuple([_judge(machine, target, spec_target, kind is None) for machine in machines]),
+        machines=tuple([_judge(machine, target, spec_target, kind is None, record) for machine in machines]),
         reported=reported,
         machineless=machineless,
         unseen=unseen,
@@ -113,6 +144,7 @@ def _control_plane(objects: ClusterObjects, machines_readable: bool) -> NodeGrou
         in_topology=objects.topology is not None,
         awaits_target=(follows_spec and target.differs_from(spec)) or _distribution_lags(objects),
         provider_busy=_provider_is_busy(objects, target, unseen),
+        unconfirmable=provider_of(record).unconfirmable,
     )
 
 
@@ -130,8 +162,15 @@ def _control_plane_targets(objects: ClusterObjects) -> tuple[str | None, Target,
     spec = record.version if record else versions.highest(machine.version for machine in machines)
     asked = objects.topology.version if objects.topology else None
     target = asked if asked and not is_distribution(asked) else spec
-    implied = provider_of(record).implied_suffix
-    return spec, Target(target, implied_suffix=implied), Target(spec or target, implied_suffix=implied)
+    provider = provider_of(record)
+    final = Target(
+        target,
+        implied_suffix=provider.implied_suffix,
+        spec_by_minor=provider.moves_by_minor,
+        running_by_minor=provider.moves_by_minor or provider.installs_by_minor,
+        bare_machine_matches=provider.bare_machine_matches,
+    )
+    return spec, final, final._replace(version=spec or target)
 
 
 def _control_plane_reported(objects: ClusterObjects) -> tuple[VersionCount, ...] | None:
@@ -148,11 +187,6 @@ def _control_plane_desired(objects: ClusterObjects, controller_kind: str | None)
     return (len(objects.control_plane_machines) or None) if controller_kind is None else None
 
 
-def _current_version(record: ControlPlane) -> tuple[VersionCount, ...]:
-    version = record.current_version
-    return (VersionCount(version, None),) if version and versions.kubernetes(version) else ()
-
-
 def _distribution_lags(objects: ClusterObjects) -> bool:
     found = distribution_of(objects)
     return found is not None and versions.is_older(found.version, found.target_version)
@@ -165,6 +199,8 @@ def _provider_is_busy(objects: ClusterObjects, target: Target, unseen: int) -> b
     all_unseen = unseen and not objects.control_plane_machines
     if all_unseen and versions.is_older(record.current_version, record.version):
         return True
+    if confirmation.status_lags(record, objects.control_plane_machines):
+        return True
     lags = versions.is_older(record.current_distribution_version, record.distribution_version)
     return lags or target.differs_from(record.applied_version)
 
@@ -175,8 +211,16 @@ def _worker_group(
     record = found.record
     spec = record.version if record else versions.highest(map(declared_version, found.machines))
     target = _topology_target(objects, found) or _own_target(spec, control_plane, distribution_of(objects))
-    spec_target, stranded = Target(spec) if spec else target, _stranded(objects, found)
-    machines = tuple([_judge(m, target, spec_target, m.name in stranded) for m in found.machines])
+    sent = _sent_by_cloud(objects, found, spec or target.version)
+    if versions.is_older(target.version, sent):
+        target = Target(sent, inherited=True)
+    unasked = control_plane.managed and target.inherited and not (spec or sent or control_plane.spec)
+    target = _with_precision(target, objects, found, unasked)
+    spec_target = (
+        target._replace(version=spec, inherited=False) if spec else Target(None) if unasked else target
+    )
+    stranded, records = _stranded(objects, found), confirmation.with_release_annotations(objects, found)
+    machines = tuple([_judge(m, target, spec_target, m.name in stranded) for m in records])
     machineless, unseen = _replicas_without_machines(found, machines_readable)
     hidden = found.kind != "MachineSet" and bool(unseen or machineless)
     follows_spec = hidden or any(not machine.stranded for machine in machines)
@@ -187,6 +231,9 @@ def _worker_group(
         record=record,
         spec=spec,
         target=target.version,
+        sent=sent,
+        unasked=unasked,
+        by_minor=target.running_by_minor,
         desired=record.desired if record else 1 if found.kind == "Machine" else None,
         machines=machines,
         sets=found.sets,
@@ -194,8 +241,25 @@ def _worker_group(
         machineless=machineless,
         unseen=unseen,
         in_topology=_in_topology(objects, found),
-        awaits_target=follows_spec and target.differs_from(spec),
+        awaits_target=follows_spec and target.differs_from(sent or spec),
+        unconfirmable=confirmation.why_pool_is_unconfirmable(objects, found) if machines_readable else None,
     )
+
+
+def _sent_by_cloud(objects: ClusterObjects, found: WorkerObjects, asked: str | None) -> str | None:
+    """The version of the cloud's own upgrade, for a pool that asks for less."""
+    automatic = objects.control_plane.auto_upgrade_version if objects.control_plane else None
+    return automatic if found.kind == "MachinePool" and versions.is_older(asked, automatic) else None
+
+
+def _with_precision(target: Target, objects: ClusterObjects, found: WorkerObjects, unasked: bool) -> Target:
+    """The target of a worker group, cut to the minor wherever nothing would act on its patch."""
+    provider = provider_of(objects.control_plane)
+    by_minor = unasked or (provider.pools_move_by_minor and found.kind == "MachinePool")
+    running_by_minor = (
+        by_minor or provider.installs_by_minor or (target.inherited and provider.moves_by_minor)
+    )
+    return target._replace(spec_by_minor=by_minor, running_by_minor=running_by_minor)
 
 
 def _in_topology(objects: ClusterObjects, found: WorkerObjects) -> bool:
@@ -226,7 +290,7 @@ def _own_target(spec: str | None, control_plane: NodeGroup, distribution: Distri
     """Outside a topology, a group's target is its own spec, unless that lags the control plane's target."""
     leader = distribution.target_version if distribution and is_distribution(spec) else control_plane.target
     own, led = parse_version(spec), parse_version(leader)
-    if own and led and control_plane.managed:
+    if own and led and (control_plane.managed or control_plane.by_minor):
         lags = own.is_kubernetes == led.is_kubernetes and own[:2] < led[:2]
     else:
         lags = versions.is_older(spec, leader)
@@ -235,7 +299,9 @@ def _own_target(spec: str | None, control_plane: NodeGroup, distribution: Distri
 
 def _stranded(objects: ClusterObjects, found: WorkerObjects) -> set[str]:
     """The names of the Machines that no controller will replace or update."""
-    if provider_of(objects.control_plane).upgrades_in_place:
+    if provider_of(objects.control_plane).upgrades_in_place or confirmation.is_upgraded_in_place(
+        objects, found
+    ):
         return set()
     if found.kind in ("MachineSet", "Machine"):
         return {machine.name for machine in found.machines}

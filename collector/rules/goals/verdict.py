@@ -29,6 +29,9 @@ class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, g
     unconfirmed: tuple[str, ...] = ()
     # Everything in the cluster was read and reports a running version.
     whole: bool = False
+    # Why a provider can never report a version, and why the control plane's comes with no patch.
+    unconfirmable: tuple[str, ...] = ()
+    unconfirmable_patch: str | None = None
     target: str | None = None
     distribution_version: str | None = None
     distribution_target: str | None = None
@@ -78,14 +81,17 @@ _POSITIONS = {
 def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
     segments = (*report.control_plane.segments, *report.workers.segments)
     outside_topology = (group for group in report.workers.groups if not group.in_topology)
-    distribution = report.distribution
+    distribution, control_plane = report.distribution, running_releases(report.control_plane)
+    silent = report.workers.groups if control_plane else report.parts
     return GateFacts(
         running=running_releases(report.control_plane, report.workers),
-        control_plane=running_releases(report.control_plane),
+        control_plane=control_plane,
         oldest_outside_topology=versions.lowest(running_releases(*outside_topology)),
         declared=_oldest_first(_declared_versions(report)),
         unconfirmed=_oldest_first(each.version for each in segments if each.evidence is not Evidence.RUNNING),
         whole=_is_whole(report),
+        unconfirmable=tuple(sorted({part.unconfirmable for part in silent if part.unconfirmable})),
+        unconfirmable_patch=report.control_plane.unconfirmable if control_plane else None,
         target=report.upgrade.target_version,
         distribution_version=distribution.version if distribution else None,
         distribution_target=distribution.target_version if distribution else None,
@@ -106,7 +112,7 @@ def _declared_versions(report: ClusterReport) -> Iterator[str | None]:
     for part in report.parts:
         # A pool Machine's version is only a copy of its kubelet's.
         if part.kind != "MachinePool":
-            yield from (machine.spec_version for machine in part.machines)
+            yield from (machine.applied_version or machine.spec_version for machine in part.machines)
         if part.segments or part.activity is not Activity.IDLE:
             yield part.spec_version
 
@@ -185,20 +191,26 @@ def _doubt(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement | 
     """What keeps a cluster with nothing known to be behind from being Done."""
     if not (running := _running(facts, goal)):
         kind = "Kubernetes" if goal.is_kubernetes else "distribution"
-        return Judgement(Verdict.UNKNOWN, f"It reports no running {kind} version")
+        return _unknown(f"It reports no running {kind} version", *facts.unconfirmable)
     if not facts.whole or (goal.is_kubernetes and not facts.control_plane):
-        return Judgement(Verdict.UNKNOWN, "Part of it reports no running version, or could not be read")
+        return _unknown("Part of it reports no running version, or could not be read", *facts.unconfirmable)
     # A distribution's version speaks for the workers only if they are confirmed at their targets.
     if not goal.is_kubernetes and state is not UpgradeState.UP_TO_DATE:
         if state is UpgradeState.DRIFTED and versions.compare(running[0], _text(goal)) == 0:
             return Judgement(Verdict.NOT_DONE, f"Not every Node has followed it to {running[0]}")
-        return Judgement(Verdict.UNKNOWN, f"Its control plane runs {running[0]}; nothing confirms the rest")
+        return _unknown(
+            f"Its control plane runs {running[0]}; nothing confirms the rest", *facts.unconfirmable
+        )
     for text in running:
         if _is_too_vague(text, goal):
-            return Judgement(Verdict.UNKNOWN, f"It reports only {text}, with no patch")
+            return _unknown(f"It reports only {text}, with no patch", facts.unconfirmable_patch)
         if goal.suffix and not facts.declared and versions.compare(text, _text(goal)) == 0:
             return Judgement(Verdict.UNKNOWN, "No spec says which build it runs")
     return None
+
+
+def _unknown(*sentences: str | None) -> Judgement:
+    return Judgement(Verdict.UNKNOWN, ". ".join(text.rstrip(".") for text in sentences if text))
 
 
 def _is_too_vague(text: str, goal: Version) -> bool:

@@ -31,7 +31,7 @@ def key_of(part: PartReport) -> str:
 
 
 def nodes_due(part: PartReport) -> int:
-    """A control plane that is up with no Node at all runs no kubelets, as k0s's does by default."""
+    """A control plane that is up with no Machine joined runs no kubelets, though it does not say so."""
     nodeless = part.machines and all(machine.bucket is Bucket.JOINING for machine in part.machines)
     return 0 if nodeless and isinstance(part, ControlPlaneReport) else part.progress.desired or 0
 

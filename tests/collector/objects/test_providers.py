@@ -119,7 +119,8 @@ def test_a_managed_control_plane_that_reports_no_version_is_unknown():
     ("kind", "desired", "declared", "state"),
     [
         ("K0sControlPlane", "v1.34.2", "v1.34.2+k0s.0", "UpToDate"),
-        ("K0sControlPlane", "v1.34.2+k0s.1", "v1.34.2", "Pending"),
+        ("K0sControlPlane", "v1.34.2+k0s.1", "v1.34.2", "UpToDate"),
+        ("K0sControlPlane", "v1.34.2+k0s.1", "v1.34.2+k0s.0", "Pending"),
         ("RKE2ControlPlane", "v1.34.2+rke2r2", "v1.34.2+rke2r1", "Pending"),
     ],
 )
