@@ -47,6 +47,11 @@ def sharing(second):
     return edit(shop(workers=[OLD, second]), "shop-md-1", status={"nodeRef": {"name": "shop-md-0"}})
 
 
+def restored(counted):
+    orphan = host(OLD, metadata={"labels": {f"{CAPI}/control-plane": ""}})
+    return [*edit(shop(cp=()), "shop-cp", status={"replicas": counted}), machine("orphan", orphan)]
+
+
 def in_class(*conditions, **patch):
     return [*shop(), cluster_class(*conditions, **patch)]
 
@@ -64,9 +69,10 @@ CASES = {
         worker(f"{OLD}+k0s", conditions=[condition("UpToDate", "False", "Updating")]),
         worker(f"{OLD}+k0s", conditions=[condition("UpToDate")]),
     ),
-    "AheadOfTarget": (managed(OLD, "v1.33.5"), managed("v1.33", "v1.33.5")),
+    "AheadOfTarget": (managed(OLD, NEW), managed(OLD, "v1.33.5")),
     "UnreadableVersion": (worker("latest"), worker("1.33.4")),
     "MachinesLeftBehind": (at_rest(OLD, "v1.33.3"), at_rest(OLD, OLD)),
+    "MachinesNotAdopted": (restored(counted=0), restored(counted=1)),
     "DuplicateNode": (sharing(OLD), sharing(leaving(OLD))),
     "CertificatesExpiring": (expiring(30 * DAY), expiring(30 * DAY + 1)),
     "OutdatedRefs": (

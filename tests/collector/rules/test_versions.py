@@ -90,7 +90,7 @@ def test_labels_place_machines_whose_owners_a_restore_has_dropped():
 
 def test_the_singular_status_version_gives_the_current_version_and_never_a_list():
     plane = judged(managed(OLD, OLD)).control_plane
-    assert (plane.version, plane.versions, plane.managed) == (OLD, (), True)
+    assert (plane.version, plane.versions, plane.managed) == ("v1.33", (), True)
 
 
 def test_the_control_planes_version_is_the_lowest_that_runs():
