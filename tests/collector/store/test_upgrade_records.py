@@ -135,7 +135,7 @@ def test_what_an_autoscaler_adds_or_removes_is_not_awaited(store, workers):
 
 def test_a_managed_control_plane_gets_a_record(store):
     store.play([managed(OLD, OLD), managed(NEW, OLD), managed(NEW, NEW)])
-    assert store.outcomes == [(OLD, NEW, "Completed")]
+    assert store.outcomes == [("v1.33", NEW, "Completed")]
 
 
 @pytest.mark.parametrize(
