@@ -3,14 +3,20 @@
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
+from collector.assessment import assess_reading
 from collector.objects import records
+from collector.objects.parse import reading_of
 from collector.objects.version import parse_version
 from collector.rules.cluster.state import WORKING_STATES
 from collector.rules.goals.verdict import gate_facts_of, verdict_on
+from collector.sources.spec import SourceSpec
 from tests.support.builders import (
     CAPI,
+    at,
     cluster_of,
     edit,
     group,
@@ -286,6 +292,28 @@ def test_the_gate_says_what_can_never_be_confirmed(objects, goal, words):
 def test_a_pool_that_is_only_late_with_its_versions_is_not_unconfirmable():
     report = judged(eks("v1.35", "1.35") + pool("v1.35") + pool("v1.35", "v1.35.1", name="other"))
     assert [found.unconfirmable for found in report.workers.groups] == [None, None]
+
+
+def as_released(record):
+    """The record as a release without the newer fields stored it."""
+    newer = ("annotated_release", "auto_upgrade_version", "runs_no_kubelets")
+    stored = {key: value for key, value in msgspec.to_builtins(record).items() if key not in newer}
+    return msgspec.convert(stored, records.Record)
+
+
+@pytest.mark.parametrize(
+    ("objects", "expected"),
+    [
+        (in_place_pool("4.20.2"), "Drifted"),
+        (controllers(K0S_NEW, K0S_NEW, controller(K0S_NEW)), "Unknown"),
+        (aks("v1.33.2", "v1.35.4") + pool("v1.33.2", "v1.35.4"), "Drifted"),
+    ],
+)
+def test_records_stored_without_the_newer_fields_open_no_upgrade(objects, expected):
+    read = reading_of(objects)
+    batches = [replace(batch, records=list(map(as_released, batch.records))) for batch in read.batches]
+    (report,) = assess_reading(SourceSpec(name="test"), replace(read, batches=batches), at(SOON)).clusters
+    assert report.upgrade.state == expected
 
 
 def test_the_record_format_follows_the_parsers(tmp_path):
