@@ -106,6 +106,7 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
         return (found := self.condition(type_)) is not None and found.status == status
 
 
+OPENSHIFT_NAMESPACE = "openshift-machine-api"
 OPENSHIFT_GROUPS = ("machine.openshift.io", "config.openshift.io", "machineconfiguration.openshift.io")
 
 

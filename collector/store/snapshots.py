@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, Source, Upgrade
 from collector.models.history import Snapshot, span_of
-from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period
+from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeState
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
@@ -84,7 +84,9 @@ class History:
         support = end_of_life_codes(
             running_minors(report.control_plane, report.workers), facts.end_of_life, clock
         )
-        fields = columns.cluster_columns(report, open_upgrade=tracked.open is not None) | {
+        # A stalled rollback has no record, and is unfinished all the same.
+        unfinished = tracked.open is not None or report.upgrade.state is UpgradeState.STALLED
+        fields = columns.cluster_columns(report, open_upgrade=unfinished) | {
             "end_of_life": tags(map("=".join, support.items())),
             "recheck_at": clock.recheck_at,
         }

@@ -28,6 +28,8 @@ _WAIT_TITLES = {
     WaitReason.NODE_NOT_JOINED: "Node not joined yet",
     WaitReason.VOLUME_DETACH: "Volumes detaching",
     WaitReason.IN_PLACE_UPDATE: "In-place update",
+    WaitReason.ETCD_NOT_READY: "etcd not ready",
+    WaitReason.CONTROLLER_PENDING: "Waits for its controller",
 }
 
 

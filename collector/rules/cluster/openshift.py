@@ -9,6 +9,7 @@ import msgspec
 
 from collector.objects.records import (
     OPENSHIFT_GROUPS,
+    OPENSHIFT_NAMESPACE,
     ClusterVersion,
     ConfigPool,
     Infrastructure,
@@ -23,14 +24,14 @@ from collector.reports import Activity, Bucket, ClusterReport, Distribution, Mis
 from collector.rules import versions
 from collector.rules.clock import Clock
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, Groups, NodeGroup, UpgradeWork
+from collector.rules.cluster.group_waits import next_move, refusal_waits
 from collector.rules.cluster.ownership import MachineSet, oldest_first, set_of
 from collector.rules.cluster.report import build_report
 from collector.rules.cluster.steps import distribution_steps
-from collector.rules.cluster.waits import quoting, wait_on
+from collector.rules.cluster.waits import HOLDS, quoting, wait_on
 from collector.rules.history.gaps import unreadable
 from collector.rules.source_facts import SourceFacts
 
-NAMESPACE = "openshift-machine-api"
 _STUCK = ("Degraded", "Unreconcilable")
 
 
@@ -70,7 +71,7 @@ def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Cl
     distribution = _distribution(cluster_version)
     missing = unreadable(gaps, oldest_first(records, Malformed)) or map(Missing, _absences(objects))
     facts = ClusterFacts(
-        namespace=NAMESPACE,
+        namespace=OPENSHIFT_NAMESPACE,
         name=name,
         uid=cluster_version.uid if cluster_version else None,
         record=cluster_version,
@@ -294,7 +295,7 @@ def _upgrade_work(record: ClusterVersion, groups: Groups, hosts: list[Host]) -> 
         from_version=next((entry.version for entry in earlier if entry.completed), None),
         to_version=target,
         steps=distribution_steps(groups, target),
-        waits=(*_cluster_waits(record, groups), *_node_waits(groups, hosts)),
+        waits=_waits(record, groups, hosts),
         started_at=release.started_at,
         last_progress_at=_failing_since(record, groups),
         manifests_applied=None if release.completed else record.manifests_applied,
@@ -306,6 +307,19 @@ def _failing_since(cluster_version: ClusterVersion, groups: Groups) -> datetime 
     failing = [(cluster_version, "Failing"), *((group.record, "Degraded") for group in groups if group.work)]
     found = (record.condition(type_) for record, type_ in failing if record and record.says(type_, "True"))
     return min((failure.changed_at for failure in found if failure and failure.changed_at), default=None)
+
+
+def _waits(cluster_version: ClusterVersion, groups: Groups, hosts: list[Host]) -> tuple[Wait, ...]:
+    waits = [*_cluster_waits(cluster_version, groups), *_node_waits(groups, hosts)]
+    unheld = [group for group in groups if group.work and not group.hold]
+    # A pool's Degraded conditions only repeat what its stuck Nodes say.
+    if not any(host.node and host.node.config_state in _STUCK for host in hosts):
+        for record in filter(None, (group.record for group in unheld)):
+            waits += refusal_waits(record, waits)
+    if unheld and all(wait.reason in HOLDS for wait in waits):
+        record, since = unheld[0].record or cluster_version, cluster_version.history[0].started_at
+        waits.append(wait_on(WaitReason.CONTROLLER_PENDING, record, next_move(unheld[0]), since))
+    return tuple(waits)
 
 
 def _cluster_waits(cluster_version: ClusterVersion, groups: Groups) -> Iterator[Wait]:

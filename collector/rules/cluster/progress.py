@@ -1,29 +1,25 @@
 """How far the upgrade of a Cluster API cluster has come, and when it last advanced."""
 
-from collections.abc import Iterator
-from datetime import datetime
-
 from msgspec.structs import replace
 
-from collector.objects.providers import provider_of
-from collector.objects.records import Cluster, Machine, Topology
+from collector.objects.records import Machine, Topology
 from collector.objects.version import is_distribution
 from collector.reports import Activity, Distribution, Side, Step, StepState
 from collector.rules import versions
-from collector.rules.cluster.facts import GroupMachine, Groups, NodeGroup, UpgradeWork
+from collector.rules.cluster.dates import upgrade_times
+from collector.rules.cluster.facts import Groups, NodeGroup, UpgradeWork
 from collector.rules.cluster.ownership import ClusterObjects
-from collector.rules.cluster.steps import distribution_steps, level_of, plan_steps, starting_version
+from collector.rules.cluster.steps import distribution_steps, finished_steps, plan_steps, starting_version
 from collector.rules.cluster.targets import distribution_of
-from collector.rules.cluster.waits import find_waits
-from collector.rules.conditions import current
-
-_ROLLOUT_SIGNS = (("RollingOut", "True"), ("MachinesUpToDate", "False"), ("MachinesSpecUpToDate", "False"))
+from collector.rules.cluster.upgrade_waits import closing_hook_wait, find_waits, is_paused_for_etcd
 
 
 def upgrade_work(objects: ClusterObjects, groups: Groups, offered: tuple[str, ...]) -> UpgradeWork | None:
     """`offered` are the versions that the cluster's class lists."""
     if not any(group.work for group in groups):
-        return None
+        return _held_open(objects, groups)
+    if is_paused_for_etcd(objects):
+        groups = (replace(groups[0], hold=None), *groups[1:])
     start, distribution = starting_version(groups), distribution_of(objects)
     if distribution is not None and distribution.target_version is not None:
         start = versions.lowest((distribution.version, None if versions.kubernetes(start) else start))
@@ -35,9 +31,16 @@ def upgrade_work(objects: ClusterObjects, groups: Groups, offered: tuple[str, ..
         steps = tuple(
             replace(s, state=StepState.WAITING) if s.state is StepState.RUNNING else s for s in steps
         )
-    held, waits = _is_held(objects.topology, groups, steps), tuple(find_waits(objects.cluster, groups))
-    times = _times(objects.cluster, groups, start, steps)
+    held, waits = _is_held(objects.topology, groups, steps), tuple(find_waits(objects, groups))
+    times = upgrade_times(objects, groups, start, steps)
     return UpgradeWork(held, begun, start, _destination(groups, distribution), steps, waits, *times)
+
+
+def _held_open(objects: ClusterObjects, groups: Groups) -> UpgradeWork | None:
+    """Every group has arrived, but Cluster API accepts no other version until its last hook lets go."""
+    if (wait := closing_hook_wait(objects.cluster)) is None:
+        return None
+    return UpgradeWork(True, True, None, groups[0].target, finished_steps(groups), (wait,), wait.since, None)
 
 
 def _destination(groups: Groups, distribution: Distribution | None) -> str | None:
@@ -82,54 +85,3 @@ def _is_moving(machine: Machine, spec: str | None) -> bool:
     version = machine.version
     at_spec = versions.compare(version, spec) == 0 and not versions.specs_differ(version, spec)
     return at_spec or machine.updating_in_place or machine.deleted_at is not None
-
-
-def _times(
-    cluster: Cluster | None, groups: Groups, start: str | None, steps: tuple[Step, ...]
-) -> tuple[datetime | None, datetime | None]:
-    """When the upgrade began and when it last advanced, by the objects' own timestamps."""
-    old, new = _old_and_new(groups, start, {step.version for step in steps})
-    asked_at = list(filter(None, _spec_changes(cluster, groups)))
-    created_at = [machine.record.created_at for machine in new if machine.record.created_at]
-    # A new Machine is no progress until it joins, or replacing a failing Machine for ever would never stall.
-    advanced = [_joined_at(machine.record) for machine in new if machine.joined] + [m.deleted_at for m in old]
-    last = max(filter(None, (*asked_at, *advanced)), default=None) or min(created_at, default=None)
-    if last is not None and (resumed := current(cluster, "Paused", "False")) and resumed.changed_at:
-        last = max(last, resumed.changed_at)
-    return min((*asked_at, *created_at), default=last), last
-
-
-def _old_and_new(
-    groups: Groups, start: str | None, planned: set[str]
-) -> tuple[list[Machine], list[GroupMachine]]:
-    """The Machines that are still at the starting version, and those that the upgrade has created."""
-    machines = [machine for group in groups for machine in group.machines if not machine.stranded]
-    old = [m.record for m in machines if m.work and m.joined and level_of(m) == start]
-    if provider_of(groups[0].record).upgrades_in_place:
-        return old, []
-    newest_old = max(filter(None, (machine.created_at for machine in old)), default=None)
-    return old, [m for m in machines if level_of(m) != start and _is_replacement(m, planned, newest_old)]
-
-
-def _is_replacement(machine: GroupMachine, planned: set[str], newest_old: datetime | None) -> bool:
-    # A Machine that is no newer than the old Machines was updated in place, so its age says nothing.
-    if (created := machine.record.created_at) is None or (newest_old and created <= newest_old):
-        return False
-    return any(versions.compare(level_of(machine), version) == 0 for version in planned)
-
-
-def _spec_changes(cluster: Cluster | None, groups: Groups) -> Iterator[datetime | None]:
-    """When the Cluster and its rolling groups were given their new versions."""
-    if reconciling := current(cluster, "TopologyReconciled", "False"):
-        yield reconciling.changed_at
-    for group in groups:
-        if group.rolling:
-            signs = (*_ROLLOUT_SIGNS, *provider_of(group.record).rollout_signs)
-            yield from (found.changed_at for sign in signs if (found := current(group.record, *sign)))
-            new_sets = (found for found in group.sets if group.spec and found.record.version == group.spec)
-            yield from (found.record.created_at for found in new_sets)
-
-
-def _joined_at(machine: Machine) -> datetime | None:
-    ready = machine.condition("NodeHealthy", "NodeReady", "Ready")
-    return (ready.changed_at if ready and ready.status == "True" else None) or machine.created_at

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from collector.reports import Bucket, UpgradeState, UpgradeStatus
 from collector.rules.cluster.facts import ClusterFacts
+from collector.rules.cluster.lifecycle import creation_waits, deletion_waits
 from collector.rules.cluster.steps import percent_of
 from collector.rules.cluster.unsettled import state_cause
 from collector.rules.cluster.waits import most_telling_first
 
 WORKING_STATES = (UpgradeState.HELD, UpgradeState.STALLED, UpgradeState.UPGRADING, UpgradeState.PENDING)
+_LIFECYCLE_WAITS = {UpgradeState.PROVISIONING: creation_waits, UpgradeState.DELETING: deletion_waits}
 
 
 def _is_drifted(facts: ClusterFacts) -> bool:
@@ -40,6 +42,9 @@ def upgrade_state(facts: ClusterFacts) -> UpgradeState:
 
 def upgrade_status(facts: ClusterFacts) -> UpgradeStatus:
     state, work, target = upgrade_state(facts), facts.work, facts.groups[0].target
+    if find_waits := _LIFECYCLE_WAITS.get(state):
+        waits = most_telling_first(find_waits(facts), held=True)
+        return UpgradeStatus(state=state, target_version=target, waiting_on=waits)
     if work is None or state not in WORKING_STATES:
         return UpgradeStatus(state=state, target_version=target, cause=state_cause(facts, state))
     return UpgradeStatus(

@@ -22,11 +22,17 @@ def level_of(machine: GroupMachine) -> str | None:
     return declared or machine.record.kubelet_version
 
 
+def never_ran(machine: GroupMachine, group: NodeGroup) -> bool:
+    """The Machine was made for a version that has since been taken back, and did not join."""
+    ahead = versions.sort_key(machine.record.version) > versions.sort_key(group.target)
+    return machine.work and not machine.joined and machine.record.version is not None and ahead
+
+
 def starting_version(groups: Iterable[NodeGroup]) -> str | None:
     levels: list[str | None] = []
     for group in groups:
         if group.work:
-            own = [level_of(machine) for machine in group.machines if machine.work]
+            own = [None if never_ran(m, group) else level_of(m) for m in group.machines if m.work]
             levels += own or [entry.version for entry in group.machineless] or [group.spec]
     return versions.lowest(levels)
 
@@ -40,7 +46,7 @@ def plan_steps(
     worker_stops = _worker_stops(workers, stops, topology)
     takers: dict[tuple[Side, str], list[NodeGroup]] = defaultdict(list)
     for group in groups:
-        involved = group.work or (_was_moved(group) and versions.is_older(start, group.target))
+        involved = group.work or (_was_moved(group) and _lies_ahead(start, group.target, groups))
         if group.target is None or not involved:
             continue
         route = stops if group is control_plane else worker_stops if group.in_topology else []
@@ -70,6 +76,22 @@ def in_order(steps: Iterable[Step]) -> tuple[Step, ...]:
 def percent_of(steps: tuple[Step, ...]) -> int:
     planned = sum(step.machines for step in steps)
     return min(99, 100 * sum(step.machines_done for step in steps) // planned) if planned else 0
+
+
+def finished_steps(groups: Groups) -> tuple[Step, ...]:
+    """The last steps of an upgrade in which every group has arrived."""
+    takers: dict[tuple[Side, str], list[NodeGroup]] = defaultdict(list)
+    for group in groups:
+        if group.target and group.in_topology and _was_moved(group):
+            takers[group.side, group.target].append(group)
+    return in_order(_step(side, version, taking) for (side, version), taking in takers.items())
+
+
+def _lies_ahead(start: str | None, target: str | None, groups: Groups) -> bool:
+    """Builds of one release have no reliable order, so a build is ahead if some group is moving to it."""
+    if versions.compare(start, target) != 0:
+        return versions.is_older(start, target)
+    return versions.specs_differ(start, target) and any(g.work and g.target == target for g in groups)
 
 
 def _was_moved(group: NodeGroup) -> bool:

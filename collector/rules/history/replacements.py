@@ -1,17 +1,19 @@
 """The end of an upgrade: the old Machines are gone, but it is not over until the new ones have joined."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections.abc import Mapping
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from collector.objects.kinds import CAPI
+from collector.objects.providers import CONTROL_PLANE_GROUP, PROVIDERS
+from collector.objects.records import OPENSHIFT_NAMESPACE, Base, Condition, Machine
 from collector.reports import (
     Bucket,
     ClusterReport,
+    ConditionReport,
     ControlPlaneReport,
     GroupReport,
-    ObjectRef,
+    MachineReport,
     Side,
     Step,
     StepState,
@@ -20,8 +22,10 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
-from collector.rules.cluster.causes import kubectl_line
-from collector.rules.cluster.waits import most_telling_first
+from collector.rules.cluster.group_waits import pending_wait, refusal_waits
+from collector.rules.cluster.machine_waits import arrival_wait
+from collector.rules.cluster.refusals import is_preflight
+from collector.rules.cluster.waits import changed_at, most_telling_first, quoting, wait_on
 
 PartReport = ControlPlaneReport | GroupReport
 
@@ -55,11 +59,12 @@ def awaiting_replacements(
 ) -> UpgradeStatus | None:
     """None once each part has as many Machines again as `expected` gives for its key."""
     short = [(part, count) for part in report.parts if (count := shortfall(expected, part))]
-    waits = list(_waits(report, [part for part, _ in short]))
+    joining = any(machine.bucket is Bucket.JOINING for part, _ in short for machine in part.machines)
     # A Machine that cannot be read may be the one that is awaited, and would be awaited for ever.
-    unread = 0 if waits else sum(entry.kind == "Machine" for entry in report.missing)
+    unread = 0 if joining or report.paused else sum(entry.kind == "Machine" for entry in report.missing)
     if sum(count for _, count in short) <= unread or not report.machines:
         return None
+    waits = [*_pauses(report), *(wait for part, count in short for wait in _waits(report, part, count))]
     lacking = dict.fromkeys(Side, 0)
     for part, count in short:
         lacking[Side.WORKERS if isinstance(part, GroupReport) else Side.CONTROL_PLANE] += count
@@ -77,15 +82,55 @@ def awaiting_replacements(
     )
 
 
-def _waits(report: ClusterReport, parts: list[PartReport]) -> Iterator[Wait]:
-    def wait(reason: WaitReason, kind: str, name: str, message: str, since: datetime | None) -> Wait:
-        line = kubectl_line(CAPI, kind, report.namespace, name)
-        return Wait(reason=reason, object=ObjectRef(kind, name), message=message, since=since, kubectl=line)
+def _waits(report: ClusterReport, part: PartReport, lacking: int) -> list[Wait]:
+    """The Machines that are on their way, and whatever keeps the part from making the others."""
+    waits = [arrival_wait(_as_machine(report, m)) for m in part.machines if m.bucket is Bucket.JOINING]
+    record = _as_record(report, part.kind or "ControlPlane", part.name or "", part.conditions)
+    sets = part.machine_sets if isinstance(part, GroupReport) else ()
+    newest = [found for found in sets if found.spec_version == part.spec_version][-1:]
+    for maker in (_as_record(report, "MachineSet", found.name, found.conditions) for found in newest):
+        waits += [
+            quoting(WaitReason.PREFLIGHT_FAILED, maker, c) for c in maker.conditions if is_preflight(c)
+        ][:1]
+        waits += refusal_waits(maker, waits)
+    waits += refusal_waits(record, waits)
+    to_do = f"{record.kind} {record.name} has yet to make {lacking} of its replacement Machines"
+    since = changed_at(record, "ScalingUp", "True")
+    return waits or [pending_wait(WaitReason.CONTROLLER_PENDING, record, to_do, since)]
 
-    for machine in (machine for part in parts for machine in part.machines):
-        if machine.bucket is Bucket.JOINING:
-            reason = WaitReason.MACHINE_FAILED if machine.phase == "Failed" else WaitReason.NODE_NOT_JOINED
-            message = machine.problem or "It has no Node yet"
-            yield wait(reason, "Machine", machine.name, message, machine.created_at)
-    if report.paused:
-        yield wait(WaitReason.PAUSED, "Cluster", report.name, f"Cluster {report.name} is paused", None)
+
+def _pauses(report: ClusterReport) -> list[Wait]:
+    cluster = _as_record(report, "Cluster", report.name, report.conditions)
+    since = changed_at(cluster, "Paused", "True")
+    return (
+        [wait_on(WaitReason.PAUSED, cluster, f"Cluster {report.name} is paused", since)]
+        if report.paused
+        else []
+    )
+
+
+def _as_record(report: ClusterReport, kind: str, name: str, conditions: tuple[ConditionReport, ...]) -> Base:
+    """As much of an object as its report keeps, so that the rules for waits can read it."""
+    kept = tuple(
+        Condition(
+            c.type, c.status, c.reason, c.message, c.severity, c.last_transition_time, None, bool(c.severity)
+        )
+        for c in conditions
+    )
+    return Base(
+        group=_api_group(report, kind), kind=kind, name=name, namespace=report.namespace, conditions=kept
+    )
+
+
+def _as_machine(report: ClusterReport, machine: MachineReport) -> Machine:
+    known = asdict(_as_record(report, machine.kind, machine.name, machine.conditions))
+    failure = machine.problem if machine.phase == "Failed" else None
+    return replace(Machine(**known), phase=machine.phase, failure=failure, created_at=machine.created_at)
+
+
+def _api_group(report: ClusterReport, kind: str) -> str:
+    if report.namespace == OPENSHIFT_NAMESPACE:
+        return "machineconfiguration.openshift.io" if kind == "MachineConfigPool" else "machine.openshift.io"
+    if kind != report.control_plane.kind:
+        return CAPI
+    return next((row.group for row in PROVIDERS if row.kind == kind), CONTROL_PLANE_GROUP)

@@ -16,7 +16,7 @@ def with_deadlines(status: UpgradeStatus, clock: Clock) -> UpgradeStatus:
     stalled = status.stalls_at is not None and clock.read_after(status.stalls_at)
     waits = most_telling_first(
         (_blocked_if_overdue(wait, clock, stalled=stalled) for wait in status.waiting_on),
-        held=status.state is UpgradeState.HELD,
+        held=status.state in (UpgradeState.HELD, UpgradeState.PROVISIONING, UpgradeState.DELETING),
     )
     blocked = stalled or any(wait.reason in BLOCKS for wait in waits)
     return replace(

@@ -119,6 +119,8 @@ def track(
     if tracker is not None:
         tracker = _advance(tracker, report, status, poll)
         status = _with_history(status, report, tracker, poll.stall_after)
+    elif status.state in WORKING_STATES:
+        status = _without_record(status, before, poll)
     return Tracked(replace(report, upgrade=with_deadlines(status, clock)), tracker, closed)
 
 
@@ -178,9 +180,30 @@ def _record_after_change(tracker: Tracker, poll: Poll) -> UpgradeRecord:
 
 def _is_false_start(report: ClusterReport) -> bool:
     """The only work is a newer Machine with no Node: its spec was not read yet, or was set back."""
-    return versions.is_older(report.upgrade.to_version, report.upgrade.from_version) and not _old_machines(
-        report
+    start, end = report.upgrade.from_version, report.upgrade.to_version
+    never_ran = start is None and any(
+        machine.bucket is Bucket.JOINING and versions.specs_differ(machine.spec_version, part.target_version)
+        for part in report.parts
+        for machine in part.machines
     )
+    return (never_ran or versions.is_older(end, start)) and not _old_machines(report)
+
+
+def _without_record(status: UpgradeStatus, before: ClusterReport | None, poll: Poll) -> UpgradeStatus:
+    """A false start opens no record, yet can stall. The previous report carries its clock."""
+    if status.state is UpgradeState.HELD:
+        return status
+    was, seen = before.upgrade if before else None, None
+    if (
+        was
+        and was.stalls_at
+        and (was.from_version, was.to_version) == (status.from_version, status.to_version)
+    ):
+        seen = was.last_progress_at
+    elif was:
+        seen = poll.at if poll.follows_closely else poll.previous_at
+    last = min(poll.at, max(filter(None, (seen, status.last_progress_at)), default=poll.at))
+    return replace(status, last_progress_at=last, stalls_at=last + poll.stall_after)
 
 
 def _is_unreadable(tracker: Tracker, before: ClusterReport | None, report: ClusterReport) -> bool:
@@ -225,7 +248,7 @@ def _origin(before: ClusterReport | None, report: ClusterReport) -> str | None:
     start = report.upgrade.from_version
     was = before.control_plane.spec_version if before else None
     moved = versions.is_older(was, report.control_plane.spec_version)
-    return was if moved and versions.is_older(was, start) else start
+    return was if moved and (start is None or versions.is_older(was, start)) else start
 
 
 def _unseen_upgrade(before: ClusterReport, report: ClusterReport) -> Ends | None:

@@ -98,7 +98,11 @@ def test_the_order_of_objects_changes_no_report(folder):
 def test_a_healthy_upgrade_raises_no_finding_and_no_alarm_in_any_frame(folder):
     for number, cluster in clusters_in(folder):
         assert undated(cluster) == [], number
-        assert set(reasons(cluster)) <= {"NodeNotJoined", "Draining", "MachineDeleting"}, number
+        routine = {"NodeNotJoined", "Draining", "MachineDeleting", "ControllerPending"}
+        if cluster.upgrade.state == "Provisioning":
+            routine.add("InfrastructureNotReady")
+        assert set(reasons(cluster)) <= routine, number
+        assert bool(reasons(cluster)) == (cluster.upgrade.state not in ("UpToDate", "Unknown")), number
         assert cluster.health == ("Unknown" if cluster.upgrade.state == "Provisioning" else "Healthy"), number
 
 

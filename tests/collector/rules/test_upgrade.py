@@ -159,7 +159,11 @@ def test_a_first_reading_counts_from_the_end_of_a_pause():
 
 def test_workers_that_a_topology_will_move_wait_for_no_person_though_the_cluster_is_missing():
     cluster = judged(without(shop(NEW, [host(NEW, created=-1)]), "Cluster"))
-    assert (cluster.upgrade.state, reasons(cluster), cluster.incomplete) == ("Upgrading", [], True)
+    assert (cluster.upgrade.state, reasons(cluster), cluster.incomplete) == (
+        "Upgrading",
+        ["ControllerPending"],
+        True,
+    )
 
 
 def test_a_hold_is_never_a_stall():

@@ -101,6 +101,9 @@ DELAYS = [
     ),
     ("InPlaceUpdate", "shop-cp-0", shop(NEW, [host(NEW, OLD, conditions=[condition("Updating")])])),
     ("ProviderUpdate", "shop-cp", managed(NEW, OLD)),
+    ("ControllerPending", "shop-cp", shop(NEW)),
+    ("ControllerError", "shop-md", edit(ROLLING, "shop-md", condition("Quota", "False", "CheckFailed"))),
+    ("EtcdNotReady", "shop", edit(shop(NEW), "shop", condition("ManagedEtcdReady", "False"))),
 ]
 
 
@@ -122,8 +125,9 @@ def test_any_other_wait_is_named_and_runs_toward_a_stall(reason, name, objects):
     assert upgrade.stalls_at is not None
 
 
-def test_every_reason_but_openshifts_own_has_a_case():
-    assert set(WaitReason) - {reason for reason, *_ in HOLDS + DELAYS} == {"OperatorsUpdating"}
+def test_every_reason_has_a_case():
+    elsewhere = {"OperatorsUpdating", "LifecycleHook", "InfrastructureNotReady"}
+    assert set(WaitReason) - {reason for reason, *_ in HOLDS + DELAYS} == elsewhere
 
 
 def test_a_wait_gives_the_controllers_words_since_when_and_the_line_to_look_further():
