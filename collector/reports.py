@@ -273,6 +273,12 @@ class WorkersReport(SideSummary, frozen=True, kw_only=True):
     groups: tuple[GroupReport, ...]
 
 
+class EtcdReport(Report, frozen=True, kw_only=True):
+    """The Machines of an external etcd cluster. They run no kubelet, so they are in no count of versions."""
+
+    machines: tuple[MachineReport, ...]
+
+
 class Distribution(Report, frozen=True):
     name: str
     version: str | None
@@ -382,6 +388,7 @@ class ClusterReport(ClusterBase, frozen=True, kw_only=True):
     class_offer: ClassOffer | None
     control_plane: ControlPlaneReport
     workers: WorkersReport
+    etcd: EtcdReport | None = None
     conditions: tuple[ConditionReport, ...]
 
     @property

@@ -57,6 +57,8 @@ class ControlPlaneProvider(NamedTuple):
     ready: tuple[str, ...] = ()
     creating: tuple[str, ...] = ()
     updating: tuple[str, ...] = ()
+    # `status.ready` is false during every update, so it proves no outage.
+    unready_while_updating: bool = False
     # Conditions, by type and status, whose last transition is the start of an upgrade.
     rollout_signs: tuple[tuple[str, str], ...] = ()
     # What the provider puts on its Machines: conditions that are good when True, and the endings of
@@ -146,7 +148,9 @@ PROVIDERS = (
         has_machines=False,
         auto_upgraded=("status.autoUpgradeVersion",),
     ),
-    ControlPlaneProvider("AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
+    ControlPlaneProvider(
+        "AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False, unready_while_updating=True
+    ),
     ControlPlaneProvider(
         "GCPManagedControlPlane",
         _INFRASTRUCTURE_GROUP,

@@ -1,8 +1,16 @@
 """What a condition means, in either style and whichever way round its type is phrased."""
 
+from collections.abc import Iterable
+
 from collector.objects.providers import MACHINE_CONDITIONS, provider_of
-from collector.objects.records import Base, Condition
+from collector.objects.records import Base, Condition, ControlPlane
 from collector.reports import ConditionReport, Meaning
+
+TROUBLE = (Meaning.BAD, Meaning.WARNING)
+SUMMARIES = ("Available", "Ready")
+# These sum up other conditions, and also turn False while Machines come and go, as in a plain scale-up.
+ROLL_UPS = {*SUMMARIES, "WorkersAvailable", "MachinesReady", "WorkerMachinesReady", "MachineSetReady"}
+ROLL_UPS |= {"ControlPlaneMachinesReady", "ReplicasReady", "ControlPlaneReady"}
 
 _TRUE_IS_ACTIVITY = {
     "RollingOut",
@@ -43,6 +51,11 @@ _TRUE_IS_GOOD = (
     | {"InstanceExists", "Drained", "IPAddressClaimed", "MachineCreation", "MachineCreated"}
     | {*_FALSE_IS_ACTIVITY, *_FALSE_IS_WARNING, *_DELETION_GATES, *MACHINE_CONDITIONS}
 )
+# Every control-plane provider has types of its own. These endings tell which way round they are phrased.
+_GOOD_ENDINGS = ("Healthy", "Ready", "Available")
+_BAD_ENDINGS = ("Unhealthy", "NotReady", "Unavailable", "Degraded", "Failed", "Failing")
+# A Machine gets these in turn, so the first that fails holds up the others.
+_START_UP_ORDER = ("BootstrapReady", "BootstrapConfigReady", "InfrastructureReady")
 
 TOPOLOGY_FAULTS = ("ReconcileFailed", "TopologyReconcileFailed", "ClusterClassNotReconciled")
 # Old-style conditions give these routine steps a severity of Warning or even Error.
@@ -56,11 +69,12 @@ def meaning_of(condition: Condition, record: Base) -> Meaning:
     type_, true = condition.type, condition.status == "True"
     if condition.status == "Unknown":
         return Meaning.UNKNOWN
-    if type_ in _TRUE_IS_BAD:
+    phrase = type_.removesuffix("Condition") if isinstance(record, ControlPlane) else ""
+    if type_ in _TRUE_IS_BAD or phrase.endswith(_BAD_ENDINGS):
         return Meaning.BAD if true else Meaning.GOOD
     if type_ in _TRUE_IS_ACTIVITY or (type_ not in _TRUE_IS_GOOD and provider_of(record).is_activity(type_)):
         return Meaning.ACTIVITY if true else Meaning.NEUTRAL
-    known = type_ in _TRUE_IS_GOOD or type_ in provider_of(record).ready
+    known = type_ in _TRUE_IS_GOOD or type_ in provider_of(record).ready or phrase.endswith(_GOOD_ENDINGS)
     # In the old style True is always good; a new-style type that we do not know may be either.
     if not (known or condition.old_style):
         return Meaning.NEUTRAL
@@ -93,6 +107,24 @@ def current(record: Base | None, type_: str, status: str) -> Condition | None:
 def explain(condition: Condition) -> str:
     reason = f" ({condition.reason})" if condition.reason else ""
     return condition.message or f"{condition.type} is {condition.status}{reason}"
+
+
+def most_specific(record: Base, among: Iterable[Condition] | None = None) -> Condition | None:
+    """The condition that best tells why the object is not ready. By default, of all that are not met."""
+
+    def rank(found: Condition) -> tuple[bool, bool, bool, int]:
+        step = _START_UP_ORDER.index(found.type) if found.type in _START_UP_ORDER else len(_START_UP_ORDER)
+        return not found.message, found.type in ROLL_UPS, meaning_of(found, record) not in TROUBLE, step
+
+    return min(_unmet(record) if among is None else among, key=rank, default=None)
+
+
+def _unmet(record: Base) -> Iterable[Condition]:
+    for found in record.conditions:
+        meaning = meaning_of(found, record)
+        waiting = meaning is Meaning.ACTIVITY and found.status == "False"
+        if meaning in TROUBLE or (waiting and found.type not in _FALSE_IS_ACTIVITY):
+            yield found
 
 
 def report_conditions(record: Base | None) -> tuple[ConditionReport, ...]:

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from collector.objects.records import Base
 from collector.reports import Side, Wait, WaitReason
+from collector.rules.cluster.excuses import is_handing_over
 from collector.rules.cluster.facts import NodeGroup
-from collector.rules.cluster.health import is_handing_over
 from collector.rules.cluster.machine_waits import machine_wait
 from collector.rules.cluster.refusals import (
     MEMBER_CHECKS,

@@ -1,112 +1,122 @@
 """Whether a cluster is well, apart from whether it is upgraded."""
 
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
 
-from collector.objects.records import Base, Condition, ControlPlane, Machine, MachineGroup
-from collector.reports import Health, Meaning
+from collector.objects.kinds import CAPI
+from collector.objects.records import Base, Condition
+from collector.reports import Cause, Health, Meaning, ObjectRef
+from collector.rules.cluster import excuses
+from collector.rules.cluster.causes import cause_in, kubectl_line
 from collector.rules.cluster.facts import ClusterFacts
-from collector.rules.conditions import explain, meaning_of
+from collector.rules.cluster.machine_health import (
+    failure_of,
+    has_time_left,
+    lateness,
+    machine_fault,
+    own_words,
+)
+from collector.rules.conditions import ROLL_UPS, SUMMARIES, TROUBLE, explain, meaning_of, most_specific
 
-_SUMMARIES = ("Available", "Ready")
-_NODE_CONDITIONS = ("NodeHealthy", "NodeReady", "HealthCheckSucceeded")
-# These also turn False while Machines come and go, as in a plain scale-up.
-_ROLL_UPS = {*_SUMMARIES, "WorkersAvailable", "MachinesReady", "WorkerMachinesReady", "MachineSetReady"}
-_ROLL_UPS |= {"ControlPlaneMachinesReady", "ReplicasReady", "ControlPlaneReady"}
 # These are about available updates and the first start-up, not about the running cluster.
-_NOT_ABOUT_HEALTH = frozenset({"RetrievedUpdates", "Upgradeable", "ControlPlaneInitialized"})
-_TROUBLE = (Meaning.BAD, Meaning.WARNING)
-# A control plane's summaries of its checks on each of its Machines.
-MEMBER_ROLL_UPS = ("EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
-_SERVING = ("APIServerPodHealthy", "EtcdMemberHealthy")
-_MEMBER_CHECKS = (*_SERVING, "ControllerManagerPodHealthy", "SchedulerPodHealthy", "EtcdPodHealthy")
-_STARTING_UP = ("Provisioning", "PodProvisioning")
-_RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
-_ADDING = (("RollingOut", "True"), ("ScalingUp", "True"), ("MachinesSpecUpToDate", "False"))
-# As long as a MachineHealthCheck gives a Node to start, by default.
-_NODE_STARTUP = timedelta(minutes=10)
+_NOT_ABOUT_HEALTH = ("RetrievedUpdates", "Upgradeable", "ControlPlaneInitialized")
+_NAMES_SHOWN = 5
 
 
-def failure_of(record: Base) -> str | None:
-    failed = record.phase == "Failed"
-    return record.failure or (f"{record.kind} {record.name} is in phase Failed" if failed else None)
+class Diagnosis(NamedTuple):
+    health: Health
+    reason: str | None = None
+    cause: Cause | None = None
 
 
-def machine_problem(machine: Machine) -> str | None:
-    """A Machine that is still joining, or already leaving, is not expected to be ready."""
-    if machine.failure or machine.phase == "Failed":
-        failed = machine.condition("Ready")
-        return machine.failure or (failed and failed.message) or "The Machine is in phase Failed"
-    if machine.deleted_at is not None:
-        return None
-    return next(map(explain, _failing_conditions(machine)), None)
-
-
-def _failing_conditions(machine: Machine) -> Iterator[Condition]:
-    if machine.node_name is None:
-        fatal = ("HealthCheckSucceeded", "MachineCreation")
-        relevant = [found for found in machine.conditions if found.severity == "Error" or found.type in fatal]
-    else:
-        types = _NODE_CONDITIONS if machine.condition(*_NODE_CONDITIONS) else ("Ready", "InstanceExists")
-        relevant = [found for found in machine.conditions if found.type in types]
-    for found in relevant:
-        # A Node that has stopped reporting leaves its readiness Unknown.
-        silent = found.status == "Unknown" and found.type != "HealthCheckSucceeded"
-        if (silent and machine.node_name is not None) or meaning_of(found, machine) in _TROUBLE:
-            yield found
-
-
-def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
-    return [m for m in machines if m.control_plane and m.node_name and m.deleted_at is None]
-
-
-def is_handing_over(control_plane: Base | None, machines: Sequence[Machine]) -> bool:
-    """A control-plane Machine is joining or leaving, which always fails the roll-ups; the rest are well."""
-    staying = _staying_members(machines)
-    resizing = control_plane is not None and any(control_plane.says(*sign) for sign in _RESIZING)
-    changing = resizing or len(staying) < sum(machine.control_plane for machine in machines)
-    checks = filter(None, (machine.condition(type_) for machine in staying for type_ in _MEMBER_CHECKS))
-    return changing and not any(c.status == "False" and c.reason not in _STARTING_UP for c in checks)
-
-
-def assess_health(facts: ClusterFacts) -> tuple[Health, str | None]:
-    """The health, and its cause unless the cluster is healthy."""
+def assess_health(facts: ClusterFacts) -> Diagnosis:
     if unread := next((gap for gap in facts.missing if gap.kind == "Cluster" and gap.name is None), None):
-        return Health.UNKNOWN, unread.message
-    if facts.deleting:
-        return Health.UNKNOWN, "It is being deleted"
-    excused = _excused_conditions(facts)
+        return _plain(Health.UNKNOWN, _cluster_cause(facts, unread.message))
+    if facts.cluster and facts.deleting:
+        return _deletion(facts, facts.cluster)
+    excused = excuses.excused_conditions(facts)
     if not facts.provisioning and (outage := next(_outages(facts, excused), None)):
-        return Health.UNAVAILABLE, outage
-    if problem := next(_problems(facts, excused), None):
-        return Health.DEGRADED, problem
-    return (Health.UNKNOWN, doubt) if (doubt := _doubt(facts)) else (Health.HEALTHY, None)
-
-
-def _excused_conditions(facts: ClusterFacts) -> tuple[str, ...]:
-    """The condition types that may be False while control-plane Machines are being replaced."""
-    if not is_handing_over(facts.control_plane_record, facts.machines):
-        return ()
-    # For a moment the quorum still counts the member that has left, so the remaining members decide.
-    staying = _staying_members(facts.machines)
-    if staying and all(machine.says(type_, "True") for machine in staying for type_ in _SERVING):
-        return (*MEMBER_ROLL_UPS, "ControlPlaneAvailable", "ControlPlaneReady", *_SUMMARIES)
-    return MEMBER_ROLL_UPS
-
-
-def _doubt(facts: ClusterFacts) -> str | None:
-    """Why a cluster that shows no problem still cannot be called healthy."""
+        return _plain(Health.UNAVAILABLE, outage)
     if facts.provisioning:
-        return "The control plane has not come up yet"
+        return next(_problems(facts, excused, [], []), None) or _creation(facts)
+    late = [cause for machine in excuses.every_machine(facts) if (cause := lateness(facts, machine))]
+    short = list(excuses.shortages(facts))
+    problems = _problems(facts, excused, _dated(late), _dated(short))
+    return next(problems, None) or _doubt(facts, [*late, *short]) or Diagnosis(Health.HEALTHY)
+
+
+def _dated(causes: list[Cause]) -> list[Cause]:
+    return [cause for cause in causes if cause.since]
+
+
+def _plain(health: Health, cause: Cause) -> Diagnosis:
+    return Diagnosis(health, cause.message, cause)
+
+
+def _named(health: Health, cause: Cause) -> Diagnosis:
+    return Diagnosis(health, f"{cause.object.kind} {cause.object.name}: {cause.message}", cause)
+
+
+def _quote(record: Base, condition: Condition) -> Cause:
+    return cause_in(record, explain(condition), condition.changed_at)
+
+
+def _cluster_cause(facts: ClusterFacts, message: str, since: datetime | None = None) -> Cause:
+    """For when no other object says more. The cluster's own object may be among those that were not read."""
+    if record := facts.record or next(iter((*facts.owners, *facts.machines)), None):
+        return cause_in(record, message, since)
+    kubectl = kubectl_line(CAPI, "Cluster", facts.namespace, facts.name)
+    return Cause(object=ObjectRef("Cluster", facts.name), message=message, since=since, kubectl=kubectl)
+
+
+def _phase(health: Health, summary: str, cause: Cause) -> Diagnosis:
+    detail = "" if cause.message == summary else f". {_named(health, cause).reason}"
+    return Diagnosis(health, summary + detail, cause)
+
+
+def _deletion(facts: ClusterFacts, cluster: Base) -> Diagnosis:
+    """Deletion goes from the Machines up, so the lowest object that says something is the one in the way."""
+    summary = "It is being deleted"
+    for record in (*facts.machines, *facts.etcd_machines, *reversed(facts.owners)):
+        if record.deleted_at and (said := own_words(record)):
+            return _phase(Health.UNKNOWN, summary, cause_in(record, said, record.deleted_at))
+    return _plain(Health.UNKNOWN, cause_in(cluster, summary, cluster.deleted_at))
+
+
+def _creation(facts: ClusterFacts) -> Diagnosis:
+    created = (record.created_at for record in (*facts.owners, *facts.machines))
+    began = facts.record.created_at if facts.record else min(filter(None, created), default=None)
+    stuck = began is not None and not has_time_left(facts, began)
+    summary = "The control plane has still not come up" if stuck else "The control plane has not come up yet"
+    # Workers only wait for the control plane, so they never hold the cause.
+    suspects = (*facts.etcd_machines, *facts.groups[0].machine_records, facts.groups[0].record, facts.record)
+    failing = [(record, found) for record in suspects if record and (found := most_specific(record))]
+    # Until the Cluster's infrastructure is ready, everything else waits for that.
+    failing.sort(key=lambda pair: pair[0] is not facts.record or pair[1].type != "InfrastructureReady")
+    told = next((pair for pair in failing if pair[1].message), failing[0] if failing else None)
+    cause = _quote(*told) if told else _cluster_cause(facts, summary, began)
+    return _phase(Health.DEGRADED if stuck else Health.UNKNOWN, summary, cause)
+
+
+def _doubt(facts: ClusterFacts, undated: list[Cause]) -> Diagnosis | None:
+    """Why a cluster that shows no problem still cannot be called healthy."""
     control_plane = facts.control_plane_record
+    if undated:
+        return _named(Health.UNKNOWN, undated[0])
+    if control_plane and excuses.may_be_updating(control_plane):
+        message = "It is not ready, which its provider also says during every update"
+        return _named(Health.UNKNOWN, cause_in(control_plane, message, None))
     for record in (facts.record, control_plane):
-        if record and (summary := record.condition(*_SUMMARIES)) and summary.status == "Unknown":
-            return explain(summary)
-    ready = any(r.says(type_, "True") for r in (*facts.owners, *facts.machines) for type_ in _SUMMARIES)
-    return None if ready or (control_plane and control_plane.ready) else "Nothing reports whether it is ready"
+        if record and (summary := record.condition(*SUMMARIES)) and summary.status == "Unknown":
+            return _plain(Health.UNKNOWN, _quote(record, summary))
+    ready = any(r.says(type_, "True") for r in (*facts.owners, *facts.machines) for type_ in SUMMARIES)
+    if ready or (control_plane and control_plane.ready):
+        return None
+    return _plain(Health.UNKNOWN, _cluster_cause(facts, "Nothing reports whether it is ready"))
 
 
-def _outages(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[str]:
+def _outages(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[Cause]:
     cluster, control_plane = facts.record, facts.control_plane_record
     vital = (
         (cluster, "ControlPlaneAvailable"),
@@ -115,11 +125,14 @@ def _outages(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[str]:
     )
     for record, type_ in vital:
         if record and type_ not in excused and (found := record.condition(type_)) and found.status == "False":
-            yield explain(found)
+            yield _quote(record, found)
     if cluster and "Available" not in excused and (found := _failed_summary(cluster)):
-        yield explain(found)
-    if control_plane and control_plane.ready is False:
-        yield control_plane.failure or f"{control_plane.kind} {control_plane.name} is not ready"
+        yield _quote(cluster, found)
+    if control_plane and control_plane.ready is False and not excuses.may_be_updating(control_plane):
+        found = most_specific(control_plane)
+        said = control_plane.failure or (found and found.message)
+        message = said or f"{control_plane.kind} {control_plane.name} is not ready"
+        yield cause_in(control_plane, message, found.changed_at if found else None)
 
 
 def _failed_summary(cluster: Base) -> Condition | None:
@@ -131,63 +144,58 @@ def _failed_summary(cluster: Base) -> Condition | None:
     return ready if ready and meaning_of(ready, cluster) is Meaning.BAD else None
 
 
-def _is_starting_up(machine: Machine) -> bool:
-    """A Node can register just before the provider calls its Machine ready."""
-    infrastructure, node = machine.condition("InfrastructureReady"), machine.condition("NodeHealthy")
-    if infrastructure and node and infrastructure.changed_at and node.changed_at:
-        return infrastructure.status == "False" and infrastructure.changed_at <= node.changed_at
-    return False
+def _problems(
+    facts: ClusterFacts, excused: tuple[str, ...], late: list[Cause], short: list[Cause]
+) -> Iterator[Diagnosis]:
+    """The causes come before the conditions that only sum them up."""
+    for machine in excuses.every_machine(facts):
+        judged = not facts.provisioning or failure_of(machine.record)
+        if judged and (fault := machine_fault(machine.record)) and not excuses.is_new_node(facts, machine):
+            yield _named(Health.DEGRADED, fault)
+    if late:
+        yield _late_machines(late)
+    for owner in facts.owners:
+        yield from (_plain(Health.DEGRADED, cause) for cause in _owner_faults(facts, owner, excused))
+    yield from (_named(Health.DEGRADED, cause) for cause in short)
+    for owner in reversed(facts.owners):
+        yield from (_plain(Health.DEGRADED, cause) for cause in _failed_roll_ups(facts, owner, excused))
 
 
-def _has_never_been_ready(machine: Machine) -> bool:
-    """A new Node is unready until its network is up. A Node that failed later is older than its failure."""
-    node, infrastructure = machine.condition("NodeHealthy"), machine.condition("InfrastructureReady")
-    up_at = infrastructure.changed_at if infrastructure and infrastructure.status == "True" else None
-    born = up_at or machine.created_at
-    if not (node and node.status == "False" and node.changed_at and born):
-        return False
-    condemned = failure_of(machine) or machine.says("HealthCheckSucceeded", "False")
-    return not condemned and node.changed_at - born <= _NODE_STARTUP
+def _late_machines(late: list[Cause]) -> Diagnosis:
+    first = _named(Health.DEGRADED, late[0])
+    if len(late) == 1:
+        return first
+    names = ", ".join(cause.object.name for cause in late[:_NAMES_SHOWN])
+    more = f" and {len(late) - _NAMES_SHOWN} more" if len(late) > _NAMES_SHOWN else ""
+    return first._replace(reason=f"{len(late)} Machines are late: {names}{more}. {first.reason}")
 
 
-def _machines_come_or_go(facts: ClusterFacts) -> bool:
-    if any(m.node_name is None or m.deleted_at or _is_starting_up(m) for m in facts.machines):
-        return True
-    growing = any(o.says("ScalingUp", "True") or o.says("RollingOut", "True") for o in facts.owners)
-    return growing or any(owner.deleted_at for owner in facts.owners)
+def _failing(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Condition]:
+    workers = any(group.record is owner for group in facts.groups[1:])
+    ignored = _NOT_ABOUT_HEALTH if workers else (*_NOT_ABOUT_HEALTH, *excused)
+    for found in owner.conditions:
+        # Talos ends the usual types with "Condition".
+        if meaning_of(found, owner) in TROUBLE and found.type.removesuffix("Condition") not in ignored:
+            yield found
 
 
-def _roll_ups_lag(facts: ClusterFacts) -> bool:
-    """Every Machine is there and ready, but an owner has not noticed yet."""
-    desired = sum(o.desired or 0 for o in facts.owners if isinstance(o, MachineGroup | ControlPlane))
-    if not (0 < desired <= len(facts.machines) and all(m.says("Ready", "True") for m in facts.machines)):
-        return False
-    conditions = (found for owner in facts.owners for found in owner.conditions)
-    return any(found.type.endswith("MachinesReady") and found.status == "False" for found in conditions)
+def _is_serious(condition: Condition) -> bool:
+    return condition.severity == "Error" or condition.type == "TopologyReconciled"
 
 
-def _problems(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[str]:
-    adding = any(owner.says(*sign) for owner in facts.owners for sign in _ADDING)
-    starting = {machine.name for machine in facts.machines if adding and _has_never_been_ready(machine)}
-    for machine in facts.machines:
-        judged = machine.name not in starting and (not facts.provisioning or failure_of(machine))
-        if judged and (problem := machine_problem(machine)):
-            yield f"{machine.kind} {machine.name}: {problem}"
-    unsettled = bool(starting) or _machines_come_or_go(facts) or _roll_ups_lag(facts)
-    yield from _owner_problems(facts, _NOT_ABOUT_HEALTH.union(excused), _ROLL_UPS if unsettled else set())
+def _owner_faults(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Cause]:
+    if owner.failure:
+        yield cause_in(owner, owner.failure, None)
+    for found in _failing(facts, owner, excused):
+        if found.type not in ROLL_UPS and (_is_serious(found) or not facts.provisioning):
+            yield _quote(owner, found)
 
 
-def _owner_problems(facts: ClusterFacts, ignored: frozenset[str], tolerated: set[str]) -> Iterator[str]:
-    """A condition of a `tolerated` type counts only if it is serious."""
-    for record in facts.owners:
-        if record.failure:
-            yield record.failure
-        # The causes come before the conditions that only sum them up.
-        for condition in sorted(record.conditions, key=lambda condition: condition.type in _ROLL_UPS):
-            if condition.type in ignored or meaning_of(condition, record) not in _TROUBLE:
-                continue
-            serious = condition.severity == "Error" or condition.type == "TopologyReconciled"
-            if serious or not (facts.provisioning or condition.type in tolerated):
-                yield explain(condition)
-        if failure := failure_of(record):
-            yield failure
+def _failed_roll_ups(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Cause]:
+    failing = [found for found in _failing(facts, owner, excused) if found.type in ROLL_UPS]
+    if failing and (facts.provisioning or excuses.roll_ups_are_excused(facts, owner)):
+        failing = list(filter(_is_serious, failing))
+    if found := most_specific(owner, failing):
+        yield _quote(owner, found)
+    if failure := failure_of(owner):
+        yield cause_in(owner, failure, None)

@@ -7,7 +7,7 @@ from collector.objects.providers import ROUTINE_HOOKS
 from collector.objects.records import Condition, Machine
 from collector.reports import Wait, WaitReason
 from collector.rules.cluster.facts import GroupMachine
-from collector.rules.cluster.health import machine_problem
+from collector.rules.cluster.machine_health import machine_problem
 from collector.rules.cluster.refusals import has_words, names_failure
 from collector.rules.cluster.waits import changed_at, wait_on
 

@@ -10,7 +10,8 @@ from collector.reports import Bucket, Evidence, Segment, VersionCount
 from collector.rules import versions
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup
 from collector.rules.cluster.findings import find_all
-from collector.rules.cluster.health import assess_health, machine_problem
+from collector.rules.cluster.health import assess_health
+from collector.rules.cluster.machine_health import etcd_members, lateness, machine_fault
 from collector.rules.cluster.ownership import MachineSet, set_of
 from collector.rules.cluster.state import upgrade_status
 from collector.rules.conditions import report_conditions
@@ -21,7 +22,7 @@ _EVIDENCE_ORDER = {evidence: rank for rank, evidence in enumerate(Evidence)}
 def build_report(facts: ClusterFacts) -> reports.ClusterReport:
     cluster, control_plane, found = facts.cluster, facts.groups[0], facts.cluster_class
     topology = cluster.topology if cluster else None
-    health, health_reason = assess_health(facts)
+    diagnosis = assess_health(facts)
     return reports.ClusterReport(
         namespace=facts.namespace,
         name=facts.name,
@@ -36,17 +37,19 @@ def build_report(facts: ClusterFacts) -> reports.ClusterReport:
         paused=cluster is not None and cluster.paused,
         incomplete=bool(facts.missing),
         missing=facts.missing,
-        health=health,
-        health_reason=health_reason,
+        health=diagnosis.health,
+        health_reason=diagnosis.reason,
+        health_cause=diagnosis.cause,
         distribution=facts.distribution,
         control_plane=reports.ControlPlaneReport(
             kind=control_plane.kind,
             name=control_plane.name,
             managed=control_plane.managed,
             version=_control_plane_version(facts),
-            **_group_fields(control_plane),
+            **_group_fields(facts, control_plane),
         ),
         workers=_workers(facts),
+        etcd=_etcd(facts),
         upgrade=upgrade_status(facts),
         conditions=report_conditions(facts.record),
         findings=find_all(facts),
@@ -66,7 +69,7 @@ def _control_plane_version(facts: ClusterFacts) -> str | None:
 
 def _workers(facts: ClusterFacts) -> reports.WorkersReport:
     workers, unseen = facts.groups[1:], facts.unseen_workers
-    groups = tuple(map(_worker_group, workers))
+    groups = tuple(_worker_group(facts, group) for group in workers)
     reported = versions.as_reported(facts.cluster.worker_versions) if facts.cluster else None
     counted = versions.merge(entry for group in groups for entry in group.versions)
     buckets = sum((group.buckets for group in workers), Counter({Bucket.UNKNOWN: unseen}))
@@ -80,17 +83,22 @@ def _workers(facts: ClusterFacts) -> reports.WorkersReport:
     )
 
 
-def _worker_group(group: NodeGroup) -> reports.GroupReport:
+def _etcd(facts: ClusterFacts) -> reports.EtcdReport | None:
+    machines = tuple(_machine(facts, machine) for machine in etcd_members(facts))
+    return reports.EtcdReport(machines=machines) if machines else None
+
+
+def _worker_group(facts: ClusterFacts, group: NodeGroup) -> reports.GroupReport:
     return reports.GroupReport(
         kind=group.ref.kind,
         name=group.ref.name,
         in_topology=group.in_topology,
         machine_sets=tuple(_machine_set(machine_set, group) for machine_set in group.sets),
-        **_group_fields(group),
+        **_group_fields(facts, group),
     )
 
 
-def _group_fields(group: NodeGroup) -> dict[str, Any]:
+def _group_fields(facts: ClusterFacts, group: NodeGroup) -> dict[str, Any]:
     """The fields that the reports of a control plane and of a worker group share."""
     machineless = (Segment(entry.version, entry.replicas, Evidence.RUNNING) for entry in group.machineless)
     uncounted = [Segment(None, None, Evidence.UNCONFIRMED)] if group.uncounted else []
@@ -104,7 +112,7 @@ def _group_fields(group: NodeGroup) -> dict[str, Any]:
         "unconfirmable": group.unconfirmable,
         "activity": group.activity,
         "conditions": report_conditions(group.record),
-        "machines": tuple(map(_machine, group.machines)),
+        "machines": tuple(_machine(facts, machine) for machine in group.machines),
     }
 
 
@@ -135,7 +143,8 @@ def _progress(buckets: Counter[Bucket], desired: int | None) -> reports.Progress
     return reports.Progress(desired, *(buckets[bucket] for bucket in order))
 
 
-def _machine(machine: GroupMachine) -> reports.MachineReport:
+def _machine(facts: ClusterFacts, machine: GroupMachine) -> reports.MachineReport:
+    problem = machine_fault(machine.record) or lateness(facts, machine)
     return reports.MachineReport(
         kind=(record := machine.record).kind,
         name=record.name,
@@ -147,7 +156,7 @@ def _machine(machine: GroupMachine) -> reports.MachineReport:
         machine_set=set_of(record) or None,
         phase=record.phase,
         deleting=record.deleted_at is not None,
-        problem=machine_problem(record),
+        problem=problem.message if problem else None,
         created_at=record.created_at,
         certificates_expire_at=record.certificates_expire_at,
         conditions=report_conditions(record),
