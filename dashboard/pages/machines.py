@@ -32,6 +32,8 @@ class MachineList(NamedTuple):
     singles: list[Single]
     singles_left_out: int
     folds: list[Fold]
+    # External etcd runs no kubelet, so its Machines are listed apart and are not in the total.
+    etcd: tuple[MachineReport, ...]
 
 
 def machine_list(cluster: ClusterReport, *, whole: bool) -> MachineList:
@@ -57,7 +59,8 @@ def machine_list(cluster: ClusterReport, *, whole: bool) -> MachineList:
     ]
     folds.sort(key=lambda fold: _BUCKET_ORDER.index(fold.machines[0].bucket))
     shown = singles if whole else singles[:SINGLES_SHOWN]
-    return MachineList(len(cluster.machines), shown, len(singles) - len(shown), folds)
+    etcd = cluster.etcd.machines if cluster.etcd else ()
+    return MachineList(len(cluster.machines), shown, len(singles) - len(shown), folds, etcd)
 
 
 def _worst_first(single: Single) -> tuple[bool, bool, bool, str]:

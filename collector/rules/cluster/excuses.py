@@ -112,7 +112,9 @@ def roll_ups_are_excused(facts: ClusterFacts, owner: Base) -> bool:
     moving = (m for m in machines if m.record.deleted_at or is_starting(facts, m))
     if any(moving) or any(has_time_left(facts, record.deleted_at) for record in owners):
         return True
-    if (growing := _showing(owners, _GROWING)) and _is_recent(facts, growing, machines):
+    # A pool may have no Machines to show that its replicas come and go.
+    growing = _showing(owners, (*_GROWING, *_POOL_UNREADY))
+    if growing and _is_recent(facts, growing, machines):
         return True
     desired = sum(o.desired or 0 for o in owners if isinstance(o, MachineGroup | ControlPlane))
     return not delays and 0 < desired <= len(machines) and _roll_ups_lag(facts, owners, machines)

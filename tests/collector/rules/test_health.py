@@ -89,8 +89,8 @@ def rolling_onto(unready_since, *conditions):
 
 HEALTH = {
     "all is well": ("Healthy", shop()),
-    "a scale-up": ("Healthy", short_of_workers(OLD, joining(OLD))),
-    "counters that lag behind ready Machines": ("Healthy", short_of_workers(OLD, OLD)),
+    "a scale-up": ("Healthy", short_of_workers(OLD, joining(OLD, created=-5))),
+    "counters that lag behind ready Machines": ("Healthy", short_of_workers(OLD, host(OLD, created=-1))),
     "a member leaving": ("Healthy", handover(SERVING)),
     "a member leaving while the other is silent": ("Unavailable", handover([])),
     "a member leaving while the other is ill": (
@@ -143,7 +143,7 @@ def test_health_tells_faults_from_routine(case):
     health, objects = HEALTH[case]
     cluster = judged(objects)
     assert cluster.health == health
-    assert (cluster.health_reason is None) == (health == "Healthy")
+    assert (cluster.health_reason is None) == (cluster.health_cause is None) == (health == "Healthy")
 
 
 def test_the_reason_names_the_machine_in_the_controllers_words():

@@ -16,10 +16,12 @@ from tests.support.builders import (
     machine,
     managed,
     shop,
+    stamp,
 )
 from tests.support.verdicts import judged
 
 UNBORN = {"initialization": {"controlPlaneInitialized": False}, "conditions": []}
+JUST_MADE = {"creationTimestamp": stamp(0)}
 MINDED = host(OLD, f"{OLD}+k0s", conditions=[condition("UpToDate", "False", "Updating")])
 
 
@@ -52,7 +54,7 @@ CASES = {
     "a pause": (NEW, edit(shop(), "shop", spec={"paused": True}), ["Paused"]),
     "a Node not ready": (NEW, edit(shop(), "shop-md-0", condition("NodeHealthy", "False")), ["Unhealthy"]),
     "an upgrade under way": (NEW, shop("v1.33.9"), ["UpgradeUnfinished"]),
-    "a suffix taken for an upgrade": (NEW, shop(workers=[MINDED]), ["UpgradeUnfinished"]),
+    "a suffix taken for an upgrade": (NEW, shop(workers=[OLD, MINDED]), ["UpgradeUnfinished"]),
     "a control plane below its spec": (
         NEW,
         shop(cp=[host(OLD, "v1.33.1")], topology=False),
@@ -74,10 +76,10 @@ CASES = {
     ),
     "a cluster not yet up": (
         NEW,
-        edit(shop(cp=[joining(OLD)], workers=()), "shop", status=UNBORN),
+        edit(shop(cp=[joining(OLD)], workers=()), "shop", status=UNBORN, metadata=JUST_MADE),
         ["Provisioning"],
     ),
-    "a silent kubelet": (NEW, shop(workers=[host(OLD, None)]), ["Unconfirmed"]),
+    "a silent kubelet": (NEW, shop(workers=[OLD, host(OLD, None)]), ["Unconfirmed"]),
     "a distribution's next minor": ("4.18", managed("4.17.1", "4.17.1"), []),
     "a distribution's jump": ("4.19", managed("4.17.1", "4.17.1"), ["JumpTooLarge"]),
 }

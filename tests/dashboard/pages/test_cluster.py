@@ -74,7 +74,9 @@ def test_a_stall_shows_its_steps_the_whole_message_and_a_kubectl_line(visit, clo
     store(blocked_shop(), 45)
     clock.move_to(at(45))
     page = visit(URL)
-    assert re.fullmatch(r"The upgrade to v1.34.1 has stalled at \d+%.*\(drain blocked\)\.", sentence(page))
+    assert re.fullmatch(
+        r"The upgrade to v1.34.1 has stalled at \d+%.*\(drain blocked\), and .* degraded\.", sentence(page)
+    )
     assert f"Control plane to {NEW} Done 1 of 1 Workers to {NEW} Stalled" in page.text
     assert DRAIN in page.html
     assert "kubectl -n team describe machine.cluster.x-k8s.io/shop-md-0" in page.text
@@ -191,3 +193,11 @@ def test_drift_reads_as_a_sentence_when_the_cluster_names_no_target(visit):
     drifted = shop(workers=[host(OLD, "v1.32.1")], topology=False)
     store(builders.without(drifted, "shop-cp", "shop-cp-0"))
     assert "1 Machine is off its target" in sentence(visit(URL))
+
+
+def test_external_etcd_machines_are_listed_apart(visit):
+    stuck = joining(None, conditions=[condition("InfrastructureReady", "False", message="no such image")])
+    store([*shop(), builders.machine("etcd-0", stuck, labels={f"{builders.CAPI}/etcd-cluster": "etcd"})])
+    listed = text_of(visit(URL).html.partition('id="etcd">')[2])
+    assert "1 Machine, with no kubelet etcd-0 Not running yet" in listed
+    assert "no such image" in listed
