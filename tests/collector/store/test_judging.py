@@ -86,7 +86,8 @@ def test_a_dump_that_is_older_than_the_last_judging_keeps_history_in_order():
 @pytest.mark.parametrize("ingested", [False, True])
 def test_a_changed_rule_reaches_stored_clusters_and_invents_no_change(stricter_rules, ingested):
     store = Store(ingested=ingested)
-    store.play([[*stage, cluster_class()] for stage in (RESTING, JOINING)])
+    young = edit(JOINING, "shop-cp-1", metadata={"creationTimestamp": stamp(0)})
+    store.play([[*stage, cluster_class()] for stage in (RESTING, young)])
     changes, records = timeline(store), store.records
     stricter_rules()
     judge_all_due(at(5))
