@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import Error as DatabaseError
@@ -105,12 +105,13 @@ def _claim(source_id: int, after_lease: int | None) -> Source | None:
 
 
 def _read_and_store(source: Source) -> Polled:
-    started = time.monotonic()
+    # An object may change just after it is read, so a reading vouches only for the time its poll began.
+    read_at, started = timezone.now(), time.monotonic()
     try:
-        reading = _read(source)
-        now, seconds = timezone.now(), time.monotonic() - started
+        reading = _read(source, read_at)
+        seconds = time.monotonic() - started
         with _database():
-            published = publish(source, reading, now, seconds=seconds)
+            published = publish(source, reading, read_at, seconds=seconds)
         return Polled(source, published.state, reading.problem, seconds)
     except (SourceError, FormatError) as error:
         problem = str(error)
@@ -144,7 +145,7 @@ def _record_failure(source: Source, problem: str, seconds: float) -> None:
             time.sleep(1)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source, now: datetime) -> Reading:
     if source.spec.demo:
-        return demo.read(source.spec, timezone.now())
+        return demo.read(source.spec, now)
     return live.read(source.spec, bytes(source.cursors))

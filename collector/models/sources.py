@@ -1,5 +1,6 @@
 """Sources, when they were read, and the current record of each of their objects."""
 
+from datetime import timedelta
 from functools import cached_property
 
 import msgspec
@@ -44,6 +45,13 @@ class Source(models.Model):
     @cached_property
     def spec(self) -> SourceSpec:
         return msgspec.convert(self.settings, SourceSpec)
+
+    @property
+    def fresh_for(self) -> timedelta:
+        """A reading is as old as its poll was long when it arrives. The default limit allows for that."""
+        if self.spec.stale_after or self.state == SourceState.FAILED.value:
+            return self.spec.fresh_for
+        return self.spec.fresh_for + timedelta(seconds=int(self.last_poll_seconds or 0))
 
 
 class Coverage(models.Model):

@@ -51,7 +51,7 @@ def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False
 
 
 def _is_stale(source: Source, last_success_at: datetime | None, now: datetime) -> bool:
-    return last_success_at is None or now - last_success_at > source.spec.fresh_for
+    return last_success_at is None or now - last_success_at > source.fresh_for
 
 
 def _report(source: Source, now: datetime) -> SourceReport:

@@ -36,7 +36,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         judge_stored(source, stored_scope(source) or scope, now)
     same_scope = scope == stored_scope(source)
     delta = delta_of(source, reading, same_scope=same_scope)
-    history = History(source, Poll(now, source.observed_at, spec.stall_after, spec.fresh_for), now)
+    history = History(source, Poll(now, source.observed_at, spec.stall_after, source.fresh_for), now)
     if missed := history.poll.missed:
         history.miss_polls(missed)
     assessed, fields = judge(history, delta, scope, everything=not same_scope or history.overtakes_a_judging)
@@ -96,7 +96,7 @@ def _extend_coverage(source: Source, now: datetime, *, complete: bool) -> None:
         run is not None
         and not spec.ingested
         and run.complete == complete
-        and now - run.last_at <= spec.fresh_for
+        and now - run.last_at <= source.fresh_for
     ):
         Coverage.objects.filter(pk=run.pk).update(last_at=now)
     else:

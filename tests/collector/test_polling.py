@@ -1,16 +1,18 @@
 """One poll, with the reader replaced. Real readers and real processes are in tests/end_to_end."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
 from collector import polling, tasks
-from collector.models import ClusterSnapshot, Source, Upgrade
+from collector.models import ClusterSnapshot, Coverage, Source, Upgrade
 from collector.objects.parse import reading_of
 from collector.objects.reading import SourceError
 from collector.reports import SourceState
 from collector.sources.spec import SourceSpec
+from collector.store.load import source_views
 from collector.store.sources import register
 from tests.end_to_end.fleet import stages
 
@@ -119,3 +121,42 @@ def test_pruning_follows_the_retention_setting_and_keeps_upgrade_records(poll, s
         counts.append(ClusterSnapshot.objects.count())
 
     assert (counts, Upgrade.objects.count()) == ([3, 1], 1)
+
+
+def shown():
+    (view,) = source_views(Source.objects.all(), timezone.now()).values()
+    return view.report
+
+
+@pytest.fixture
+def clock(time_machine, monkeypatch):
+    """Stands still, but for `shift`. Polls measure their duration by it too."""
+    time_machine.move_to(timezone.now(), tick=False)
+    monkeypatch.setattr(polling, "time", SimpleNamespace(monotonic=lambda: timezone.now().timestamp()))
+    return time_machine
+
+
+def test_a_reading_is_dated_at_the_start_of_its_poll(poll, clock):
+    began = timezone.now()
+
+    poll(lambda: clock.shift(20) or BEFORE)
+
+    assert shown().observed_at == shown().last_success_at == ClusterSnapshot.objects.get().valid_from == began
+
+
+@pytest.mark.parametrize(("stale_after", "stale"), [(None, False), (timedelta(seconds=90), True)])
+def test_slow_polls_stay_fresh_by_default_but_a_set_limit_is_kept(poll, clock, stale_after, stale):
+    register(SourceSpec(name="prod", stale_after=stale_after))
+    seen = []
+    for _ in range(3):
+        poll(lambda: clock.shift(80) or seen.append(shown().stale) or BEFORE)
+
+    assert seen[1:] == [stale, stale]
+
+
+def test_one_slow_poll_leaves_no_gap_in_the_history(poll, clock):
+    poll(lambda: clock.shift(110) or DURING)
+    assert not shown().stale
+    poll(DURING)
+
+    assert Coverage.objects.count() == 1
