@@ -11,7 +11,8 @@ from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, S
 from collector.rules import versions
 from collector.rules.age import with_age
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
-from collector.rules.history.upgrades import Poll, track
+from collector.rules.history.timing import Poll
+from collector.rules.history.upgrades import track
 from collector.rules.source_facts import scope_of, source_facts_of
 from collector.rules.version_totals import release_counts_of
 from collector.sources.spec import SourceSpec

@@ -491,17 +491,26 @@ class Period(Report, frozen=True):
     end: datetime
 
 
-class UpgradeRecord(Report, frozen=True, kw_only=True):
+class Delay(Report, frozen=True, kw_only=True):
+    """A hold or stall with one cause, from the first reading that showed it to the last."""
+
+    state: UpgradeState
+    start: datetime
+    end: datetime
+    cause: WaitReason | None = None
+    object: ObjectRef | None = None
+    message: str | None = None
+
+
+class ChangeRecord(Report, frozen=True, kw_only=True):
+    """How a change to a cluster's Machines went."""
+
     source: str = ""
     namespace: str
     name: str
     uid: str | None
-    # Names the distribution when `from` and `to` are its versions.
-    distribution: str | None = None
-    from_version: str | None = msgspec.field(name="from")
-    to_version: str | None = msgspec.field(name="to")
     started_at: datetime
-    # False: the upgrade was under way when first seen, and `startedAt` is the objects' best evidence.
+    # False: the change was under way when first seen, and `startedAt` is the objects' best evidence.
     start_witnessed: bool
     control_plane_finished_at: datetime | None = None
     finished_at: datetime | None = None
@@ -509,7 +518,15 @@ class UpgradeRecord(Report, frozen=True, kw_only=True):
     percent: int = 0
     held_seconds: int = 0
     stalled_seconds: int = 0
+    delays: tuple[Delay, ...] = ()
     missed_polls: tuple[Period, ...] = ()
+
+
+class UpgradeRecord(ChangeRecord, frozen=True, kw_only=True):
+    # Names the distribution when `from` and `to` are its versions.
+    distribution: str | None = None
+    from_version: str | None = msgspec.field(name="from")
+    to_version: str | None = msgspec.field(name="to")
 
 
 class ChangeKind(StrEnum):

@@ -355,6 +355,21 @@ def convert_clusters(apps: Any, schema_editor: Any) -> None:
                     _convert_history(of_source.filter(namespace=namespace, name=name), dates, connection)
 
 
+def count_open_upgrades(apps: Any, schema_editor: Any) -> None:
+    """Format 1 added an open record's time held or stalled since its last change on reading."""
+    upgrades = apps.get_model("collector", "Upgrade").objects.using(schema_editor.connection.alias)
+    for row in upgrades.filter(format=1, finished_at=None).select_related("source"):
+        tracker = msgspec.json.decode(row.tracker)
+        record, counted_to = tracker["record"], datetime.fromisoformat(tracker["countedTo"])
+        end = min(filter(None, (row.source.observed_at, _time(tracker["unseenSince"]))))
+        stall_after = msgspec.convert(row.source.settings["stall_after"], timedelta)
+        stalled_from = max(counted_to, datetime.fromisoformat(tracker["idleSince"]) + stall_after)
+        key, start = ("heldSeconds", counted_to) if tracker["held"] else ("stalledSeconds", stalled_from)
+        tracker["pausedSeconds"] = record["heldSeconds"]
+        record[key] += max(0, round((end - start).total_seconds()))
+        upgrades.filter(pk=row.pk).update(format=2, tracker=msgspec.json.encode(tracker).decode())
+
+
 def mark_unchanged_formats(apps: Any, schema_editor: Any) -> None:
     for model in ("ClassSnapshot", "Upgrade"):
         rows = apps.get_model("collector", model).objects.using(schema_editor.connection.alias)
@@ -384,6 +399,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunPython(convert_clusters),
+        migrations.RunPython(count_open_upgrades),
         migrations.RunPython(mark_unchanged_formats),
         migrations.RunPython(record_scopes),
     ]

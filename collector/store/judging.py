@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from collector.models import ClusterSnapshot, Source, StoredObject
 from collector.objects.records import SHARED_KEY
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
-from collector.rules.history.upgrades import Poll
+from collector.rules.history.timing import Poll
 from collector.rules.source_facts import ReadScope, source_facts_of
 from collector.sources.spec import SourceSpec
 from collector.store import leases

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
 import msgspec
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -19,7 +20,8 @@ from collector.reports import (
     UpgradeRecord,
 )
 from collector.rules.age import with_age
-from collector.rules.history.upgrades import Tracker, record_at
+from collector.rules.history.timing import record_at
+from collector.rules.history.upgrades import Tracker
 from collector.sources.spec import SourceSpec
 from collector.store.columns import check_format, unpack
 
@@ -132,8 +134,8 @@ def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:
 
 def upgrade_record(row: Upgrade, view: SourceView) -> UpgradeRecord:
     """An open record's time held or stalled is counted up to the last reading of its source."""
-    record = record_at(tracker(row), view.report.observed_at or row.started_at, view.spec.stall_after)
-    return replace(record, source=view.report.name)
+    record = record_at(tracker(row), view.report.observed_at or row.started_at)
+    return replace(cast(UpgradeRecord, record), source=view.report.name)
 
 
 def changes(stored: object) -> list[Change]:

@@ -10,7 +10,7 @@ from collector.models import Coverage, Source, StoredObject
 from collector.objects.reading import Reading
 from collector.objects.records import Malformed, Record
 from collector.reports import SourceState
-from collector.rules.history.upgrades import Poll
+from collector.rules.history.timing import Poll
 from collector.rules.source_facts import scope_of
 from collector.store import leases
 from collector.store.judging import fingerprint, judge, judge_stored, stored_scope

@@ -15,7 +15,8 @@ from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, Upgra
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
-from collector.rules.history.upgrades import Poll, Tracked, Tracker, close, track, with_missed_polls
+from collector.rules.history.timing import Poll, close, with_missed_polls
+from collector.rules.history.upgrades import Tracked, Tracker, track
 from collector.rules.source_facts import SourceFacts
 from collector.rules.version_totals import running_minors
 from collector.store import columns, load

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, Upgrade
 from collector.reports import Outcome, Period, UpgradeRecord, UpgradeState
+from collector.rules.history.timing import seconds_between, with_delays
 from collector.store import load
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
@@ -62,23 +63,28 @@ def _rewind(at: datetime, rows: list[Upgrade], records: list[UpgradeRecord]) -> 
     for snapshot in snapshots.order_by("valid_from", "pk"):
         by_cluster[snapshot.source_id, snapshot.namespace, snapshot.name].append(snapshot)
     for place, row in later.items():
-        records[place] = _as_it_stood(records[place], by_cluster[row.source_id, row.namespace, row.name], at)
+        history = by_cluster[row.source_id, row.namespace, row.name]
+        records[place] = _as_it_stood(records[place], history, at)
 
 
 def _as_it_stood(record: UpgradeRecord, snapshots: list[ClusterSnapshot], at: datetime) -> UpgradeRecord:
-    def seconds_in(state: UpgradeState) -> int:
+    def without_delay(state: UpgradeState, total: int) -> int:
+        """Report format 1 kept only the totals, so the snapshots must say how much of them lay before."""
         spans = ((s.valid_from, s.valid_to or at) for s in snapshots if s.state == state)
-        lengths = (min(end, at) - max(start, record.started_at) for start, end in spans)
-        return int(sum(max(length.total_seconds(), 0) for length in lengths))
+        return min(
+            total,
+            sum(seconds_between(max(start, record.started_at), min(end, at)) for start, end in spans),
+        )
 
-    control_plane = record.control_plane_finished_at
-    return replace(
-        record,
+    bare, control_plane = with_delays(record, ()), record.control_plane_finished_at
+    then = replace(
+        bare,
         outcome=Outcome.IN_PROGRESS,
         finished_at=None,
         control_plane_finished_at=control_plane if control_plane and control_plane <= at else None,
         percent=(snapshots[-1].percent or 0) if snapshots else 0,
-        held_seconds=seconds_in(UpgradeState.HELD),
-        stalled_seconds=seconds_in(UpgradeState.STALLED),
+        held_seconds=without_delay(UpgradeState.HELD, bare.held_seconds),
+        stalled_seconds=without_delay(UpgradeState.STALLED, bare.stalled_seconds),
         missed_polls=tuple(Period(p.start, min(p.end, at)) for p in record.missed_polls if p.start < at),
     )
+    return with_delays(then, tuple(replace(d, end=min(d.end, at)) for d in record.delays if d.start <= at))

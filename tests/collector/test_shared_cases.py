@@ -3,8 +3,6 @@
 import json
 from datetime import datetime
 
-import pytest
-
 from collector.objects.version import parse_version
 from collector.rules.cluster.state import WORKING_STATES
 from collector.rules.goals.verdict import gate_facts_of, verdict_on
@@ -34,7 +32,6 @@ def mistakes(report, answer):
             yield f"gate {goal} {verdict}"
 
 
-@pytest.mark.xfail(reason="being fixed")
 def test_every_case_gives_its_answers():
     wrong = {}
     for name, answer in json.loads(shared("cases", "answers.json").read_text()).items():

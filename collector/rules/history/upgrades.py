@@ -1,6 +1,6 @@
 """Follows a cluster from reading to reading, and keeps the record of each of its upgrades."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,8 +10,6 @@ from collector.reports import (
     Bucket,
     ClusterReport,
     Outcome,
-    Period,
-    Report,
     Side,
     Step,
     StepState,
@@ -23,6 +21,7 @@ from collector.rules import versions
 from collector.rules.clock import Clock
 from collector.rules.cluster.state import WORKING_STATES
 from collector.rules.cluster.steps import percent_of
+from collector.rules.history import timing
 from collector.rules.history.estimate import estimate, machines_done, machines_left, merge_steps
 from collector.rules.history.gaps import (
     aims_at,
@@ -34,6 +33,7 @@ from collector.rules.history.gaps import (
 )
 from collector.rules.history.replacements import awaiting_replacements, key_of, nodes_due, shortfall
 from collector.rules.history.stalls import with_deadlines
+from collector.rules.history.timing import Poll, Timer, close
 
 _OUTCOMES = {
     UpgradeState.UP_TO_DATE: Outcome.COMPLETED,
@@ -44,7 +44,7 @@ _OUTCOMES = {
 Ends = tuple[str | None, str | None]
 
 
-class Tracker(Report, frozen=True, kw_only=True):
+class Tracker(Timer, frozen=True, kw_only=True):
     """An upgrade record, and what is needed to carry it on."""
 
     record: UpgradeRecord
@@ -56,36 +56,6 @@ class Tracker(Report, frozen=True, kw_only=True):
     manifests_applied: int | None = None
     # Machine-steps that were done before `startedAt`, and so say nothing about the pace.
     done_before: int = 0
-    last_progress_at: datetime
-    # The last progress, moved forward by the time held since.
-    idle_since: datetime
-    # Time held and stalled is added up to here.
-    counted_to: datetime
-    held: bool = False
-    # When the cluster was last readable. None while it is readable.
-    unseen_since: datetime | None = None
-
-
-class Poll(NamedTuple):
-    at: datetime
-    # When the source was read before. None on a first poll, and when stored records are judged again.
-    previous_at: datetime | None
-    stall_after: timedelta
-    fresh_for: timedelta
-
-    def follows_within(self, limit: timedelta) -> bool:
-        return self.previous_at is not None and self.at - self.previous_at <= limit
-
-    @property
-    def follows_closely(self) -> bool:
-        """Whether what changed since the last reading can be dated by this one."""
-        return self.follows_within(min(self.fresh_for, self.stall_after))
-
-    @property
-    def missed(self) -> Period | None:
-        if self.previous_at is None or self.follows_within(self.fresh_for):
-            return None
-        return Period(self.previous_at, self.at)
 
 
 class Tracked(NamedTuple):
@@ -106,10 +76,10 @@ def track(
     elif status.state is UpgradeState.DELETING:
         return Tracked(report, None, [close(tracker, Outcome.CLUSTER_DELETED, poll)])
     elif status.state not in WORKING_STATES and _is_unreadable(tracker, before, report):
-        tracker = replace(tracker, unseen_since=tracker.unseen_since or poll.previous_at or poll.at)
+        tracker = timing.while_unreadable(tracker, poll)
         return Tracked(replace(report, upgrade=replace(status, percent=tracker.record.percent)), tracker, [])
     else:
-        tracker, poll = _readable_again(tracker, poll)
+        tracker, poll = timing.readable_again(tracker, poll)
         tracker, closed = _follow_target(tracker, report, poll)
 
     if tracker is not None and status.state not in WORKING_STATES:
@@ -118,10 +88,12 @@ def track(
         status = awaiting
     if tracker is not None:
         tracker = _advance(tracker, report, status, poll)
-        status = _with_history(status, report, tracker, poll.stall_after)
+        status = _with_history(status, report, tracker, poll)
     elif status.state in WORKING_STATES:
         status = _without_record(status, before, poll)
-    return Tracked(replace(report, upgrade=with_deadlines(status, clock)), tracker, closed)
+    status = with_deadlines(status, clock)
+    tracker = tracker and timing.note_state(tracker, status.state, status.waiting_on, poll)
+    return Tracked(replace(report, upgrade=status), tracker, closed)
 
 
 def _new_upgrade(before: ClusterReport | None, report: ClusterReport, poll: Poll) -> Tracker | None:
@@ -131,51 +103,6 @@ def _new_upgrade(before: ClusterReport | None, report: ClusterReport, poll: Poll
     # With no previous reading, `before` can differ only because the rules do.
     ends = _unseen_upgrade(before, report) if before and poll.previous_at else None
     return _open(report, ends, poll, follows=True) if ends else None
-
-
-def _readable_again(tracker: Tracker, poll: Poll) -> tuple[Tracker, Poll]:
-    """For a cluster that was unreadable, the previous reading is the last one that could read it."""
-    if tracker.unseen_since is None:
-        return tracker, poll
-    poll = poll._replace(previous_at=tracker.unseen_since)
-    tracker = replace(tracker, unseen_since=None)
-    return with_missed_polls(tracker, poll.missed) if poll.missed else tracker, poll
-
-
-def close(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
-    record = _record_after_change(tracker, poll)
-    return replace(tracker, record=replace(record, outcome=outcome, finished_at=poll.at), counted_to=poll.at)
-
-
-def record_at(tracker: Tracker, now: datetime, stall_after: timedelta) -> UpgradeRecord:
-    """The record, with the time held or stalled since the cluster last changed."""
-    record = tracker.record
-    now = min(now, tracker.unseen_since or now)
-    if record.finished_at is not None:
-        return record
-    if tracker.held:
-        return replace(record, held_seconds=record.held_seconds + _seconds(tracker.counted_to, now))
-    stalled_since = max(tracker.counted_to, tracker.idle_since + stall_after)
-    return replace(record, stalled_seconds=record.stalled_seconds + _seconds(stalled_since, now))
-
-
-def with_missed_polls(tracker: Tracker, period: Period) -> Tracker:
-    # While the cluster is unreadable, one gap is recorded when it can be read again.
-    if tracker.unseen_since is not None:
-        return tracker
-    return replace(
-        tracker, record=replace(tracker.record, missed_polls=(*tracker.record.missed_polls, period))
-    )
-
-
-def _seconds(start: datetime, end: datetime) -> int:
-    return max(0, round((end - start).total_seconds()))
-
-
-def _record_after_change(tracker: Tracker, poll: Poll) -> UpgradeRecord:
-    """The upgrade may have moved all through a gap in the polls, so a gap is neither held nor stalled."""
-    watched = poll.missed is None if tracker.held else poll.follows_closely
-    return record_at(tracker, poll.at if watched else poll.previous_at or poll.at, poll.stall_after)
 
 
 def _is_false_start(report: ClusterReport) -> bool:
@@ -319,16 +246,10 @@ def _joined_since(report: ClusterReport, start: datetime) -> int:
 
 def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, poll: Poll) -> Tracker:
     steps = merge_steps(tracker.steps, status.steps)
-    last_progress_at, idle_since = tracker.last_progress_at, tracker.idle_since
+    held, progress_at = status.state is UpgradeState.HELD, None
     if _has_progressed(tracker, report, status, steps):
-        record = _record_after_change(tracker, poll)
-        last_progress_at = idle_since = counted_to = _time_of_progress(status, poll)
-    else:
-        record, counted_to = record_at(tracker, poll.at, poll.stall_after), poll.at
-        if tracker.held:
-            idle_since += poll.at - tracker.counted_to
-
-    held = status.state is UpgradeState.HELD
+        progress_at = timing.time_of_progress(None if held else status.last_progress_at, poll)
+    record = tracker.record
     working = (part for part in report.parts if part.activity is not Activity.IDLE)
     # A part's size when the upgrade first found work in it.
     expected = {key_of(part): nodes_due(part) for part in working} | tracker.expected
@@ -336,17 +257,13 @@ def _advance(tracker: Tracker, report: ClusterReport, status: UpgradeStatus, pol
     if control_plane_states == {StepState.DONE} and not shortfall(expected, report.control_plane):
         record = replace(record, control_plane_finished_at=record.control_plane_finished_at or poll.at)
     return replace(
-        tracker,
+        timing.advance(tracker, poll, progress_at, held=held),
         record=replace(record, percent=max(record.percent, percent_of(steps))),
         steps=steps,
         expected=expected,
         has_machines=tracker.has_machines or bool(report.machines),
         old_machines=_old_machines(report),
         manifests_applied=max(status.manifests_applied or 0, tracker.manifests_applied or 0) or None,
-        last_progress_at=last_progress_at,
-        idle_since=idle_since,
-        counted_to=poll.at if held else counted_to,
-        held=held,
     )
 
 
@@ -360,14 +277,6 @@ def _has_progressed(
     )
 
 
-def _time_of_progress(status: UpgradeStatus, poll: Poll) -> datetime:
-    """Now, unless the last reading is so old that the objects' own timestamps tell better."""
-    own = status.last_progress_at
-    if status.state is UpgradeState.HELD or poll.follows_within(poll.stall_after):
-        return poll.at
-    return min(own, poll.at) if own and poll.previous_at and own > poll.previous_at else poll.at
-
-
 def _finish(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
     finished = close(tracker, outcome, poll)
     record = replace(finished.record, percent=100)
@@ -377,11 +286,11 @@ def _finish(tracker: Tracker, outcome: Outcome, poll: Poll) -> Tracker:
 
 
 def _with_history(
-    status: UpgradeStatus, report: ClusterReport, tracker: Tracker, stall_after: timedelta
+    status: UpgradeStatus, report: ClusterReport, tracker: Tracker, poll: Poll
 ) -> UpgradeStatus:
     record, steps = tracker.record, tracker.steps
     begun = any(step.machines_done or step.state is StepState.RUNNING for step in steps)
-    active = _seconds(record.started_at, tracker.idle_since) - record.held_seconds
+    active = tracker.active_seconds
     done = machines_done(steps) - tracker.done_before
     expected = None if tracker.held else estimate(done, machines_left(steps), active, tracker.idle_since)
     if expected and any(part.activity is Activity.HELD for part in report.parts):
@@ -395,7 +304,7 @@ def _with_history(
         steps=steps,
         started_at=record.started_at,
         last_progress_at=tracker.last_progress_at,
-        stalls_at=None if tracker.held else tracker.idle_since + stall_after,
+        stalls_at=tracker.stalls_at(poll),
         estimate=expected,
         cause=None,
     )

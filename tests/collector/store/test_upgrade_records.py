@@ -191,7 +191,7 @@ def test_a_stall_begins_at_the_first_poll_after_its_deadline_and_ends_with_progr
     store.poll(43, STAGES[3])
     assert store.records[0].stalled_seconds == 600
     store.poll(44, STAGES[4])
-    assert (state(store), store.records[0].stalled_seconds) == ("Upgrading", 660)
+    assert (state(store), store.records[0].stalled_seconds) == ("Upgrading", 600)
 
 
 def test_a_machine_replaced_again_and_again_without_joining_is_no_progress(store):
@@ -210,7 +210,7 @@ def test_time_held_does_not_count_toward_a_stall(store):
     assert (state(store), store.records[0].held_seconds) == ("Held", 99 * 60)
     store.poll(111, FIRST_JOINING)
     assert (state(store, 130), state(store, 131)) == ("Upgrading", "Stalled")
-    assert (store.records[0].held_seconds, store.records[0].stalled_seconds) == (100 * 60, 0)
+    assert (store.records[0].held_seconds, store.records[0].stalled_seconds) == (99 * 60, 0)
 
 
 def test_a_new_stall_time_applies_to_an_upgrade_under_way(store):
@@ -287,7 +287,7 @@ def test_an_upgrade_wholly_between_two_polls_is_recorded_as_unseen(store):
 
 def test_missed_polls_are_noted_and_only_the_stall_that_was_seen_counts(store):
     store.play([RESTING, FIRST_JOINING])
-    store.poll(41, FIRST_JOINING)
+    store.play([FIRST_JOINING] * 2, start=31, every=10)
     store.poll(600, FINISHED)
     (record,) = store.records
     assert (record.missed_polls, record.stalled_seconds) == ((Period(at(41), at(600)),), 600)
@@ -297,7 +297,7 @@ def test_missed_polls_are_noted_though_the_cluster_has_not_changed(store):
     store.play([RESTING, FIRST_JOINING])
     store.poll(601, FIRST_JOINING)
     (record,) = store.records
-    assert (record.missed_polls, record.stalled_seconds) == ((Period(at(1), at(601)),), 570 * 60)
+    assert (record.missed_polls, record.stalled_seconds) == ((Period(at(1), at(601)),), 0)
 
 
 @pytest.mark.parametrize("kind", ["Machine", "Cluster"])

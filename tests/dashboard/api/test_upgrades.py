@@ -13,7 +13,8 @@ def history(db, clock):
     gone = fleet_cluster("gone", "v1.33.5", workers=[OLD], provider="Azure", **PROD)
     store(fleet_cluster("shop", **PROD), fleet_cluster("gone", **PROD))
     store(fleet_cluster("shop", NEW, **half_way), fleet_cluster("gone", **PROD), at=at(10))
-    store(fleet_cluster("shop", NEW, paused=True, **half_way), gone, at=at(20))
+    for minute in (20, 39):
+        store(fleet_cluster("shop", NEW, paused=True, **half_way), gone, at=at(minute))
     for minute in (40, 60, 99):
         store(fleet_cluster("shop", NEW, **half_way), at=at(minute))
     store(fleet_cluster("shop", NEW, **PROD), at=at(100))
@@ -59,5 +60,5 @@ def test_a_past_view_of_a_record_knows_nothing_of_what_came_later(history, api):
 
 
 def test_time_stalled_in_a_past_view_leads_up_to_the_final_figure(history, api):
-    before, final = (api("upgrades", name="shop", at=stamp(minute))["items"][0] for minute in (99, 100))
+    before, final = (api("upgrades", name="shop", at=stamp(minute))["items"][0] for minute in (98, 100))
     assert before["stalledSeconds"] == final["stalledSeconds"] - 60 > 0
