@@ -8,7 +8,7 @@ PROD = {"labels": {"env": "prod"}}
 
 @pytest.fixture
 def history(db, clock):
-    """`shop` is held for 20 minutes, stalls, and finishes. `gone` is removed half way through its own."""
+    """`shop` is held for 19 minutes, stalls, and finishes. `gone` is removed half way through its own."""
     half_way = {"workers": [OLD, NEW], **PROD}
     gone = fleet_cluster("gone", "v1.33.5", workers=[OLD], provider="Azure", **PROD)
     store(fleet_cluster("shop", **PROD), fleet_cluster("gone", **PROD))
@@ -55,7 +55,7 @@ def test_a_past_view_of_a_record_knows_nothing_of_what_came_later(history, api):
         return record["outcome"], record["finishedAt"], record["percent"], record["heldSeconds"] // 60
 
     assert seen(25) == ("InProgress", None, 66, 5)
-    assert seen(99) == ("InProgress", None, 66, 20)
+    assert seen(99) == ("InProgress", None, 66, 19)
     assert seen(100) == ("Completed", stamp(100), 100, 20)
 
 

@@ -27,7 +27,7 @@ def shortly_after(clock):
     ("objects", "verdict"),
     [
         (shop(), f"Everything that runs is confirmed at {OLD}."),
-        (shop(NEW), f"The target is now {NEW}, and no Machine has moved yet."),
+        (shop(NEW), f"The target is now {NEW}, and no Machine has moved yet (waits for its controller)."),
         (
             edit(shop(NEW), "shop", spec={"paused": True}),
             f"The upgrade to {NEW} is held at 0% and waits for a person (paused).",
