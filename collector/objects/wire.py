@@ -13,6 +13,7 @@ MAX_COUNT = 2**31
 # Go writes an unset time as the year 1, and date arithmetic needs room at both ends.
 _PLAUSIBLE_YEARS = range(1971, 9000)
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,30})(?:\.0+)?")
+_HOLDS_NAME = re.compile(r"name|namespace|class|\w+(?:Name|Namespace)")
 # As kubectl reads them.
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPE_NAMES = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}
@@ -63,8 +64,10 @@ class Fields:
             if not isinstance(value, dict):
                 raise WireError(f"{self.place}{path} lies in something that is not a mapping")
             value = value.get(step)
-            # Rancher's support bundles write null as a string.
-            if value is None or value in ("", "null"):
+            if value is None or value == "":
+                return None
+            # Rancher's support bundles write "null" for an absent value, but null is also a valid name.
+            if value == "null" and not _HOLDS_NAME.fullmatch(step):
                 return None
         return value
 

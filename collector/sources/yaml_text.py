@@ -6,19 +6,29 @@ let the last of two equal keys win, and put no bound on what aliases stand for.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 # The deepest CustomResourceDefinition of Cluster API has about 30 levels.
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_CHARACTERS = 32_000_000
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
 class YamlError(Exception):
     """Gives the cause and the line. It quotes nothing, since any line may hold a credential."""
+
+
+class _Anchored(NamedTuple):
+    """A value, and its size with every alias in it written out."""
+
+    value: Any
+    values: int
+    characters: int
+    levels: int
 
 
 def load(text: str | bytes) -> Any:
@@ -36,9 +46,12 @@ class YamlReader:
     def __init__(self, text: str | bytes) -> None:
         self._parser: Any = yaml.CBaseLoader(text)
         self._event: Any = None
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, _Anchored] = {}
         self._values = 0
-        self._aliased = 0
+        self._characters = 0
+        self._deepest = 0
+        self._aliased_values = 0
+        self._aliased_characters = 0
 
     @classmethod
     @contextmanager
@@ -74,6 +87,7 @@ class YamlReader:
             self._event = event
             if type(event) is not yaml.ScalarEvent:
                 raise self.error("a key is not text")
+            self._characters += len(event.value)
             yield event.value
 
     def elements(self) -> Iterator[None]:
@@ -85,23 +99,34 @@ class YamlReader:
 
     def value(self, depth: int = 0) -> Any:
         event = self._event = self._parser.peek_event()
-        type_, before = type(event), self._values
-        self._values += 1
-        value: Any
-        if type_ is yaml.ScalarEvent:
-            self._parser.get_event()
-            value = None if event.value in _NULLS and event.implicit[0] else event.value
-        elif type_ is yaml.AliasEvent:
-            return self._aliased_value(self._parser.get_event().anchor)
-        elif depth >= MAX_DEPTH:
-            raise self.error(TOO_DEEP)
-        elif type_ is yaml.SequenceStartEvent:
-            value = [self.value(depth + 1) for _ in self.elements()]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor is not None:
-            self._anchors[event.anchor] = value, self._values - before
+        if type(event) is yaml.AliasEvent:
+            return self._aliased_value(self._parser.get_event().anchor, depth)
+        if event.anchor is None:
+            return self._built(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = depth
+        value = self._built(event, depth)
+        self._anchors[event.anchor] = _Anchored(
+            value, self._values - values, self._characters - characters, self._deepest - depth
+        )
+        self._deepest = max(deepest, self._deepest)
         return value
+
+    def _built(self, event: Any, depth: int) -> Any:
+        self._values += 1
+        if type(event) is yaml.ScalarEvent:
+            self._parser.get_event()
+            self._characters += len(event.value)
+            return None if event.value in _NULLS and event.implicit[0] else event.value
+        self._reach(depth + 1)
+        if type(event) is yaml.SequenceStartEvent:
+            return [self.value(depth + 1) for _ in self.elements()]
+        return self._mapping(depth + 1)
+
+    def _reach(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self.error(TOO_DEEP)
+        self._deepest = max(depth, self._deepest)
 
     def error(self, cause: str) -> YamlError:
         return YamlError(f"{cause} at line {self._event.start_mark.line + 1}")
@@ -121,19 +146,26 @@ class YamlReader:
 
     def merged(self, mapping: dict[str, Any]) -> dict[str, Any]:
         """With the entries that a `<<` key brings in."""
-        if (bases := mapping.pop("<<", None)) is not None:
-            for base in bases if isinstance(bases, list) else [bases]:
-                if not isinstance(base, dict):
-                    raise self.error("<< merges something that is not a mapping")
-                mapping = base | mapping
-        return mapping
+        if (bases := mapping.pop("<<", None)) is None:
+            return mapping
+        inherited: dict[str, Any] = {}
+        for base in reversed(bases) if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise self.error("<< merges something that is not a mapping")
+            inherited.update(base)
+        return inherited | mapping
 
-    def _aliased_value(self, anchor: str) -> Any:
+    def _aliased_value(self, anchor: str, depth: int) -> Any:
         if anchor not in self._anchors:
             raise self.error("an alias has no complete anchor before it")
-        value, size = self._anchors[anchor]
-        self._values += size
-        self._aliased += size
-        if self._aliased > MAX_ALIASED_VALUES:
+        value, values, characters, levels = self._anchors[anchor]
+        self._reach(depth + levels)
+        self._values += values
+        self._characters += characters
+        self._aliased_values += values
+        self._aliased_characters += characters
+        if self._aliased_characters > MAX_ALIASED_CHARACTERS:
+            raise self.error(f"its aliases stand for more than {MAX_ALIASED_CHARACTERS:,} characters")
+        if self._aliased_values > MAX_ALIASED_VALUES:
             raise self.error(f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values")
         return value

@@ -1,9 +1,12 @@
 """Finds the files of a dump, and reads their text."""
 
+import gzip
+import io
 import json
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -16,12 +19,51 @@ STDIN = "-"
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # kubectl prints about 1 GB of JSON for 100,000 Machines.
 MAX_FILE_BYTES = 4 * 1024**3
+MAX_EXPANDED_BYTES = 1024**3
 _CHUNK = 1024**2
-# A must-gather has this folder, and files each object under its API group and plural.
-_MUST_GATHER_SIGN = "cluster-scoped-resources"
-_MUST_GATHER_PLACES = re.compile(
-    r"cluster\.(x-)?k8s\.io|/(machine\w*|hypershift)\.openshift\.io/|/(nodes|clusterversions|infrastructures)\b"
+_ARCHIVE_SUFFIXES = (
+    ".gz",
+    ".tgz",
+    ".tar",
+    ".zip",
+    ".zst",
+    ".tzst",
+    ".xz",
+    ".txz",
+    ".bz2",
+    ".tbz2",
+    ".7z",
+    ".rar",
+    ".lz4",
 )
+_PACKED_LOG = re.compile(r"\.log(?:[-.][-.\d]+)?\.\w+$")
+_GZIP_START = b"\x1f\x8b"
+_ARCHIVE_STARTS = {
+    "zip": re.compile(rb"PK\x03\x04|PK\x05\x06"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
+    "xz": re.compile(rb"\xfd7zXZ"),
+    "bzip2": re.compile(rb"BZh\d1AY"),
+    "7z": re.compile(rb"7z\xbc\xaf"),
+    "RAR": re.compile(rb"Rar!\x1a"),
+    "LZ4": re.compile(rb"\x04\x22\x4d\x18"),
+    "tar": re.compile(rb".{257}ustar(?:\x00|  \x00)", re.DOTALL),
+}
+# Each bundle files an object under its API group and plural, and is known by a path in its top folder.
+_BUNDLE_SIGNS = (
+    "cluster-scoped-resources",  # OpenShift must-gather
+    "yamls/cluster/v1",  # Rancher support bundle
+    "cluster/v1/nodes.yaml",  # Its yamls folder alone
+    "cluster-resources/namespaces.json",  # troubleshoot.sh, as in EKS Anywhere
+)
+_PLACES_OF_READ_KINDS = re.compile(
+    r"cluster\.(x-)?k8s\.io|/(machine\w*|hypershift)\.openshift\.io/|/(core|v1|cluster-resources)/nodes\b"
+    r"|/(clusterversions|infrastructures|clusterclasses|clusters|machine(s|sets|deployments|pools))\b"
+    r"|controlplanes\b"
+)
+
+
+class PackingError(FormatError):
+    """Gives the cause and the remedy."""
 
 
 def name_of(path: str) -> str:
@@ -29,7 +71,7 @@ def name_of(path: str) -> str:
 
 
 def find(paths: Sequence[str]) -> list[str]:
-    """A file given by its path is read whatever its suffix. In a folder, only JSON and YAML files are."""
+    """A file given by its path is always read. In a folder, only those that may hold objects are."""
     found = (file for path in paths for file in (_walk(path) if _is_folder(path) else [path]))
     return list(dict.fromkeys(found))
 
@@ -49,25 +91,64 @@ def _walk(top: str) -> Iterator[str]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
-                yield str(Path(folder, name))
+            if not name.startswith(".") and _may_hold_objects(path := str(Path(folder, name))):
+                yield path
+
+
+def _may_hold_objects(path: str) -> bool:
+    name = Path(path).name.lower()
+    if name.removesuffix(".gz").endswith(SUFFIXES):
+        return True
+    return name.endswith(_ARCHIVE_SUFFIXES) and not _PACKED_LOG.search(name) and not is_bystander(path)
 
 
 def is_bystander(path: str) -> bool:
-    """Whether its place in a must-gather shows that it holds none of the kinds that are read."""
+    """Whether the file's place in a support bundle shows that it holds none of the kinds that are read."""
     file = Path(path).absolute()
-    top = next((folder for folder in file.parents if _is_folder(str(folder / _MUST_GATHER_SIGN))), None)
-    return top is not None and not _MUST_GATHER_PLACES.search(f"/{file.relative_to(top).as_posix()}")
+    top = next(filter(_is_bundle, file.parents), None)
+    if top is None or top == file.parent:
+        return False
+    return not _PLACES_OF_READ_KINDS.search(f"/{file.relative_to(top).as_posix()}")
+
+
+def _is_bundle(folder: Path) -> bool:
+    # Unlike Path.exists, this never raises.
+    return any(os.path.exists(folder / sign) for sign in _BUNDLE_SIGNS)  # noqa: PTH110
 
 
 def text_of(path: str) -> str:
     try:
-        data = _bytes_of(path)
+        data = _unpacked(_bytes_of(path))
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         _refuse(error, path)
     except UnicodeDecodeError as error:
         raise FormatError(f"byte {error.start + 1} is not {error.encoding.upper()} text") from None
+
+
+def _unpacked(data: bytes | bytearray) -> bytes | bytearray:
+    if data.startswith(_GZIP_START):
+        data = _gunzipped(data)
+    for archive, start in _ARCHIVE_STARTS.items():
+        if start.match(data):
+            raise PackingError(f"it is a {archive} archive. Unpack it, and give its files in its place")
+    return data
+
+
+def _gunzipped(data: bytes | bytearray) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            # Seeking measures the content without holding it in memory.
+            if (size := file.seek(MAX_EXPANDED_BYTES + 1)) > MAX_EXPANDED_BYTES:
+                raise PackingError(
+                    f"it expands to more than {MAX_EXPANDED_BYTES / 1024**3:g} GiB. Unpack it first"
+                )
+            file.rewind()
+            return file.read(size)
+    except EOFError:
+        raise PackingError("its gzip data is cut short. Copy it again") from None
+    except (gzip.BadGzipFile, zlib.error):
+        raise PackingError("its gzip data is damaged. Copy it again") from None
 
 
 def _bytes_of(path: str) -> bytearray:

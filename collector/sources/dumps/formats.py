@@ -6,7 +6,7 @@ a large fleet is never held whole.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from collector.sources.yaml_text import MAX_DEPTH, TOO_DEEP, YamlReader
@@ -18,6 +18,14 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _JOINT = re.compile(r"(?:[\s\ufeff]+|---)*+")
 # As in YAML, 1.30 is not 1.3.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
+# What kubectl prints when it fails. Much of it is valid YAML.
+KUBECTL_ERROR = re.compile(
+    r"^(?:error: |Error from server\b|Unable to connect to the server|The connection to the server "
+    r"|E\d{4} \d\d:\d\d:)",
+    re.MULTILINE,
+)
+# Text that stands for no lost object: a lone JSON scalar, or kubectl's word for an empty list.
+_HARMLESS_TEXT = re.compile(r"[-+.\d]*|true|false|No resources found.*")
 
 
 class FormatError(Exception):
@@ -28,8 +36,30 @@ def values_in(text: str) -> Iterator[Any]:
     return _JsonReader(text).values() if _JSON_START.match(text) else _yaml_values(text)
 
 
-def _sift(items: Iterator[Any], rest: list[Any]) -> Iterator[Any]:
+class Items(list[Any]):
+    """The items of a List that were not given one by one, with the number and the two ends of all of them."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.first: dict[str, Any] = {}
+        self.last: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, items: Iterable[Any]) -> "Items":
+        counted = cls()
+        for item in items:
+            counted.tally(item)
+        return counted
+
+    def tally(self, item: Any) -> None:
+        self.size += 1
+        if isinstance(item, dict):
+            self.first, self.last = self.first or item, item
+
+
+def _sift(items: Iterator[Any], rest: Items) -> Iterator[Any]:
     for item in items:
+        rest.tally(item)
         if isinstance(item, dict) and item.get("kind") and item.get("apiVersion"):
             yield item
         else:
@@ -37,9 +67,18 @@ def _sift(items: Iterator[Any], rest: list[Any]) -> Iterator[Any]:
 
 
 def _yaml_values(text: str) -> Iterator[Any]:
+    if KUBECTL_ERROR.search(text):
+        raise FormatError("the command that made it failed")
     with YamlReader.of(text) as reader:
         for _ in reader.documents():
-            yield from _yaml_mappings(reader) if reader.at_mapping() else [reader.value()]
+            yield from _yaml_mappings(reader) if reader.at_mapping() else [_unless_text(reader.value())]
+
+
+def _unless_text(document: Any) -> Any:
+    """A table, or a proxy's error page, is valid YAML: one long scalar."""
+    if isinstance(document, str) and not _HARMLESS_TEXT.fullmatch(document):
+        raise FormatError("it holds plain text in place of the objects that `-o json` or `-o yaml` gives")
+    return document
 
 
 def _yaml_mappings(reader: YamlReader) -> Iterator[Any]:
@@ -52,7 +91,7 @@ def _yaml_mappings(reader: YamlReader) -> Iterator[Any]:
             yield _whole(reader, mapping)
             mapping = {}
         if key == "items" and reader.at_sequence():
-            mapping[key] = []
+            mapping[key] = Items()
             yield from _sift((reader.value(2) for _ in reader.elements()), mapping[key])
         else:
             mapping[key] = reader.value(1)
@@ -61,7 +100,7 @@ def _yaml_mappings(reader: YamlReader) -> Iterator[Any]:
 
 def _whole(reader: YamlReader, mapping: dict[str, Any]) -> dict[str, Any]:
     # YAML that stops half-way is still valid, but kubectl writes a List's kind after its items.
-    if mapping.keys() == {"apiVersion", "items"}:
+    if mapping.keys() in ({"apiVersion"}, {"apiVersion", "items"}):
         raise reader.error("it seems cut short: a List has no `kind: List` after its items, which end")
     return reader.merged(mapping)
 
@@ -92,7 +131,7 @@ class _JsonReader:
             key = self._value(1)
             self._expect(":")
             if key == "items" and self._skip() == "[":
-                rest = fields[key] = []
+                rest = fields[key] = Items()
                 yield from _sift((self._value(2) for _ in self._members("]")), rest)
             else:
                 fields[key] = self._value(1)

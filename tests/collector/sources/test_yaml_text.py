@@ -37,6 +37,22 @@ def test_nesting_is_read_up_to_the_limit():
     assert str(load("[" * MAX_DEPTH + "]" * MAX_DEPTH)).count("[") == MAX_DEPTH
 
 
+def chain(links, form="[*l{}]"):
+    return "\n".join(["l0: &l0 [hunter2]", *(f"l{n}: &l{n} {form.format(n - 1)}" for n in range(1, links))])
+
+
+def test_aliases_are_read_up_to_the_nesting_limit():
+    assert str(load(chain(MAX_DEPTH - 1))[f"l{MAX_DEPTH - 2}"]).count("[") == MAX_DEPTH - 1
+
+
+def test_an_anchor_is_not_charged_with_the_depth_of_its_neighbours():
+    deep = "[" * 150 + "{}" + "]" * 150
+    assert "x" in str(load(f"a: {deep.format('')}\nb: &b [x]\nc: {deep.format('*b')}")["c"])
+
+
+LONG = "x" * 100_000
+
+
 def bomb():
     levels = (f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 30))
     return "\n".join(["l0: &l0 [hunter2]", *levels])
@@ -60,6 +76,13 @@ def bomb():
         ),
         pytest.param("[" * 40_000, "more than 200 levels", id="far too deep"),
         pytest.param(bomb(), "aliases stand for more than 1,000,000 values", id="alias bomb"),
+        pytest.param(chain(MAX_DEPTH), "more than 200 levels deep at line 200", id="alias chain"),
+        pytest.param(chain(1000, "{{<<: {{a: *l{}}}}}"), "more than 200 levels", id="merge chain"),
+        pytest.param(f"a: &a {LONG}\nb: [{'*a,' * 400}]", "32,000,000 characters", id="long scalar"),
+        pytest.param(
+            f"a: &a {{? {LONG} : 1}}\nb: [{'{<<: *a},' * 400}]", "32,000,000 characters", id="long key"
+        ),
+        ("a: &a {<<: *a}", "no complete anchor"),
     ],
 )
 def test_a_refusal_names_its_cause_and_quotes_nothing(text, cause):

@@ -1,4 +1,3 @@
-import gzip
 import io
 import json
 import tracemalloc
@@ -153,12 +152,6 @@ def test_a_broken_file_that_could_hold_a_cluster_fails_a_must_gather(tmp_path, p
         read_dump([str(tmp_path)])
 
 
-def test_an_empty_file_among_others_gets_a_warning(tmp_path):
-    save(tmp_path / "a.json", OBJECTS)
-    (tmp_path / "pools.json").touch()
-    assert read_dump([str(tmp_path)]).notes == [f"Passed over as empty: {tmp_path / 'pools.json'}."]
-
-
 def test_an_item_that_is_no_object_gets_a_warning(read):
     reading = read(json.dumps(as_list([None, *OBJECTS, "text"])))
     assert by_key(reading) == WHOLE
@@ -198,7 +191,7 @@ REFUSALS = {
     "kubectl's stderr": (f"Warning: v1beta1 is deprecated\n{JSON}", "Line 1 has a message from kubectl"),
     "a no-break space": (YAML.replace(": ", ":\xa0", 1), "Line 1 has a no-break space"),
     "colours": (f"\x1b[32m{YAML}", "Line 1 has terminal colour codes"),
-    "an archive": (gzip.compress(JSON.encode(), mtime=0), "unpack it"),
+    "a table": ("NAME   PHASE     VERSION\nshop   Running   v1.35.1\n", "plain text in place of"),
     "Latin-1": (YAML.replace("shop", "café").encode("latin-1"), "is not UTF-8 text"),
     "JSON just too deep": (nested(MAX_DEPTH + 1), "more than 200 levels"),
     "JSON far too deep": ('{"a":' * 100_000, "more than 200 levels"),
@@ -244,7 +237,7 @@ IRRELEVANT = [
     json.dumps(resource("v1", "Node", "not-openshift")),
     json.dumps(resource("postgresql.cnpg.io/v1", "Cluster", "database", {"instances": 3})),
     json.dumps(resource("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "cluster-api")),
-    "NAME   PHASE     VERSION\nshop   Running   v1.35.1\n",
+    "No resources found\n",
 ]
 
 
