@@ -19,7 +19,7 @@ from collector.models import Source
 from collector.objects.reading import Reading, SourceError
 from collector.reports import SourceState
 from collector.sources import demo, live
-from collector.store import leases
+from collector.store import leases, pulse
 from collector.store.columns import FormatError
 from collector.store.publish import publish, record_failure
 
@@ -50,6 +50,15 @@ class Polled(NamedTuple):
 
 def poll(source_id: int, after_lease: int | None = None) -> Polled | None:
     """None if another poll has the source, has taken it over, or has begun since `after_lease` was read."""
+    try:
+        return _poll(source_id, after_lease)
+    except DatabaseError as error:
+        with _database():
+            pulse.note_refusal([source_id], error)
+        raise
+
+
+def _poll(source_id: int, after_lease: int | None) -> Polled | None:
     with _database():
         source = None if _leaving.is_set() else _claim(source_id, after_lease)
     if source is None:
@@ -84,10 +93,6 @@ def _database() -> Iterator[None]:
     """Each use connects anew, so a poll holds no connection while it waits and survives a restart."""
     with _turns:
         try:
-            if connection.vendor == "postgresql":
-                # A worker that is cut off inside a transaction must not keep its source's row locked.
-                with connection.cursor() as cursor:
-                    cursor.execute("SET idle_in_transaction_session_timeout = '30s'")
             yield
         finally:
             connection.close()
@@ -117,7 +122,8 @@ def _read_and_store(source: Source) -> Polled:
         problem = str(error)
     except DatabaseError as error:
         logger.warning("%s: %s", source.name, database_trouble(error))
-        problem = "It was read, but the database did not take the result. The log has the cause."
+        cause = pulse.public_cause(error) or "see the log for the cause"
+        problem = f"It was read, but the database did not take the result: {cause}."
     except leases.LeaseLost:
         raise
     except Exception as error:  # noqa: BLE001
@@ -140,7 +146,7 @@ def _record_failure(source: Source, problem: str, seconds: float) -> None:
                 Source.objects.filter(pk=source.pk).update(next_poll_at=now + wait)
             return
         except DatabaseError:
-            if connection.vendor == "sqlite" or now >= (source.leased_until or now):
+            if connection.vendor == "sqlite" or leases.is_free(source, now):
                 raise
             time.sleep(1)
 

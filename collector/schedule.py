@@ -8,7 +8,6 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Q
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
@@ -18,7 +17,10 @@ from collector.config import ConfigError
 from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import SourceError
+from collector.polling import backoff
 from collector.sources.spec import SourceSpec
+from collector.store import pulse
+from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
 from collector.tasks import judge_due, poll_source, prune_history
 
@@ -40,7 +42,7 @@ class Schedule:
         Source.objects.filter(pk__in=self._source_ids).update(next_poll_at=None)
 
     def tick(self, now: datetime) -> None:
-        if self._reload and now >= self._reload_at:
+        if self._reload and is_due(self._reload_at, RELOAD_EVERY, now):
             self._reload_at = now + RELOAD_EVERY
             with self._riding_out("The source list is kept as it was", "The source list is readable again"):
                 if (specs := self._reload()) != self._specs:
@@ -61,14 +63,10 @@ class Schedule:
         self._specs = specs
 
     def _send_due(self, now: datetime) -> None:
-        due = Source.objects.filter(
-            Q(next_poll_at=None) | Q(next_poll_at__lte=now),
-            Q(leased_until=None) | Q(leased_until__lte=now),
-            pk__in=self._source_ids,
-            retired_at=None,
-        )
-        sources = list(due.only("settings", "lease").order_by("next_poll_at"))
-        chores = [task for task, at in self._chores_at.items() if now >= at]
+        polled = Source.objects.filter(pk__in=self._source_ids, retired_at=None).order_by("next_poll_at")
+        timings = polled.only("settings", "lease", "leased_until", "next_poll_at", "failures")
+        sources = [source for source in timings if _needs_poll(source, now)]
+        chores = [task for task, at in self._chores_at.items() if is_due(at, CHORES[task], now)]
         if not sources and not chores:
             return
         with app.connection_for_write() as broker:
@@ -83,8 +81,17 @@ class Schedule:
                 self._chores_at[task] = now + CHORES[task]
                 room -= 1
             for source in sources[:room]:
-                if due.filter(pk=source.pk).update(next_poll_at=now + source.spec.interval):
+                if self._take_turn(source, now):
                     poll_source.apply_async((source.pk, source.lease), producer=producer)
+
+    def _take_turn(self, source: Source, now: datetime) -> bool:
+        """False if another beat has sent this poll, or a worker has begun one, since the source was read."""
+        unchanged = Source.objects.filter(pk=source.pk, lease=source.lease, next_poll_at=source.next_poll_at)
+        try:
+            return bool(unchanged.update(next_poll_at=now + source.spec.interval))
+        except DatabaseError as error:
+            pulse.note_refusal(self._source_ids, error)
+            raise
 
     @contextmanager
     def _riding_out(self, consequence: str, recovery: str) -> Iterator[None]:
@@ -105,3 +112,8 @@ class Schedule:
                 logger.warning("%s. %s", consequence, one_line(trouble))
             else:
                 logger.info("%s.", recovery)
+
+
+def _needs_poll(source: Source, now: datetime) -> bool:
+    wait = backoff(source.spec.interval, max(source.failures, 1))
+    return is_due(source.next_poll_at, wait, now) and is_free(source, now)

@@ -23,6 +23,7 @@ from collector.rules.age import with_age
 from collector.rules.history.timing import record_at
 from collector.rules.history.upgrades import Tracker
 from collector.sources.spec import SourceSpec
+from collector.store import pulse
 from collector.store.columns import check_format, unpack
 
 
@@ -53,21 +54,32 @@ def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False
 
 
 def _is_stale(source: Source, last_success_at: datetime | None, now: datetime) -> bool:
+    if pulse.is_ahead(last_success_at, now) and not source.spec.ingested:
+        return True
     return last_success_at is None or now - last_success_at > source.fresh_for
 
 
+def _read_at(source: Source, now: datetime) -> datetime | None:
+    """After a clock has stepped back, `observed_at` stays ahead, as the time at which history goes on."""
+    if pulse.is_ahead(source.observed_at, now) and not source.spec.ingested:
+        return source.last_success_at or source.last_poll_at
+    return source.observed_at
+
+
 def _report(source: Source, now: datetime) -> SourceReport:
+    trouble = pulse.trouble(source, now)
+    state = SourceState.FAILED if trouble else SourceState(source.state)
     return SourceReport(
         name=source.name,
-        state=SourceState.RETIRED if source.retired_at else SourceState(source.state),
+        state=SourceState.RETIRED if source.retired_at else state,
         stale=_is_stale(source, source.last_success_at, now),
         ingested=source.spec.ingested,
         last_success_at=source.last_success_at,
-        observed_at=source.observed_at,
+        observed_at=_read_at(source, now),
         last_poll_at=source.last_poll_at,
         last_poll_seconds=source.last_poll_seconds,
-        error=source.error or None,
-        warnings=tuple(source.warnings),
+        error=trouble or source.error or None,
+        warnings=(*source.warnings, *pulse.clock_warnings(source, now)),
         management=msgspec.convert(source.management, Management),
     )
 

@@ -28,8 +28,8 @@ class Published(NamedTuple):
 
 def publish(source: Source, reading: Reading, now: datetime, *, seconds: float | None = None) -> Published:
     """`source` is as `leases.claim` gave it. Raises LeaseLost, and writes nothing, if it was taken over."""
-    # Workers' clocks differ a little, and history must not run backwards.
-    now = max(now, source.observed_at or now)
+    # Clocks differ and step back. History must not run backwards, but freshness goes by the true time.
+    read_at, now = now, max(now, source.observed_at or now)
     spec, scope = source.spec, scope_of(reading)
     # New rules go first and alone, so that what differs afterwards has really changed in the clusters.
     if source.judged_by != fingerprint(spec):
@@ -42,7 +42,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     assessed, fields = judge(history, delta, scope, everything=not same_scope or history.overtakes_a_judging)
     state = SourceState.PARTIAL if reading.partial else SourceState.OK
     if not reading.partial:
-        fields["last_success_at"] = now
+        fields["last_success_at"] = read_at
 
     with transaction.atomic():
         leases.release(
@@ -55,7 +55,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
             judged_by=fingerprint(spec),
             judged_at=None,
             observed_at=now,
-            last_poll_at=now,
+            last_poll_at=read_at,
             last_poll_seconds=seconds,
             failures=0,
             **fields,

@@ -1,9 +1,11 @@
 """One poll, with the reader replaced. Real readers and real processes are in tests/end_to_end."""
 
+from contextlib import suppress
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from collector import polling, tasks
@@ -12,9 +14,11 @@ from collector.objects.parse import reading_of
 from collector.objects.reading import SourceError
 from collector.reports import SourceState
 from collector.sources.spec import SourceSpec
+from collector.store import leases
 from collector.store.load import source_views
 from collector.store.sources import register
 from tests.end_to_end.fleet import stages
+from tests.support.live import cluster
 
 pytestmark = pytest.mark.django_db(transaction=True)
 BEFORE, DURING, AFTER = map(reading_of, stages())
@@ -160,3 +164,61 @@ def test_one_slow_poll_leaves_no_gap_in_the_history(poll, clock):
     poll(DURING)
 
     assert Coverage.objects.count() == 1
+
+
+@pytest.mark.parametrize("step", [timedelta(minutes=5), timedelta(days=3)])
+def test_a_source_is_stale_after_the_clock_steps_back_and_fresh_after_the_next_poll(
+    poll, source, clock, step
+):
+    poll(BEFORE)
+    poll(DURING)
+    leases.claim(source.pk, before := timezone.now())
+    clock.shift(-step)
+
+    assert (shown().state, shown().stale) == (SourceState.FAILED, True)
+    assert "in the future" in shown().error
+
+    poll(AFTER)
+
+    assert (shown().state, shown().stale, shown().observed_at) == (SourceState.OK, False, timezone.now())
+    assert "stepped back" in shown().warnings[-1]
+    assert ClusterSnapshot.objects.get(valid_to=None).state == "UpToDate"
+    assert {row.valid_from for row in ClusterSnapshot.objects.all()} == {before}
+    clock.shift(100)
+    assert shown().stale
+
+
+def test_a_source_whose_polls_are_no_longer_recorded_fails(poll, clock):
+    poll(BEFORE)
+
+    clock.shift(170)
+    assert shown().state is SourceState.OK
+    clock.shift(20)
+    assert shown().state is SourceState.FAILED
+    assert "the workers and the broker" in shown().error
+
+
+@pytest.mark.parametrize(
+    ("pragma", "undo", "cause"),
+    [
+        ("max_page_count = 1", "max_page_count = 1000000", "disk is full"),
+        ("query_only = 1", "query_only = 0", "readonly"),
+    ],
+)
+def test_a_database_that_takes_nothing_more_fails_the_source_with_its_cause(poll, pragma, undo, cause):
+    poll(BEFORE)
+    many = reading_of([found for n in range(200) for found in cluster(f"shop-{n}", "team")])
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+        cursor.execute(f"PRAGMA {pragma}")
+        try:
+            with suppress(DatabaseError):
+                poll(many)
+            failed = shown()
+        finally:
+            cursor.execute(f"PRAGMA {undo}")
+
+    assert failed.state is SourceState.FAILED
+    assert cause in failed.error
+    poll(BEFORE)
+    assert shown().state is SourceState.OK

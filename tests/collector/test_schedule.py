@@ -113,3 +113,15 @@ def test_settings_update_an_ingested_source_but_create_or_revive_none():
         ("kept", week)
     ]
     assert sent(schedule, 0) == ["judge", "prune"]
+
+
+@pytest.mark.parametrize("step", [300, 3 * 86400])
+def test_polls_and_reloads_go_on_after_the_clock_steps_back(step):
+    specs = [A]
+    schedule = Schedule([A], lambda: list(specs))
+    sent(schedule, 0)
+    leases.claim(Source.objects.get().pk, timezone.now())
+    specs.append(B)
+
+    assert sent(schedule, -step) == ["a", "b", "judge", "prune"]
+    assert sent(schedule, 10 - step) == []

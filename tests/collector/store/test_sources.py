@@ -17,7 +17,7 @@ pytestmark = pytest.mark.django_db
 def states():
     return {
         view.report.name: view.report.state
-        for view in load.source_views(Source.objects.all(), at(9)).values()
+        for view in load.source_views(Source.objects.all(), at(2)).values()
     }
 
 
