@@ -1,7 +1,8 @@
 """Django's `migrate`, made safe to start several times at once and before the data folder exists."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,8 @@ class Command(ProductCommand, migrate.Command):
 @contextmanager
 def _alone() -> Iterator[None]:
     if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
-            try:
-                yield
-            finally:
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [_ADVISORY_LOCK])
+        with _advisory_lock():
+            yield
     elif connection.is_in_memory_db():  # type: ignore[attr-defined]
         yield
     else:
@@ -52,3 +49,23 @@ def _alone() -> Iterator[None]:
             ) from None
         with held:
             yield
+
+
+@contextmanager
+def _advisory_lock() -> Iterator[None]:
+    """Held by an open transaction, the only thing that a pooler keeps on one server connection.
+
+    That transaction has a connection of its own, because migrations commit as they go.
+    """
+    with closing(connection.copy()) as holder, holder.cursor() as cursor:
+        while True:
+            cursor.execute("BEGIN")
+            cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+            if cursor.fetchone()[0]:
+                break
+            # Waiting inside a transaction could use up the pool that the running migration needs.
+            cursor.execute("ROLLBACK")
+            time.sleep(0.5)
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
+        cursor.execute("COMMIT")
