@@ -21,4 +21,4 @@ ENV PATH=/opt/capiscope/bin:$PATH CAPISCOPE_DATA_DIR=/data CAPISCOPE_LOG_FORMAT=
 USER 10001:10001
 EXPOSE 8000
 ENTRYPOINT ["capiscope"]
-CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
+CMD ["serve", "--host", "*", "--port", "8000"]

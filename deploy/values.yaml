@@ -28,7 +28,7 @@ access:
 # An OpenID Connect proxy beside each web container. Needs access.mode=proxy and publicUrl.
 oauth2Proxy:
   enabled: false
-  image: quay.io/oauth2-proxy/oauth2-proxy:v7.15.1
+  image: quay.io/oauth2-proxy/oauth2-proxy:v7.15.3
   issuerUrl: ""
   clientId: ""
   # A Secret with the keys `client-secret` and `cookie-secret`.
@@ -38,6 +38,7 @@ oauth2Proxy:
   emailDomains: ["*"]
   # Also how long somebody who has left a group keeps its access.
   sessionLength: 8h
+  # With --reverse-proxy, also give --trusted-proxy-ip: see docs/security.md.
   extraArgs: []
   resources:
     requests: {cpu: 10m, memory: 32Mi}

@@ -1,6 +1,11 @@
 """gunicorn's settings: `gunicorn --config python:dashboard.operations.gunicorn`. Its flags override them."""
 
+import os
+
 from django.core.exceptions import ImproperlyConfigured
+
+from dashboard.environment import as_host
+from dashboard.operations.listening import every_address
 
 try:
     from dashboard.settings import LOGGING
@@ -8,6 +13,9 @@ except ImproperlyConfigured as error:
     raise SystemExit(f"capiscope: {error}") from None
 
 wsgi_app = "dashboard.wsgi"
+# By itself, gunicorn takes PORT to mean every IPv4 address only.
+if "PORT" in os.environ:
+    bind = f"{as_host(every_address())}:{os.environ['PORT']}"
 # With the app preloaded, a start-up error ends the server instead of restarting workers for ever.
 preload_app = True
 workers = 2

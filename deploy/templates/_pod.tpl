@@ -71,9 +71,10 @@ spec:
         {{- end }}
         {{- if $serves }}
         {{- $service := print (include "capiscope.name" .) "." .Release.Namespace }}
-        {{- $hosts := list "$(POD_IP)" (include "capiscope.name" .) $service (print $service ".svc") (print $service ".svc.cluster.local") }}
-        - name: POD_IP
-          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        {{- $hosts := list "$(POD_IPS)" (include "capiscope.name" .) $service (print $service ".svc") (print $service ".svc.cluster.local") }}
+        - {name: PORT, value: "8000"}
+        - name: POD_IPS
+          valueFrom: {fieldRef: {fieldPath: status.podIPs}}
         - {name: CAPISCOPE_ALLOWED_HOSTS, value: {{ concat $hosts .Values.allowedHosts | join "," | quote }}}
         - {name: CAPISCOPE_PUBLIC_URL, value: {{ .Values.publicUrl | quote }}}
         - {name: CAPISCOPE_ACCESS, value: {{ .Values.access.mode }}}

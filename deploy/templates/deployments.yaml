@@ -1,7 +1,7 @@
-{{- $commands := dict "web" (list "capiscope" "serve" "--host" "0.0.0.0" "--port" "8000") }}
+{{- $commands := dict "web" (list "capiscope" "serve" "--host" "*" "--port" "8000") }}
 {{- if eq .Values.profile "scaled" }}
   {{- $commands = dict
-    "web" (list "gunicorn" "--config" "python:dashboard.operations.gunicorn" "--bind" "0.0.0.0:8000")
+    "web" (list "gunicorn" "--config" "python:dashboard.operations.gunicorn")
     "worker" (list "capiscope" "worker" "--concurrency" (toString .Values.worker.concurrency))
     "beat" (list "capiscope" "beat") }}
 {{- end }}

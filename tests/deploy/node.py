@@ -1,6 +1,6 @@
 """Stands in for a container engine: builds what the Dockerfile builds, and runs pods as plain processes.
 
-Mount paths move into a scratch folder and ports to free ones on loopback. Nothing is isolated.
+Mount paths move into a scratch folder and ports to free ones, reached on loopback. Nothing is isolated.
 """
 
 import json
@@ -19,6 +19,7 @@ from tests.support.needs import ROOT, program
 from tests.support.processes import free_port, wait_until
 
 POD_IP = "10.0.0.7"
+POD_IPV6 = "fd00:10::7"
 
 
 class Image:
@@ -108,8 +109,8 @@ class Node:
         self.processes.append(Process(command, environment, self.read_only, log))
         return self.processes[-1]
 
-    def get(self, path, *, port=8000, host=POD_IP, headers=None):
-        url = f"http://127.0.0.1:{self.ports[port]}{path}"
+    def get(self, path, *, port=8000, host=POD_IP, headers=None, address="127.0.0.1"):
+        url = f"http://{address}:{self.ports[port]}{path}"
         return urllib3.request(
             "GET", url, headers={"Host": host, **(headers or {})}, retries=False, timeout=60
         )
@@ -126,12 +127,11 @@ class Node:
         match variable:
             case {"valueFrom": {"secretKeyRef": {"name": name, "key": key}}}:
                 return self.secrets[name][key]
-            case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}:
-                return POD_IP
+            case {"valueFrom": {"fieldRef": {"fieldPath": "status.podIPs"}}}:
+                return f"{POD_IP},{POD_IPV6}"
         return re.sub(r"\$\((\w+)\)", lambda name: environment[name[1]], self._moved(variable["value"], root))
 
     def _moved(self, text, root):
-        text = text.replace("0.0.0.0", "127.0.0.1").replace('":4180"', '"127.0.0.1:4180"')
         text = re.sub(r"\b(8000|4180)\b", lambda port: str(self.ports[int(port[0])]), text)
         return re.sub(r"(?<![^\s=])/(etc/capiscope|data|tmp)\b", lambda path: f"{root}{path[0]}", text)
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.deploy.chart import BEHIND_PROXY, PREFIX, PUBLIC_HOST, SCALED, pods
 from tests.deploy.identity import IdentityProvider
-from tests.deploy.node import Image, Node
+from tests.deploy.node import POD_IP, POD_IPV6, Image, Node
 from tests.support.live import cluster
 from tests.support.processes import wait_until
 
@@ -48,6 +48,12 @@ def bearer(node, objects, *scope):
 def names(response):
     assert response.status == 200, response.data
     return sorted(item["name"] for item in response.json()["items"])
+
+
+def assert_serves_both_families(node, token):
+    for address, host in (("127.0.0.1", POD_IP), ("[::1]", f"[{POD_IPV6}]:8000")):
+        assert node.get("/readyz", address=address, host=host).status == 200
+        assert node.get("/metrics", address=address, host=host, headers=token).status == 200
 
 
 def assert_well_behaved(node):
@@ -98,6 +104,7 @@ def test_the_single_pod_takes_up_new_credentials_and_sources_and_keeps_its_histo
     wait_for_sources(prod="Ok", copy="Ok", lost="Failed")
     assert history() == before != []
     assert node.get("/metrics").status == 401
+    assert_serves_both_families(node, token)
     assert node.get("/metrics", host="capiscope.tools.svc:8000", headers=token).status == 200
     assert node.get("/metrics", host="other.example", headers=token).status == 400
     assert_well_behaved(node)
@@ -147,10 +154,12 @@ def test_the_scaled_profile_serves_teams_under_a_prefix_through_the_real_proxy(
     claims |= {name.replace("-", "_"): value for name, value in claims.items()}
 
     wait_until(lambda: names(platform.get(clusters)) == ["bank", "shop"], "the first poll")
+    assert_serves_both_families(node, script := bearer(node, objects, "-n", "team-b"))
+    assert node.get("/ping", port=4180, address="[::1]").status == 200
     assert names(team.get(clusters)) == names(team.get(clusters, claims)) == ["shop"]
     assert guest.get(clusters, claims).status == 403
     assert stranger.get(clusters, claims).status == node.get(clusters, headers=claims).status == 401
-    assert names(stranger.get(clusters, bearer(node, objects, "-n", "team-b"))) == ["bank"]
+    assert names(stranger.get(clusters, script)) == ["bank"]
     refresh = {"HX-Request": "true", "Accept": "text/html, application/json"}
     assert stranger.get(f"{PREFIX}/", refresh).status == 401
 

@@ -39,6 +39,7 @@ from collector.sources import kubeconfig
 from collector.sources.spec import SourceSpec
 from dashboard.access.startup import check_exposure
 from dashboard.environment import as_host
+from dashboard.operations.listening import every_address
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,9 @@ class Command(ProductCommand):
         parser.add_argument("--demo", action="store_true", help="show a simulated fleet, and keep nothing")
         add_source_options(parser)
         add_interval_option(parser)
-        parser.add_argument("--host", default="127.0.0.1", help="where to listen (default: %(default)s)")
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="where to listen; * is every address (default: %(default)s)"
+        )
         parser.add_argument(
             "--port", type=number_argument(0, 65535), default=8000, help="default: 8000; 0 takes a free one"
         )
@@ -123,9 +126,12 @@ def _holds_dumps() -> bool:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    address = every_address() if host == "*" else host.strip("[]")
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host.strip("[]"), port), family=family)
+        return socket.create_server(
+            (address, port), family=family, dualstack_ipv6=(host, address) == ("*", "::")
+        )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise CommandError(
@@ -141,7 +147,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _url(host: str, listener: socket.socket) -> str:
     if settings.PUBLIC_URL:
         return f"{settings.PUBLIC_URL.geturl()}/"
-    return f"http://{as_host(host)}:{listener.getsockname()[1]}/"
+    return f"http://{'localhost' if host == '*' else as_host(host)}:{listener.getsockname()[1]}/"
 
 
 def _take_data_folder(stack: ExitStack) -> None:
