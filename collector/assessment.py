@@ -52,7 +52,7 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
             observed_at=now,
             clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
         )
-        for found in assess_classes(facts)
+        for found, _ in assess_classes(facts)
     )
     return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
 
@@ -62,7 +62,12 @@ def _user(cluster: ClusterReport) -> ClassUser:
         share.release for share in release_counts_of(cluster.control_plane, cluster.workers)
     )
     return ClassUser(
-        namespace=cluster.namespace, name=cluster.name, version=version, state=cluster.upgrade.state
+        namespace=cluster.namespace,
+        name=cluster.name,
+        version=version,
+        state=cluster.upgrade.state,
+        rollout=cluster.rollout.state if cluster.rollout else None,
+        class_applied=cluster.class_applied,
     )
 
 

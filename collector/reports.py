@@ -25,6 +25,13 @@ class UpgradeState(StrEnum):
     UP_TO_DATE = "UpToDate"
 
 
+class RolloutState(StrEnum):
+    HELD = "Held"
+    STALLED = "Stalled"
+    ROLLING = "Rolling"
+    PENDING = "Pending"
+
+
 class Health(StrEnum):
     HEALTHY = "Healthy"
     DEGRADED = "Degraded"
@@ -212,6 +219,8 @@ class MachineReport(Report, frozen=True, kw_only=True):
     machine_set: str | None = None
     phase: str | None = None
     deleting: bool = False
+    # An upgrade or rollout has yet to replace or update the Machine. Null: nothing tells.
+    outdated: bool | None = None
     # Why the Machine is unhealthy, if it is.
     problem: str | None = None
     created_at: datetime | None = None
@@ -336,6 +345,22 @@ class UpgradeStatus(Report, frozen=True, kw_only=True):
     manifests_applied: int | None = None
 
 
+class RolloutStatus(Report, frozen=True, kw_only=True):
+    """Machines are being replaced or updated with no change of Kubernetes version."""
+
+    state: RolloutState
+    # What differs, as far as the objects tell.
+    reasons: tuple[str, ...]
+    # How many Machines are left to replace. Null: the objects do not say which.
+    outdated: int | None
+    percent: int = 0
+    waiting_on: tuple[Wait, ...] = ()
+    started_at: datetime | None = None
+    last_progress_at: datetime | None = None
+    stalls_at: datetime | None = None
+    estimate: Estimate | None = None
+
+
 class Missing(Report, frozen=True):
     """Something that the report had to do without: unreadable, or else absent from what was read."""
 
@@ -363,6 +388,8 @@ class ClusterBase(Report, frozen=True, kw_only=True):
     stale: bool = False
     labels: dict[str, str]
     cluster_class: ClassRef | None
+    # The controllers have applied the class as it now stands. Null: there is none, or nothing tells.
+    class_applied: bool | None = None
     # Short names of the infrastructure and control-plane providers, such as AWS and Kubeadm.
     providers: tuple[str, ...]
     paused: bool
@@ -373,7 +400,14 @@ class ClusterBase(Report, frozen=True, kw_only=True):
     health_cause: Cause | None = None
     distribution: Distribution | None
     upgrade: UpgradeStatus
+    rollout: RolloutStatus | None = None
     findings: tuple[Finding, ...]
+
+    @property
+    def change(self) -> UpgradeStatus | RolloutStatus:
+        """What a list shows: an upgrade, creation or deletion under way, or else the rollout."""
+        at_rest = (UpgradeState.UP_TO_DATE, UpgradeState.DRIFTED, UpgradeState.UNKNOWN)
+        return self.rollout if self.rollout and self.upgrade.state in at_rest else self.upgrade
 
 
 class ClusterSummary(ClusterBase, frozen=True, kw_only=True):
@@ -425,6 +459,8 @@ class ClassUser(Report, frozen=True, kw_only=True):
     # The lowest version that runs anywhere in the cluster.
     version: str | None
     state: UpgradeState
+    rollout: RolloutState | None = None
+    class_applied: bool | None = None
 
 
 class ClassReport(Report, frozen=True, kw_only=True):
@@ -529,10 +565,17 @@ class UpgradeRecord(ChangeRecord, frozen=True, kw_only=True):
     to_version: str | None = msgspec.field(name="to")
 
 
+class RolloutRecord(ChangeRecord, frozen=True, kw_only=True):
+    reasons: tuple[str, ...]
+    # How many Machines the rollout has replaced or updated.
+    machines: int = 0
+
+
 class ChangeKind(StrEnum):
     SEEN = "Seen"
     TARGET = "Target"
     STATE = "State"
+    ROLLOUT = "Rollout"
     HEALTH = "Health"
     CLASS = "Class"
     CONDITION = "Condition"

@@ -1,4 +1,4 @@
-from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Upgrade
+from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.sources import Coverage, Source, StoredObject
 
 __all__ = [
@@ -6,6 +6,7 @@ __all__ = [
     "ClusterDocument",
     "ClusterSnapshot",
     "Coverage",
+    "Rollout",
     "Source",
     "StoredObject",
     "Upgrade",

@@ -41,6 +41,8 @@ class Snapshot(models.Model):
     # Tags, as in `collector.store.columns.tags`.
     labels = models.TextField()
     findings = models.TextField()
+    # The earliest time at which the same objects would be judged otherwise.
+    recheck_at = models.DateTimeField(null=True)
 
     class Meta:
         abstract = True
@@ -79,12 +81,13 @@ class ClusterSnapshot(Snapshot):
     # These two sort as versions do, and are empty when unknown.
     version_order = models.TextField()
     target_order = models.TextField()
+    # The RolloutState, or empty.
+    rollout = models.TextField(default="")
+    # These three are of the upgrade, or else of the rollout.
     percent = models.SmallIntegerField(null=True)
     # The reason of the first entry of `waitingOn`, or empty.
     cause = models.TextField()
     last_progress_at = models.DateTimeField(null=True)
-    # The earliest time at which the same objects would be judged otherwise.
-    recheck_at = models.DateTimeField(null=True)
 
     class Meta(Snapshot.Meta):
         indexes = [
@@ -113,30 +116,42 @@ class ClassSnapshot(Snapshot):
     changes = models.JSONField()
 
 
-class Upgrade(models.Model):
-    """Outlives both the snapshots and the cluster."""
+class ChangeRow(models.Model):
+    """The record of an upgrade or rollout. It outlives both the snapshots and the cluster."""
 
     source = models.ForeignKey(Source, models.CASCADE, db_index=False)
     namespace = models.TextField()
     name = models.TextField()
     uid = models.TextField()
     labels = models.TextField()
-    from_order = models.TextField()
-    to_order = models.TextField()
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True)
     outcome = models.TextField()
     format = models.SmallIntegerField()
-    # JSON, as `collector.rules.history.upgrades.Tracker`, which holds the UpgradeRecord.
+    # JSON, as a `collector.rules.history.timing.Timer`, which holds the record.
     tracker = models.TextField()
 
     class Meta:
+        abstract = True
         constraints = [
             models.UniqueConstraint(
-                fields=["source", "namespace", "name"], condition=Q(finished_at=None), name="one_open_upgrade"
+                fields=["source", "namespace", "name"],
+                condition=Q(finished_at=None),
+                name="one_open_%(class)s",
             )
         ]
-        indexes = [models.Index(fields=["source", "namespace", "name", "started_at"], name="upgrade_history")]
+        indexes = [
+            models.Index(fields=["source", "namespace", "name", "started_at"], name="%(class)s_history")
+        ]
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name} from {self.started_at}"
+
+
+class Upgrade(ChangeRow):
+    from_order = models.TextField()
+    to_order = models.TextField()
+
+
+class Rollout(ChangeRow):
+    pass

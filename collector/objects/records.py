@@ -76,6 +76,8 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
     conditions: tuple[Condition, ...] = ()
     phase: str | None = None
     failure: str | None = None
+    # Set by the store: the first reading at which the controllers lagged behind an edit, as they still do.
+    unreconciled_since: datetime | None = None
 
     @property
     def key(self) -> str:

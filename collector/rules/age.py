@@ -6,29 +6,42 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from collector.reports import Cause, ClusterReport, ClusterSummary, Estimate, SourceReport
+from collector.reports import (
+    Cause,
+    ClusterReport,
+    ClusterSummary,
+    Estimate,
+    RolloutStatus,
+    SourceReport,
+    UpgradeStatus,
+)
 
 C = TypeVar("C", ClusterSummary, ClusterReport)
+Status = TypeVar("Status", UpgradeStatus, RolloutStatus)
 AnyCause = TypeVar("AnyCause", bound=Cause)
 
 
 def with_age(cluster: C, source: SourceReport, now: datetime, context: str | None) -> C:
     """`context` is the kubeconfig context for kubectl lines."""
-    status = cluster.upgrade
-    if status.waiting_on or status.estimate or status.cause:
-        status = replace(
-            status,
-            waiting_on=tuple(_in_context(wait, context) for wait in status.waiting_on),
-            cause=status.cause and _in_context(status.cause, context),
-            estimate=status.estimate and _counted_down(status.estimate, now),
-        )
+    upgrade = _current(cluster.upgrade, now, context)
     return replace(
         cluster,
         source=source.name,
         observed_at=source.observed_at,
         stale=source.stale,
-        upgrade=status,
+        upgrade=replace(upgrade, cause=_in_context(upgrade.cause, context)) if upgrade.cause else upgrade,
+        rollout=cluster.rollout and _current(cluster.rollout, now, context),
         health_cause=cluster.health_cause and _in_context(cluster.health_cause, context),
+    )
+
+
+def _current(status: Status, now: datetime, context: str | None) -> Status:
+    if not (status.waiting_on or status.estimate):
+        return status
+    return replace(
+        status,
+        waiting_on=tuple(_in_context(wait, context) for wait in status.waiting_on),
+        estimate=status.estimate and _counted_down(status.estimate, now),
     )
 
 

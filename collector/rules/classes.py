@@ -16,8 +16,10 @@ from collector.reports import (
     Severity,
     TemplateRefReport,
 )
+from collector.rules.clock import Clock
 from collector.rules.conditions import current, explain, is_stale, report_conditions
-from collector.rules.finding_codes import finding, listing, worst_first
+from collector.rules.finding_codes import finding, listing, one_finding, worst_first
+from collector.rules.reconciliation import overdue_edit
 
 _REFS_CONDITIONS = ("RefVersionsUpToDate", "ClusterClassValidationSucceeded")
 _VARIABLES_CONDITIONS = ("VariablesReady", "VariablesReconciled")
@@ -34,12 +36,12 @@ _LISTED_ITEM = re.compile(
 _DRAFT_ITEM = re.compile(r"/(?P<current>\w+), Kind=(?P<kind>\w+) should be [^\s/]*/(?P<latest>\w+), Kind=")
 
 
-def assess_class(record: ClusterClass, definitions: Mapping[str, Definition]) -> ClassReport:
+def assess_class(record: ClusterClass, definitions: Mapping[str, Definition], clock: Clock) -> ClassReport:
     """`definitions` are by CRD name."""
     record = msgspec.structs.replace(record, conditions=tuple(map(_in_stable_order, record.conditions)))
     latest = {ref: _latest_version(ref, definitions, record.newest_contract) for ref in record.refs}
     outdated, origin = _outdated_refs(record, latest)
-    findings = worst_first(_findings(record, outdated, origin))
+    findings = worst_first((*_findings(record, outdated, origin), *_not_reconciled(record, clock)))
     # If the condition is False but names no ref, no ref can be called up to date.
     all_told = origin is RefsOrigin.CONDITION and (
         bool(outdated) or not any(found.code == "OutdatedRefs" for found in findings)
@@ -162,6 +164,12 @@ def _findings(
         yield finding("OutdatedRefs", subject, message)
     if record.paused or record.says("Paused", "True"):
         yield finding("ClassPaused", subject, f"ClusterClass {record.name} is paused.")
+
+
+def _not_reconciled(record: ClusterClass, clock: Clock) -> Iterator[Finding]:
+    # The generation of a broken class lags too, and its own finding says why.
+    if not any(blocking_findings(record)) and (fault := overdue_edit(record, clock)):
+        yield from one_finding("NotReconciled", [(ObjectRef(record.kind, record.name), fault)])
 
 
 def _state(record: ClusterClass, findings: tuple[Finding, ...]) -> ClassState:

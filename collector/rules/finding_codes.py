@@ -107,6 +107,11 @@ FINDING_CODES = {
         "The controller does not validate a paused class, so its conditions may be old or absent.",
         "Remove the cluster.x-k8s.io/paused annotation from the class.",
     ),
+    "NotReconciled": Entry(
+        Severity.WARNING,
+        "The edit has had no effect, and the conditions still describe the object as it was before.",
+        "Check that Cluster API's controllers are running, and that their watch filter takes in this object.",
+    ),
     "DeprecatedContract": Entry(
         Severity.WARNING,
         "Cluster API plans to drop the v1beta1 provider contract in v1.16.",

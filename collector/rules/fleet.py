@@ -76,8 +76,11 @@ def _likely_keys(record: Record, prefix: str, clusters: list[Cluster]) -> list[s
     return [prefix + (NO_CLUSTER if record.group in (CAPI, LEGACY) else record.name)]
 
 
-def assess_classes(facts: SourceFacts) -> list[ClassReport]:
-    return [assess_class(record, facts.definitions) for _, record in sorted(facts.classes.items()) if record]
+def assess_classes(facts: SourceFacts) -> Iterator[tuple[ClassReport, Clock]]:
+    for _, record in sorted(facts.classes.items()):
+        if record:
+            clock = Clock(facts.read_at, facts.now)
+            yield assess_class(record, facts.definitions, clock), clock
 
 
 def assess_source(facts: SourceFacts, api_version: str | None) -> Management:

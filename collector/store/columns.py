@@ -117,7 +117,8 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "target_order": order_of(
             upgrade.target_version or (distribution.target_version if distribution else None)
         ),
-        "percent": upgrade.percent,
-        "cause": next((wait.reason for wait in upgrade.waiting_on), ""),
-        "last_progress_at": upgrade.last_progress_at,
+        "rollout": report.rollout.state if report.rollout else "",
+        "percent": report.change.percent,
+        "cause": next((wait.reason for wait in report.change.waiting_on), ""),
+        "last_progress_at": report.change.last_progress_at,
     }

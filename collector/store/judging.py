@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q
 
-from collector.models import ClusterSnapshot, Source, StoredObject
+from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject
 from collector.objects.records import SHARED_KEY
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.history.timing import Poll
@@ -46,7 +46,7 @@ def stored_scope(source: Source) -> ReadScope | None:
 def judge_all_due(now: datetime) -> None:
     """Brings every source up to today's rules and date. One that is being polled is left to its poll."""
     for listed in Source.objects.exclude(scope=None).only("settings", "judged_by"):
-        outdated = listed.judged_by != fingerprint(listed.spec) or _due(listed, now).exists()
+        outdated = listed.judged_by != fingerprint(listed.spec) or _due(listed, now)
         if outdated and (source := leases.claim(listed.pk, now)) and (scope := stored_scope(source)):
             try:
                 judge_stored(source, scope, now)
@@ -74,7 +74,7 @@ def judge(
 ) -> tuple[int, dict[str, object]]:
     """Judges the clusters that were touched or are due. Gives their number, and the source's new fields."""
     source = history.source
-    wanted = delta.touched | set(_due(source, history.at).values_list("cluster_key", flat=True))
+    wanted = delta.touched | _due(source, history.at)
     if not (wanted or everything):
         return 0, {}
     shared = delta.records({SHARED_KEY})
@@ -91,8 +91,11 @@ def judge(
     return count, {"management": msgspec.to_builtins(assess_source(facts, scope.api_version))}
 
 
-def _due(source: Source, now: datetime) -> QuerySet[ClusterSnapshot]:
-    return ClusterSnapshot.objects.filter(source=source, valid_to=None, recheck_at__lte=now)
+def _due(source: Source, now: datetime) -> set[str]:
+    """The keys of the clusters, and of the classes, that would now be judged otherwise."""
+    due = Q(source=source, valid_to=None, recheck_at__lte=now)
+    clusters = ClusterSnapshot.objects.filter(due).values_list("cluster_key", flat=True)
+    return {*clusters, SHARED_KEY} if ClassSnapshot.objects.filter(due).exists() else set(clusters)
 
 
 def _batches(delta: Delta, wanted: set[str] | None) -> Iterator[set[str]]:

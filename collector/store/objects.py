@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from django.db import connection
 from collector.models import Source, StoredObject
 from collector.objects.reading import Batch, Gap, Reading
 from collector.objects.records import Malformed, Record, object_key
+from collector.rules import reconciliation
 from collector.store.columns import digest
 
 T = TypeVar("T")
@@ -72,9 +74,10 @@ class Delta:
                 cursor.executemany(_INSERT, chunk)
 
 
-def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
+def delta_of(source: Source, reading: Reading, read_at: datetime, *, same_scope: bool) -> Delta:
     """With `same_scope`, the reading covers the kinds and namespaces that the previous one did."""
     fresh = {record.key: record for record in reading.records}
+    fresh |= _unreconciled(source, fresh.values(), read_at)
     deleted = {key for batch in reading.batches for key in batch.deleted}
     # Stored objects under these prefixes stay unless the reading names them.
     spared = (
@@ -100,6 +103,13 @@ def delta_of(source: Source, reading: Reading, *, same_scope: bool) -> Delta:
             delta.replaced[key] = pk
             delta.touched.add(cluster_key)
     return delta
+
+
+def _unreconciled(source: Source, records: Iterable[Record], read_at: datetime) -> dict[str, Record]:
+    lagging = {record.key: record for record in filter(reconciliation.is_unreconciled, records)}
+    rows = StoredObject.objects.filter(source=source).values_list("key", "record")
+    stored = {key: decode(blob) for keys in chunks(lagging) for key, blob in rows.filter(key__in=keys)}
+    return {key: reconciliation.dated(record, stored.get(key), read_at) for key, record in lagging.items()}
 
 
 def _prefix(scope: Batch | Gap) -> str:

@@ -35,7 +35,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     if source.judged_by != fingerprint(spec):
         judge_stored(source, stored_scope(source) or scope, now)
     same_scope = scope == stored_scope(source)
-    delta = delta_of(source, reading, same_scope=same_scope)
+    delta = delta_of(source, reading, now, same_scope=same_scope)
     history = History(source, Poll(now, source.observed_at, spec.stall_after, source.fresh_for), now)
     if missed := history.poll.missed:
         history.miss_polls(missed)

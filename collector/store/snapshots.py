@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, Source, Upgrade
 from collector.models.history import Snapshot, span_of
 from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeState
+from collector.rules.clock import Clock
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
@@ -136,22 +137,25 @@ class History:
             self.upgrades[row.pk] = row
         return row
 
-    def add_classes(self, reports: list[ClassReport], existing: Iterable[tuple[str, str]]) -> None:
+    def add_classes(
+        self, reports: Iterable[tuple[ClassReport, Clock]], existing: Iterable[tuple[str, str]]
+    ) -> None:
         """A class that exists but is malformed has no report, and keeps its last one."""
         current = {
             (row.namespace, row.name): row
             for row in ClassSnapshot.objects.filter(source=self.source, valid_to=None)
         }
         self.ended += [current[key] for key in current.keys() - set(existing)]
-        for report in reports:
-            self._add_class(report, current.get((report.namespace, report.name)))
+        for report, clock in reports:
+            self._add_class(report, clock, current.get((report.namespace, report.name)))
 
-    def _add_class(self, report: ClassReport, row: ClassSnapshot | None) -> None:
+    def _add_class(self, report: ClassReport, clock: Clock, row: ClassSnapshot | None) -> None:
         before = load.stored_class_report(row) if row and row.uid == (report.uid or "") else None
         fields = {
             "state": report.state,
             "labels": label_tags(report.labels),
             "findings": tags(found.code for found in report.findings),
+            "recheck_at": clock.recheck_at,
             "format": REPORT_FORMAT,
             "report": pack(report),
         }

@@ -1,11 +1,13 @@
 """When a failing condition or a missing replica is routine, and for how long."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from collector.objects.providers import provider_of
 from collector.objects.records import Base, Condition, ControlPlane, Machine, MachineGroup
 from collector.reports import Cause
+from collector.rules import reconciliation
+from collector.rules.classes import blocking_findings
 from collector.rules.cluster.causes import cause_in
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup
 from collector.rules.cluster.machine_health import (
@@ -24,6 +26,8 @@ _CONTROL_PLANE_SUMMARIES = ("ControlPlaneAvailable", "ControlPlaneReady", *SUMMA
 _SERVING = ("APIServerPodHealthy", "EtcdMemberHealthy")
 _MEMBER_CHECKS = (*_SERVING, "ControllerManagerPodHealthy", "SchedulerPodHealthy", "EtcdPodHealthy")
 _STARTING_UP = ("Provisioning", "PodProvisioning")
+# A Machine gets its first conditions within seconds.
+_FIRST_STATUS = timedelta(minutes=1)
 
 # A sign is a condition's type and status.
 _RESIZING = (("ScalingUp", "True"), ("ScalingDown", "True"), ("Resized", "False"))
@@ -70,7 +74,16 @@ def is_new_node(facts: ClusterFacts, machine: GroupMachine) -> bool:
 
 
 def _staying_members(machines: Sequence[Machine]) -> list[Machine]:
-    return [m for m in machines if m.control_plane and m.node_name and m.deleted_at is None]
+    members = (m for m in machines if m.control_plane and m.node_name and m.deleted_at is None)
+    return [member for member in members if not _is_joining_etcd(member)]
+
+
+def _is_joining_etcd(member: Machine) -> bool:
+    """A new member has a Node before it has its pods. It has then been unready since it was made."""
+    ready = member.condition("Ready")
+    if not (ready and ready.status == "False" and ready.changed_at and member.created_at):
+        return False
+    return ready.changed_at - member.created_at <= _FIRST_STATUS
 
 
 def is_handing_over(control_plane: Base | None, machines: Sequence[Machine]) -> bool:
@@ -90,7 +103,21 @@ def may_be_updating(record: ControlPlane | None) -> bool:
 
 
 def excused_conditions(facts: ClusterFacts) -> tuple[str, ...]:
-    """The condition types that the Cluster and its control plane may fail while the latter changes."""
+    """The condition types that the Cluster and its control plane may fail for now."""
+    return (*_during_control_plane_change(facts), *_after_class_edit(facts))
+
+
+def _after_class_edit(facts: ClusterFacts) -> tuple[str, ...]:
+    found = facts.cluster.condition("TopologyReconciled") if facts.cluster else None
+    if not (found and found.changed_at and reconciliation.waits_for_class(found)):
+        return ()
+    broken = facts.cluster_class is not None and any(blocking_findings(facts.cluster_class))
+    if broken or facts.clock.read_after(found.changed_at + reconciliation.PATIENCE):
+        return ()
+    return ("TopologyReconciled",)
+
+
+def _during_control_plane_change(facts: ClusterFacts) -> tuple[str, ...]:
     record, members = facts.control_plane_record, facts.groups[0].machines
     if may_be_updating(record):
         return _CONTROL_PLANE_SUMMARIES
@@ -107,6 +134,8 @@ def excused_conditions(facts: ClusterFacts) -> tuple[str, ...]:
 
 def roll_ups_are_excused(facts: ClusterFacts, owner: Base) -> bool:
     """Whether the owner's summaries of its Machines may be False. Another group's change is no excuse."""
+    if owner is facts.record and _after_class_edit(facts):
+        return True
     owners, machines = _summed_up_by(facts, owner)
     delays = [delay for machine in machines if (delay := delay_of(machine))]
     moving = (m for m in machines if m.record.deleted_at or is_starting(facts, m))

@@ -15,6 +15,7 @@ from collector.rules.cluster.targets import declared_version
 from collector.rules.conditions import current
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.finding_codes import finding, listing, one_finding, worst_first
+from collector.rules.reconciliation import overdue_edit
 
 # Each affected object, with the rest of a sentence that begins with the object's kind and name.
 Cases = Iterator[tuple[ObjectRef, str]]
@@ -200,6 +201,12 @@ def _certificates_expiring(facts: ClusterFacts) -> Cases:
         at, name = min(dated)
         verb = "expired" if facts.clock.is_past(at) else "expire"
         yield ObjectRef("Machine", name), f"The certificates of Machine {name} {verb} on {at.date()}."
+
+
+@finds("NotReconciled")
+def _not_reconciled(facts: ClusterFacts) -> Cases:
+    if facts.cluster and (fault := overdue_edit(facts.cluster, facts.clock)):
+        yield _ref(facts.cluster), fault
 
 
 @finds("ClassMissing", whole_message=True)

@@ -15,6 +15,7 @@ from collector.rules.cluster.machine_health import etcd_members, lateness, machi
 from collector.rules.cluster.ownership import MachineSet, set_of
 from collector.rules.cluster.state import upgrade_status
 from collector.rules.conditions import report_conditions
+from collector.rules.reconciliation import class_is_applied
 
 _EVIDENCE_ORDER = {evidence: rank for rank, evidence in enumerate(Evidence)}
 
@@ -33,6 +34,7 @@ def build_report(facts: ClusterFacts) -> reports.ClusterReport:
         class_offer=reports.ClassOffer(found.kubernetes_versions, found.plans_by_extension)
         if found
         else None,
+        class_applied=class_is_applied(cluster, facts.cluster_class),
         providers=facts.providers,
         paused=cluster is not None and cluster.paused,
         incomplete=bool(facts.missing),

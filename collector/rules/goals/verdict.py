@@ -36,6 +36,8 @@ class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, g
     distribution_version: str | None = None
     distribution_target: str | None = None
     open_upgrade: bool = False
+    open_rollout: bool = False
+    class_applied: bool | None = None
     paused: bool = False
     health: Health = Health.UNKNOWN
     has_topology: bool = False
@@ -96,6 +98,8 @@ def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
         distribution_version=distribution.version if distribution else None,
         distribution_target=distribution.target_version if distribution else None,
         open_upgrade=open_upgrade,
+        open_rollout=report.rollout is not None,
+        class_applied=report.class_applied,
         paused=report.paused,
         health=report.health,
         has_topology=report.cluster_class is not None,

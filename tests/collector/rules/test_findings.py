@@ -99,13 +99,17 @@ CASES = {
 }
 
 
+# NotReconciled takes two readings, and has its tests with the store's.
+ONE_READING = [code for code in FINDING_CODES if code != "NotReconciled"]
+
+
 def everywhere(objects):
     report = fleet(objects)
     holders = (*report.clusters, *report.cluster_classes, report.sources[0].management)
     return {found.code: found for holder in holders for found in holder.findings}
 
 
-@pytest.mark.parametrize("code", FINDING_CODES)
+@pytest.mark.parametrize("code", ONE_READING)
 def test_each_code_is_raised_and_says_what_where_why_and_what_to_do(code):
     found = everywhere(CASES[code][0])[code]
     assert found.object.name in found.message
@@ -113,7 +117,7 @@ def test_each_code_is_raised_and_says_what_where_why_and_what_to_do(code):
     assert found.action
 
 
-@pytest.mark.parametrize("code", FINDING_CODES)
+@pytest.mark.parametrize("code", ONE_READING)
 def test_just_short_of_each_code_it_is_not_raised(code):
     assert code not in everywhere(CASES[code][1])
 
