@@ -104,7 +104,10 @@ def test_a_source_takes_its_settings_from_the_configuration_and_keeps_them(inges
 def test_a_retired_source_keeps_its_history_and_a_new_dump_revives_it(ingest):
     ingest(classic())
     assert run("retire", "site").startswith("site is retired")
-    assert (Source.objects.get().retired_at is not None, ClusterSnapshot.objects.count()) == (True, 1)
+    assert (
+        Source.objects.get().retired_at is not None,
+        ClusterSnapshot.objects.filter(valid_to=None).count(),
+    ) == (True, 1)
     ingest(classic())
     assert Source.objects.get().retired_at is None
 
