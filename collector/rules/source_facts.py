@@ -25,9 +25,13 @@ class ReadScope(msgspec.Struct, frozen=True, kw_only=True):
     api_version: str | None = None
     # A digest of the kinds and namespaces that were listed.
     listed: str = ""
+    # The namespaces in which clusters were looked for. Empty means all.
+    namespaces: tuple[str, ...] = ()
+    # `SourceSpec.reach` when the poll began. Empty if that was not recorded.
+    reach: str = ""
 
 
-def scope_of(reading: Reading) -> ReadScope:
+def scope_of(reading: Reading, reach: str = "") -> ReadScope:
     batches = reading.batches
     listed = sorted((batch.group, batch.kind, batch.version, batch.namespace or "") for batch in batches)
     return ReadScope(
@@ -35,7 +39,16 @@ def scope_of(reading: Reading) -> ReadScope:
         class_namespaces=tuple(sorted({b.namespace for b in batches if b.kind == "ClusterClass"}, key=str)),
         api_version=max((batch.version for batch in batches if batch.group in (CAPI, LEGACY)), default=None),
         listed=hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16],
+        namespaces=_namespaces(reading),
+        reach=reach,
     )
+
+
+def _namespaces(reading: Reading) -> tuple[str, ...]:
+    """Machines tell, since every source reads them, and only in its own namespaces."""
+    tried = {batch.namespace for batch in reading.batches if batch.kind == "Machine"}
+    tried |= {gap.namespace for gap in reading.gaps if gap.kind == "Machine"}
+    return () if None in tried else tuple(sorted(filter(None, tried)))
 
 
 def _in_fixed_words(gap: Gap) -> Gap:

@@ -1,5 +1,6 @@
 """How one source is reached and judged. It holds paths and names, never a credential."""
 
+import hashlib
 from datetime import date, datetime, timedelta
 
 import msgspec
@@ -32,6 +33,12 @@ class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def demo(self) -> bool:
         return self.demo_start is not None
+
+    @property
+    def reach(self) -> str:
+        """A digest of the settings that decide which clusters a reading finds."""
+        settings = (self.kubeconfig, self.context, self.in_cluster, sorted(set(self.namespaces)))
+        return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
 
     @property
     def fresh_for(self) -> timedelta:

@@ -22,6 +22,7 @@ from collector.reports import (
 from collector.rules.age import with_age
 from collector.rules.history.timing import record_at
 from collector.rules.history.upgrades import Tracker
+from collector.rules.source_facts import ReadScope
 from collector.sources.spec import SourceSpec
 from collector.store import pulse
 from collector.store.columns import check_format, unpack
@@ -33,6 +34,8 @@ class SourceView:
     spec: SourceSpec
     report: SourceReport
     now: datetime
+    # What the last reading covered. None before the first, and in a view of the past.
+    read: ReadScope | None = None
 
 
 def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False) -> dict[int, SourceView]:
@@ -40,7 +43,8 @@ def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False
     sources = sources.defer("cursors").order_by("name")
     if not past:
         return {
-            source.pk: SourceView(source.pk, source.spec, _report(source, now), now) for source in sources
+            source.pk: SourceView(source.pk, source.spec, _report(source, now), now, _read_scope(source))
+            for source in sources
         }
     runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
     with_runs = sources.annotate(
@@ -51,6 +55,10 @@ def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False
         s.pk: SourceView(s.pk, s.spec, _past_report(s, s.read_until, s.whole_until, now), now)
         for s in with_runs
     }
+
+
+def _read_scope(source: Source) -> ReadScope | None:
+    return msgspec.convert(source.scope, ReadScope) if source.scope else None
 
 
 def _is_stale(source: Source, last_success_at: datetime | None, now: datetime) -> bool:

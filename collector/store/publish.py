@@ -30,7 +30,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     """`source` is as `leases.claim` gave it. Raises LeaseLost, and writes nothing, if it was taken over."""
     # Clocks differ and step back. History must not run backwards, but freshness goes by the true time.
     read_at, now = now, max(now, source.observed_at or now)
-    spec, scope = source.spec, scope_of(reading)
+    spec, scope = source.spec, scope_of(reading, source.spec.reach)
     # New rules go first and alone, so that what differs afterwards has really changed in the clusters.
     if source.judged_by != fingerprint(spec):
         judge_stored(source, stored_scope(source) or scope, now)

@@ -25,6 +25,10 @@ def register(spec: SourceSpec) -> Source:
     if source.retired_at is None and source.spec.ingested != spec.ingested:
         how = "filled from dumps" if source.spec.ingested else "polled"
         raise Refused(f"The source {spec.name} is already {how}. Choose another name, or retire it first.")
+    if source.scope and not source.scope.get("reach") and source.spec.reach != spec.reach:
+        # An earlier release stored this reading, and did not record the settings that it was taken with.
+        stamped = source.scope | {"reach": source.spec.reach}
+        Source.objects.filter(pk=source.pk, observed_at=source.observed_at).update(scope=stamped)
     if source.spec != spec or source.retired_at is not None:
         Source.objects.filter(pk=source.pk).update(settings=settings, retired_at=None, next_poll_at=None)
     return Source.objects.get(pk=source.pk)

@@ -1,4 +1,4 @@
-"""Asks a dashboard's gate. It reads few keys, and enums as text, so that it works with later releases."""
+"""Asks a dashboard's gate. It reads few keys, and enums as text, so that it works with other releases."""
 
 import http.client
 from collections.abc import Mapping
@@ -42,6 +42,7 @@ class Doubt(Report, frozen=True):
 class Scope(Report, frozen=True):
     sources: tuple[str, ...]
     limited: bool
+    source_namespaces: dict[str, tuple[str, ...]] = {}
 
 
 class Answer(Report, frozen=True):
@@ -53,6 +54,11 @@ class Answer(Report, frozen=True):
     blocking: tuple[Cluster, ...]
     skipped: tuple[Cluster, ...]
     missing_sources: tuple[Doubt, ...]
+    # The time of the answer, on the dashboard's clock.
+    at: str
+    warnings: tuple[str, ...] = ()
+    # None from a dashboard that is too old to take `readAfter`.
+    awaited_sources: tuple[str, ...] | None = None
 
 
 class NoAnswer(Exception):

@@ -147,6 +147,8 @@ class JudgedScope(Report, frozen=True, kw_only=True):
     namespaces: tuple[str, ...]
     # The reader's token or groups hide part of the fleet, if there is more.
     limited: bool
+    # The sources that read only some namespaces, and which. Clusters in the others were not judged.
+    source_namespaces: dict[str, tuple[str, ...]]
 
 
 class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
@@ -168,6 +170,10 @@ class Judged(Report, frozen=True, kw_only=True):
     counted: int
     done: int
     missing_sources: tuple[SourceDoubt, ...]
+    # The polled sources that have not been wholly read since `readAfter`.
+    awaited_sources: tuple[str, ...]
+    # What looks mistyped in the question. With any, the verdict is not Done.
+    warnings: tuple[str, ...]
 
 
 class Gate(Judged, frozen=True, kw_only=True):

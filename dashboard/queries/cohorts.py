@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from collector.objects.version import Version
+from collector.objects.version import Version, parse_version
 from collector.reports import UpgradeState
 from collector.rules.goals.readiness import Blocker, blockers
 from collector.rules.goals.verdict import GateFacts, Position, Verdict, position, verdict_on
+from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.parameters import CAUSE, GOAL
-from dashboard.queries.sources import missing_sources
+from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
 
 IDENTITY = ("source", "namespace", "name", "uid")
 Identity = tuple[Any, ...]
@@ -64,12 +65,14 @@ class Cohorts:
         self.clusters = matching_clusters(fleet, filters.without(CAUSE), self.sources)
 
         stale = {view.id for view in self.sources if view.report.stale}
-        alike: dict[tuple[bool, str, str, str], dict[Identity, int]] = defaultdict(dict)
+        too_old = {view.id: _why_too_old(view, filters) for view in self.sources}
+        alike: dict[tuple[bool, str, str, str, str], dict[Identity, int]] = defaultdict(dict)
         found = self.clusters.values_list("source", "state", "gate_facts", "cause")
         for source, state, gate_facts, cause, ids, *cells in found.annotate(**json_arrays("pk", *IDENTITY)):
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
-            alike[source in stale, state, gate_facts, cause].update(snapshots)
+            alike[source in stale, too_old[source], state, gate_facts, cause].update(snapshots)
         self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
+        self.running = _running_versions({gate_facts for *_, gate_facts, _ in alike})
 
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
@@ -92,11 +95,28 @@ def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
     return [Entry(cohort.snapshots[cluster], cohort) for cluster, cohort in shown]
 
 
-def _judged(goal: Version, stale: bool, state_name: str, facts_text: str, cause: str) -> Cohort:
+def _why_too_old(view: SourceView, filters: Filters) -> str:
+    """Why the source's last reading cannot prove a cluster done. Empty if it can."""
+    if view.report.stale:
+        return "It was there when last read, which is too long ago"
+    if has_new_settings(view):
+        return "It was there when last read, which was before its source's settings changed"
+    if is_awaited(view, filters):
+        return "It was there when last read, and a newer reading was asked for"
+    return ""
+
+
+def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
+    decoded = (msgspec.json.decode(text, type=GateFacts) for text in facts_texts)
+    texts = {text for facts in decoded for text in (*facts.running, facts.distribution_version)}
+    return set(filter(None, map(parse_version, texts)))
+
+
+def _judged(goal: Version, stale: bool, too_old: str, state_name: str, facts_text: str, cause: str) -> Cohort:
     gate_facts, state = msgspec.json.decode(facts_text, type=GateFacts), UpgradeState(state_name)
     verdict, reason = verdict_on(gate_facts, state, goal)
-    if stale and verdict is Verdict.DONE:
-        return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, "It was there when last read, which is too long ago")
+    if too_old and verdict is Verdict.DONE:
+        return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old)
     place = position(gate_facts, state, goal)
     stops = blockers(gate_facts, state, goal, stale=stale) if place is Position.NOT_ASKED else ()
     return Cohort(place, verdict, reason, cause, stops)

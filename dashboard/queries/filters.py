@@ -1,5 +1,6 @@
 """What a query parameter is, and the form that checks a query string for pages and JSON alike."""
 
+import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -37,6 +38,8 @@ class Parameter(Generic[T]):
     parse: Callable[[str], object] = str
     _: KW_ONLY
     repeatable: bool = False
+    # Makes one value of several, for a parameter whose repeats must all hold.
+    combine: Callable[[Sequence[Any]], T] | None = None
     required: bool = False
     choices: Sequence[str] = ()
     # JSON Schema of one value, where that is neither free text nor one of the choices.
@@ -50,12 +53,14 @@ class Parameter(Generic[T]):
 
     def read(self, given: list[str]) -> object:
         """The parsed value, or None if it is absent or blank. Raises ValueError."""
-        most = MAX_REPEATS if self.repeatable else 1
+        most = MAX_REPEATS if self.repeatable or self.combine else 1
         if len(given) > most:
             raise ValueError(f"Give it at most {'once' if most == 1 else f'{most} times'}.")
         values = tuple(self._read_one(text.strip()) for text in given if text.strip())
         if self.required and not values:
             raise ValueError("This field is required.")
+        if self.combine and values:
+            return self.combine(values)
         return (values if self.repeatable else values[0]) if values else None
 
     def choice(self, text: str) -> str | None:
@@ -120,6 +125,13 @@ class FilterForm:
         self.filters = Filters({parameters[name]: value for name, value in values.items()}, **view)
 
 
+def did_you_mean(text: str, known: Iterable[str]) -> str:
+    """A sentence to append, or nothing if no known value is close."""
+    by_lower_case = {each.lower(): each for each in sorted(known)}
+    close = difflib.get_close_matches(text.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
 def text_schema(pattern: str) -> dict[str, object]:
     return {"type": "string", "maxLength": MAX_LENGTH, "pattern": pattern}
 
@@ -127,6 +139,9 @@ def text_schema(pattern: str) -> dict[str, object]:
 def read_version(text: str) -> Version:
     # A `+` that was not percent-encoded arrives as a space.
     if (version := parse_version(text.replace(" ", "+"))) is None:
+        if dotless := re.fullmatch(r"[vV]?([1-9])[,_-]?([0-9]{2})", text):
+            meant = Version(int(dotless[1]), int(dotless[2]), None, "", "").line
+            raise ValueError(f"“{text}” is not a version. Did you mean {meant}?")
         raise ValueError(f"“{text}” is not a version. Write a minor such as v1.34, or a release: v1.34.1.")
     return version
 

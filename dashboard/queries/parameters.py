@@ -6,6 +6,7 @@ The form, the SQL, the filter bar and the OpenAPI document all follow from these
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
@@ -20,7 +21,7 @@ from collector.store.columns import split_tags, tag
 from dashboard.queries import filters, matching
 from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
 from dashboard.queries.matching import any_of, has_tag, has_words, one_of
-from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, parse_selector
+from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
 
 MAX_LIMIT, MAX_OFFSET = 1000, 10**9
 _VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"
@@ -104,9 +105,10 @@ CLASS = texts(
 )
 SELECTOR = Parameter(
     "selector",
-    "A Kubernetes label selector.",
+    "A Kubernetes label selector. If it is repeated, all must hold.",
     Selector(),
     parse_selector,
+    combine=all_of,
     schema=text_schema(SELECTOR_PATTERN),
     where=dict.fromkeys(_NAMED_TABLES, matching.selected),
     label="Label selector",
@@ -162,6 +164,13 @@ READY = Parameter[bool | None](
     lambda text: text == "true",
     choices=("true", "false"),
 )
+READ_AFTER = Parameter[datetime | None](
+    "readAfter",
+    "Done needs a reading of each polled source that began at this time or later (RFC 3339).",
+    None,
+    filters.read_time,
+    schema=AT.schema,
+)
 
 TIME = by_name(AT)
 PAGING = by_name(LIMIT, _number("offset", "How many items to pass over.", 0, MAX_OFFSET))
@@ -202,5 +211,5 @@ UPGRADES = SUMMARY | by_name(
     _sort("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
 )
 # Filters on state are left out: they would drop the very clusters that are in the way.
-GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER)
+GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)

@@ -1,6 +1,7 @@
 """Kubernetes label selectors, as `kubectl -l` takes them."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 MAX_VALUES = 100
@@ -41,6 +42,11 @@ def parse_selector(text: str) -> Selector:
     if sum(len(each.values or ("",)) for each in requirements) > MAX_VALUES:
         raise ValueError(f"A selector may hold at most {MAX_VALUES} values.")
     return Selector(text.strip(), requirements)
+
+
+def all_of(selectors: Iterable[Selector]) -> Selector:
+    """The selector that holds where each of these does. Raises ValueError if that has too many values."""
+    return parse_selector(",".join(selector.text for selector in selectors if selector.text))
 
 
 def _requirement(text: str) -> Requirement:

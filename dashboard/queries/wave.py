@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from collector.reports import WaitReason
 from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.typos import far_goal_warning
 from collector.rules.goals.verdict import Position, Verdict
 from dashboard.queries.answers import BlockerTotal, Gate, GateVerdict, JudgedScope, Stall, Wave, WaveCluster
 from dashboard.queries.clusters import summaries
@@ -14,7 +15,9 @@ from dashboard.queries.cohorts import Cohort, Cohorts, Entry, entries, size
 from dashboard.queries.done_over_time import done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READY, SELECTOR
+from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
+from dashboard.queries.sources import is_awaited, partly_read_sources
+from dashboard.queries.unmatched import unmatched_values
 
 STALL_EXAMPLES = 5
 
@@ -70,7 +73,15 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         verdicts[cohort.verdict] += cohort.size
     counted = verdicts.total() - verdicts[Verdict.SKIPPED]
     wanted = cohorts.goal.release + cohorts.goal.suffix
-    verdict, reason = _verdict(cohorts, verdicts, counted, wanted)
+    warnings = tuple(
+        filter(None, (*unmatched_values(cohorts), far_goal_warning(cohorts.goal, cohorts.running)))
+    )
+    awaited = tuple(view.report.name for view in cohorts.sources if is_awaited(view, cohorts.filters))
+    doubts = [*(doubt.message for doubt in cohorts.doubts), *warnings] or [
+        f"Source {name} has not been read since {cohorts.filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
+        for name in awaited
+    ]
+    verdict, reason = _verdict(doubts, verdicts, counted, wanted)
     return {
         "verdict": verdict,
         "reason": reason,
@@ -81,15 +92,18 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
             sources=tuple(view.report.name for view in cohorts.sources),
             namespaces=cohorts.filters[NAMESPACE],
             limited=cohorts.fleet.scope.is_limited,
+            source_namespaces=partly_read_sources(cohorts.fleet, cohorts.sources),
         ),
         "counted": counted,
         "done": verdicts[Verdict.DONE],
         "missing_sources": cohorts.doubts,
+        "awaited_sources": awaited,
+        "warnings": warnings,
     }
 
 
 def _verdict(
-    cohorts: Cohorts, verdicts: Counter[Verdict], counted: int, wanted: str
+    doubts: list[str], verdicts: Counter[Verdict], counted: int, wanted: str
 ) -> tuple[GateVerdict, str]:
     def share(count: int) -> str:
         return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
@@ -99,8 +113,8 @@ def _verdict(
             GateVerdict.NOT_DONE,
             f"{share(behind)} {'has' if behind == 1 else 'have'} not got to {wanted}.",
         )
-    if cohorts.doubts:
-        return GateVerdict.UNKNOWN, " ".join(doubt.message for doubt in cohorts.doubts)
+    if doubts:
+        return GateVerdict.UNKNOWN, " ".join(doubts)
     if unknown := verdicts[Verdict.UNKNOWN]:
         return GateVerdict.UNKNOWN, f"{share(unknown)} cannot be confirmed at {wanted}."
     if not counted:

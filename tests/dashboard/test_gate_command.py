@@ -1,5 +1,6 @@
 """The command against the real routes, over HTTP on loopback."""
 
+import json
 import threading
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
@@ -9,6 +10,7 @@ from django.db import connection
 from django.utils import timezone
 
 from dashboard.management.commands.gate import Command
+from tests.support import live
 from tests.support.builders import NEW, OLD, fleet_cluster
 from tests.support.dumps import store
 
@@ -86,9 +88,9 @@ def test_waiting_rides_out_an_outage_and_ends_when_the_upgrade_does(gate, dashbo
     monkeypatch.setattr("dashboard.management.commands.gate.time.sleep", lambda _: None)
     now_holds(fleet_cluster("shop", NEW, workers=[OLD, NEW]))
     outage = [("502 Bad Gateway", b""), ("200 OK", b"<html>")]
-    dashboard.script = [None, None, *outage, lambda: now_holds(fleet_cluster("shop", NEW))]
+    dashboard.script = [None, None, None, *outage, lambda: now_holds(fleet_cluster("shop", NEW))]
     code, out, err = gate("v1.34", "--wait", "10m")
-    assert (code, out.split(":")[0], len(dashboard.requests)) == (0, "Done", 5)
+    assert (code, out.split(":")[0], len(dashboard.requests)) == (0, "Done", 6)
     assert [line.count("0 of 1 done") + 2 * line.count("Trying again") for line in err.splitlines()] == [
         1,
         2,
@@ -130,3 +132,52 @@ def test_a_refusal_ends_the_wait_and_the_token_goes_nowhere_else(gate, dashboard
 def test_a_wrong_question_is_a_usage_error_and_is_never_sent(gate, dashboard, arguments):
     code, _, err = gate(*arguments)
     assert (code, dashboard.requests, "s3cret" in err) == (2, [], False)
+
+
+def test_every_selector_is_sent_as_one_and_an_empty_one_is_warned_of(gate, dashboard):
+    now_holds(fleet_cluster("shop", NEW))
+    assert gate(NEW, "-l", "no=such", "-l", "!other")[0] == 3
+    assert dashboard.requests[0]["QUERY_STRING"].count("selector=") == 1
+    code, _, err = gate(NEW, "-l", "")
+    assert (code, "An empty selector" in err) == (0, True)
+
+
+def test_a_typo_is_shown_whatever_the_verdict(gate):
+    now_holds(fleet_cluster("shop", NEW))
+    code, out, _ = gate("v1.3")
+    assert (code, "Did you mean v1.34?" in out) == (3, True)
+    code, _, err = gate("v1.340")
+    assert (code, "Did you mean v1.34?" in err) == (1, True)
+
+
+def test_a_dashboard_without_read_after_is_not_sent_it(gate, dashboard, client):
+    now_holds(fleet_cluster("shop", NEW))
+    answer = client.get("/api/v1/gate", {"version": NEW}).json()
+    del answer["warnings"], answer["awaitedSources"], answer["scope"]["sourceNamespaces"]
+    dashboard.script = [("200 OK", json.dumps(answer).encode())]
+    code, _, err = gate(NEW, "--wait", "10m")
+    assert (code, len(dashboard.requests), "too old" in err) == (0, 1, True)
+
+
+def test_a_cluster_labelled_into_the_wave_just_before_the_wait_is_judged(
+    gate, dashboard, api_server, tmp_path
+):
+    shop, blog = live.cluster("shop", target=NEW, running=NEW), live.cluster("blog")
+    shop[0]["metadata"]["labels"] = {"wave": "1"}
+    api_server.put([*shop, *blog])
+    source = live.PolledSource(api_server.kubeconfig(tmp_path / "kubeconfig"))
+    source.poll()
+    blog[0]["metadata"]["labels"] = {"wave": "1"}
+    api_server.put(blog[:1])
+    assert gate(NEW, "-l", "wave=1")[0] == 0
+
+    code, _, err = gate(NEW, "-l", "wave=1", "--wait", "1s")
+    assert (code, "The time was up before a new reading of test" in err) == (0, True)
+
+    dashboard.script = [None, None, source.poll]
+    code, out, _ = gate(NEW, "-l", "wave=1", "--wait", "1s")
+    assert (code, "team-a/blog" in out) == (1, True)
+
+    dashboard.script = [None, None, source.poll]
+    code, _, err = gate(NEW, "--name", "shop", "--wait", "1m")
+    assert (code, dashboard.script, "Warning" in err) == (0, [], False)

@@ -198,6 +198,9 @@ def _doubt(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement | 
         return _unknown(f"It reports no running {kind} version", *facts.unconfirmable)
     if not facts.whole or (goal.is_kubernetes and not facts.control_plane):
         return _unknown("Part of it reports no running version, or could not be read", *facts.unconfirmable)
+    # Majors can belong to different products, so a higher major proves nothing.
+    if (version := parse_version(running[0])) and version.major != goal.major:
+        return _unknown(f"It runs {running[0]}, which is of another major than {_text(goal)}")
     # A distribution's version speaks for the workers only if they are confirmed at their targets.
     if not goal.is_kubernetes and state is not UpgradeState.UP_TO_DATE:
         if state is UpgradeState.DRIFTED and versions.compare(running[0], _text(goal)) == 0:

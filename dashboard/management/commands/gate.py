@@ -15,7 +15,7 @@ from collector.messages import one_line
 from dashboard.api.gate_client import Answer, BadQuestion, Cluster, NoAnswer, TurnedAway, ask, dashboard_url
 from dashboard.queries.answers import GateVerdict
 from dashboard.queries.filters import read_version
-from dashboard.queries.selectors import parse_selector
+from dashboard.queries.selectors import Selector, all_of, parse_selector
 
 DONE, NOT_DONE, CANNOT_TELL = 0, 1, 3
 CLUSTERS_SHOWN = 20
@@ -32,12 +32,22 @@ class Command(ProductCommand):
         add = parser.add_argument
         add("goal", metavar="VERSION", type=argument(read_version), help="such as v1.34 or v1.34.1")
         add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
-        add("-l", "--selector", default="", type=argument(parse_selector), help="a label selector")
+        add(
+            "-l",
+            "--selector",
+            action="append",
+            default=[],
+            type=argument(parse_selector),
+            help="a label selector (repeatable: all must hold)",
+        )
         add("--source", action="append", default=[], help="only this source (repeatable)")
         add("-n", "--namespace", action="append", default=[], help="only this namespace (repeatable)")
         add("--name", action="append", default=[], help="only the cluster of this name (repeatable)")
         add(
-            "--wait", metavar="DURATION", type=duration_argument, help="ask until done, for at most this long"
+            "--wait",
+            metavar="DURATION",
+            type=duration_argument,
+            help="ask until a new reading says done, for at most this long",
         )
         add(
             "--interval",
@@ -54,7 +64,7 @@ class Command(ProductCommand):
             raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
         query |= {
             "version": options["goal"].release + options["goal"].suffix,
-            "selector": options["selector"].text,
+            "selector": self._selector(options["selector"]).text,
             "limit": CLUSTERS_SHOWN,
         }
         try:
@@ -62,9 +72,23 @@ class Command(ProductCommand):
         except NoAnswer as error:
             code = USAGE_ERROR if isinstance(error, BadQuestion) else CANNOT_TELL
             raise CommandError(str(error), returncode=code) from None
+        for warning in answer.warnings:
+            if warning not in answer.reason:
+                self._warn(warning)
         self.stdout.write("\n".join(_verdict_lines(answer)))
         if code := _EXIT_CODES.get(answer.verdict, CANNOT_TELL):
             sys.exit(code)
+
+    def _warn(self, message: str) -> None:
+        self.stderr.write(f"Warning: {one_line(message)}", style_func=str)
+
+    def _selector(self, given: list[Selector]) -> Selector:
+        if not all(selector.text for selector in given):
+            self._warn("An empty selector selects every cluster. Is a shell variable unset?")
+        try:
+            return all_of(given)
+        except ValueError as error:
+            raise CommandError(str(error), returncode=USAGE_ERROR) from None
 
     def _ask_until_done(
         self, url: str, query: dict[str, Any], wait: timedelta | None, every: timedelta
@@ -72,16 +96,29 @@ class Command(ProductCommand):
         token = _token()
         deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
         shown = None
+        read_after: dict[str, str] = {}
         while True:
             last_try = time.monotonic() >= deadline
             try:
-                answer = ask(url, query, token)
+                answer = ask(url, query | read_after, token)
+                if wait and not read_after and answer.awaited_sources is not None:
+                    # The last reading may be from before an edit that was made just before this command.
+                    read_after = {"readAfter": answer.at}
+                    answer = ask(url, query | read_after, token)
             except NoAnswer as error:
                 if last_try or isinstance(error, TurnedAway):
                     raise
                 progress = f"{error} Trying again."
             else:
+                if last_try and answer.awaited_sources:
+                    late = ", ".join(answer.awaited_sources)
+                    self._warn(f"The time was up before a new reading of {late}. An older one is judged.")
+                    return ask(url, query, token)
                 if last_try or answer.verdict == GateVerdict.DONE:
+                    if wait and answer.awaited_sources is None:
+                        self._warn(
+                            "This dashboard is too old to wait for a new reading. Its last one is judged."
+                        )
                     return answer
                 progress = _progress(answer)
             if progress != shown:
@@ -100,7 +137,8 @@ def _token() -> str | None:
 def _progress(answer: Answer) -> str:
     if answer.verdict != GateVerdict.NOT_DONE:
         return answer.reason
-    return f"{answer.done} of {answer.counted} done. First in the way: {_describe(answer.blocking[0])}"
+    share = f"{answer.done} of {answer.counted} done."
+    return " ".join((*answer.warnings, share, f"First in the way: {_describe(answer.blocking[0])}"))
 
 
 def _describe(cluster: Cluster) -> str:
@@ -118,5 +156,9 @@ def _verdict_lines(answer: Answer) -> Iterator[str]:
         yield f"  and {more} more"
     yield from (f"  Skipped: {_describe(cluster)}" for cluster in answer.skipped)
     yield from (f"  {one_line(d.message)}" for d in answer.missing_sources if d.message not in answer.reason)
+    for source, namespaces in answer.scope.source_namespaces.items():
+        yield one_line(
+            f"Source {source} reads only these namespaces: {', '.join(namespaces) or 'none in scope'}."
+        )
     limited = ", within this token's scope" if answer.scope.limited else ""
     yield one_line(f"Sources: {', '.join(answer.scope.sources) or 'none'}{limited}.")

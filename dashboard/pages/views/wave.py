@@ -66,6 +66,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
+        partly_read=list(answer.scope.source_namespaces.items()),
         tiles=tiles,
         spread=bars.picture(
             [

@@ -174,7 +174,7 @@ def test_history_gives_machines_per_version_and_starts_anew_with_a_new_uid(api):
         ("state", "Stuck"),
         ("version", "latest"),
         ("selector", "env in prod"),
-        ("selector", ["a=b", "c=d"]),
+        ("selector", ["a in (b", "c)"]),
         ("at", "yesterday"),
         ("limit", "0"),
         ("limit", "1001"),

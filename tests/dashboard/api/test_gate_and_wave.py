@@ -53,7 +53,13 @@ def test_the_gate_names_what_is_in_the_way_and_what_it_judged(api):
     assert (gate["reason"], gate["counted"], gate["done"]) == ("1 of 2 clusters has not got to v1.34.", 2, 1)
     assert [(item["name"], item["reason"]) for item in gate["blocking"]] == [("b", f"It still runs {OLD}")]
     assert [item["name"] for item in gate["skipped"]] == ["c"]
-    assert gate["scope"] == {"selector": "env=prod", "sources": ["eu"], "namespaces": [], "limited": False}
+    assert gate["scope"] == {
+        "selector": "env=prod",
+        "sources": ["eu"],
+        "namespaces": [],
+        "limited": False,
+        "sourceNamespaces": {},
+    }
 
 
 def test_nothing_to_judge_is_never_done(verdict):
