@@ -11,7 +11,6 @@ from collector.objects.kinds import (
     LEGACY_KINDS,
     MACHINE_API,
     OPENSHIFT_KINDS,
-    OPTIONAL_KINDS,
     Kind,
     kind_of,
 )
@@ -129,11 +128,11 @@ class Plan:
 
     def _narrow_if_refused(self, target: Target, namespace: str) -> None:
         """Falls back to the context's namespace, unless that would drop clusters that were read before."""
-        read_all = any(
-            known.namespace is None and known.kind.namespaced and known.kind not in OPTIONAL_KINDS
+        read_others = any(
+            known.kind.kind in ("Cluster", "Machine") and known.namespace != namespace
             for known in self._before
         )
-        if read_all or not namespace:
+        if read_others or not namespace:
             return
         if self._is_refused(target.path) and not self._is_refused(target.path_in(namespace)):
             self._scopes = [namespace]
