@@ -147,6 +147,8 @@ class SourceState(StrEnum):
     FAILED = "Failed"
     WAITING = "Waiting"
     RETIRED = "Retired"
+    # Only in a view of the past.
+    PRUNED = "Pruned"
 
 
 class ObjectRef(Report, frozen=True):

@@ -1,5 +1,5 @@
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
-from collector.models.sources import Coverage, Source, StoredObject
+from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
 __all__ = [
     "ClassSnapshot",
@@ -8,6 +8,7 @@ __all__ = [
     "Coverage",
     "Rollout",
     "Source",
+    "SourceSnapshot",
     "StoredObject",
     "Upgrade",
 ]

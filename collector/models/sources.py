@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
+from uuid import uuid4
 
 import msgspec
 from django.db import models
@@ -14,12 +15,20 @@ class Source(models.Model):
     name = models.TextField(unique=True)
     # A SourceSpec, so that a task needs only the source's id and pages need no configuration.
     settings = models.JSONField()
+    # Null for a source that an older release added.
+    added_at = models.DateTimeField(null=True)
     retired_at = models.DateTimeField(null=True)
+    # Part of the history before this time has been deleted.
+    pruned_before = models.DateTimeField(null=True)
+    # Drawn anew when the past may have been rewritten, as by a dump. Cached answers are kept under it.
+    revision = models.UUIDField(default=uuid4)
 
     state = models.TextField(default=SourceState.WAITING.value)
     error = models.TextField(default="")
     warnings = models.JSONField(default=list)
     management = models.JSONField(default=dict)
+    # A list of `collector.store.source_history.UnreadKind`.
+    unread_kinds = models.JSONField(default=list)
     last_poll_at = models.DateTimeField(null=True)
     last_poll_seconds = models.FloatField(null=True)
     observed_at = models.DateTimeField(null=True)
@@ -52,6 +61,25 @@ class Source(models.Model):
         if self.spec.stale_after or self.state == SourceState.FAILED.value:
             return self.spec.fresh_for
         return self.spec.fresh_for + timedelta(seconds=int(self.last_poll_seconds or 0))
+
+
+class SourceSnapshot(models.Model):
+    """A source's state, which holds until its next snapshot. A poll that changes nothing adds none."""
+
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    valid_from = models.DateTimeField()
+    state = models.TextField()
+    error = models.TextField()
+    warnings = models.JSONField()
+    management = models.JSONField()
+    unread_kinds = models.JSONField()
+    malformed_namespaces = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["source", "valid_from"], name="sourcesnapshot_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.state} from {self.valid_from}"
 
 
 class Coverage(models.Model):

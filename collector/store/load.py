@@ -8,7 +8,7 @@ import msgspec
 from django.db.models import OuterRef, QuerySet, Subquery
 from msgspec.structs import replace
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, Upgrade
+from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, SourceSnapshot, Upgrade
 from collector.reports import (
     Change,
     ClassReport,
@@ -26,6 +26,7 @@ from collector.rules.source_facts import ReadScope
 from collector.sources.spec import SourceSpec
 from collector.store import pulse
 from collector.store.columns import check_format, unpack
+from collector.store.source_history import UnreadKind, oldest
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,27 +35,77 @@ class SourceView:
     spec: SourceSpec
     report: SourceReport
     now: datetime
+    # The source as it is today.
+    row: Source
     # What the last reading covered. None before the first, and in a view of the past.
     read: ReadScope | None = None
+    # In a past view, its state at that time, if that was stored.
+    snapshot: SourceSnapshot | None = None
+    unread_kinds: tuple[UnreadKind, ...] = ()
+
+    @property
+    def pruned_before(self) -> datetime | None:
+        return self.row.pruned_before
+
+    @property
+    def existed(self) -> bool:
+        """Dumps can be older than the source that they were ingested into."""
+        added_later = self.row.added_at is not None and self.row.added_at > self.now
+        return not added_later or self.report.state is not SourceState.WAITING
+
+    def revision_at(self, at: datetime) -> tuple[object, ...]:
+        """While this value stays the same, so does all that is stored of the source at that time."""
+        row = self.row
+        settled = row.observed_at is not None and at < row.observed_at
+        latest = None if settled else (row.observed_at, row.judged_at)
+        return row.pk, row.revision, row.judged_by, _is_retired(row, at), latest
+
+    def age_of(self, kind: str, namespace: str) -> SourceReport:
+        """The source's report, dated by the last poll that could read that kind."""
+        times = [
+            each.last_read_at
+            for each in self.unread_kinds
+            if each.kind == kind and each.namespace in (None, namespace)
+        ]
+        if not times:
+            return self.report
+        read_at = oldest(times)
+        stale = self.report.stale or _is_stale(self.row, read_at, self.now)
+        return replace(self.report, observed_at=read_at, stale=stale)
 
 
 def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False) -> dict[int, SourceView]:
-    """By id, in order of name, with one query. With `past`, the sources as they were at `now`."""
+    """By id, in order of name. With `past`, the sources as they were at `now`."""
     sources = sources.defer("cursors").order_by("name")
     if not past:
         return {
-            source.pk: SourceView(source.pk, source.spec, _report(source, now), now, _read_scope(source))
-            for source in sources
+            s.pk: SourceView(s.pk, s.spec, _report(s, now), now, s, _read_scope(s), None, _unread(s))
+            for s in sources
         }
     runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
-    with_runs = sources.annotate(
+    states = SourceSnapshot.objects.filter(source=OuterRef("pk"), valid_from__lte=now)
+    rows = sources.annotate(
         read_until=Subquery(runs.values("last_at")[:1]),
         whole_until=Subquery(runs.filter(complete=True).values("last_at")[:1]),
+        state_then=Subquery(states.order_by("-valid_from", "-pk").values("pk")[:1]),
     )
-    return {
-        s.pk: SourceView(s.pk, s.spec, _past_report(s, s.read_until, s.whole_until, now), now)
-        for s in with_runs
-    }
+    snapshots = SourceSnapshot.objects.in_bulk([row.state_then for row in rows if row.state_then])
+    views = {}
+    for row in rows:
+        then = snapshots.get(row.state_then)
+        report = _past_report(row, then, row.read_until, row.whole_until, now)
+        views[row.pk] = SourceView(
+            row.pk, row.spec, report, now, row, None, then, _unread(then) if then else ()
+        )
+    return views
+
+
+def _unread(row: Source | SourceSnapshot) -> tuple[UnreadKind, ...]:
+    return msgspec.convert(row.unread_kinds, tuple[UnreadKind, ...])
+
+
+def _is_retired(source: Source, at: datetime) -> bool:
+    return source.retired_at is not None and source.retired_at <= at
 
 
 def _read_scope(source: Source) -> ReadScope | None:
@@ -93,14 +144,26 @@ def _report(source: Source, now: datetime) -> SourceReport:
 
 
 def _past_report(
-    source: Source, read_until: datetime | None, whole_until: datetime | None, now: datetime
+    source: Source,
+    then: SourceSnapshot | None,
+    read_until: datetime | None,
+    whole_until: datetime | None,
+    now: datetime,
 ) -> SourceReport:
-    """Only when a source was read is kept, not why it was not, nor what was installed on it."""
+    """With no snapshot, as for the polls of an older release, only the times of the readings are known."""
+    pruned = source.pruned_before is not None and now < source.pruned_before
+    if pruned:
+        then = read_until = whole_until = None
     observed_at = min(read_until, now) if read_until else None
     last_success_at = min(whole_until, now) if whole_until else None
-    stale = _is_stale(source, last_success_at, now)
-    if source.retired_at is not None and source.retired_at <= now:
+    # Not `_is_stale`: how long today's poll took must not change the past.
+    stale = last_success_at is None or now - last_success_at > source.spec.fresh_for
+    if _is_retired(source, now):
         state = SourceState.RETIRED
+    elif pruned:
+        state = SourceState.PRUNED
+    elif then and then.state != SourceState.OK:
+        state = SourceState(then.state)
     elif observed_at is None:
         state = SourceState.WAITING
     elif observed_at != last_success_at:
@@ -114,9 +177,10 @@ def _past_report(
         ingested=source.spec.ingested,
         last_success_at=last_success_at,
         observed_at=observed_at,
-        last_poll_at=observed_at,
-        error=None,
-        management=Management(),
+        last_poll_at=then.valid_from if then and then.state == SourceState.FAILED else observed_at,
+        error=(then.error or None) if then else None,
+        warnings=tuple(then.warnings) if then else (),
+        management=msgspec.convert(then.management if then else {}, Management),
     )
 
 
@@ -137,16 +201,17 @@ def tracker(row: Upgrade) -> Tracker:
 
 def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
     check_format(row.document.format)
-    return with_age(unpack(row.document.summary, ClusterSummary), view.report, view.now, view.spec.context)
+    summary = unpack(row.document.summary, ClusterSummary)
+    return with_age(summary, view.age_of("Cluster", summary.namespace), view.now, view.spec.context)
 
 
 def cluster_report(row: ClusterSnapshot, view: SourceView) -> ClusterReport:
-    return with_age(stored_report(row), view.report, view.now, view.spec.context)
+    return with_age(stored_report(row), view.age_of("Cluster", row.namespace), view.now, view.spec.context)
 
 
 def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:
     """Without `clusters`: who uses a class depends on what the reader may see."""
-    source = view.report
+    source = view.age_of("ClusterClass", row.namespace)
     return replace(
         stored_class_report(row), source=source.name, observed_at=source.observed_at, stale=source.stale
     )

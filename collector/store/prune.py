@@ -1,23 +1,53 @@
 """Forgets what no answer inside the retention time depends on. Upgrade records are kept."""
 
 from datetime import datetime
+from typing import Any
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source
+from django.db.models import QuerySet
+
+from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, SourceSnapshot
 from collector.models.history import SPANS
 from collector.store.objects import CHUNK
 
 
 def prune(before: datetime) -> int:
-    """Deletes the snapshots that had ended by that time, a few at once so that polls are not held up."""
+    """Deletes the snapshots that had ended by that time. Gives the number of clusters' and classes'."""
     deleted = 0
-    for model in (ClusterSnapshot, ClassSnapshot):
-        ended = model.objects.filter(span__in=range(len(SPANS)), valid_from__lt=before, valid_to__lt=before)
-        while ids := list(ended.values_list("pk", flat=True)[:CHUNK]):
-            model.objects.filter(pk__in=ids).only("pk").delete()
-            deleted += len(ids)
     for source in Source.objects.only("pk"):
-        runs = Coverage.objects.filter(source=source, last_at__lt=before)
-        # The last complete run still gives the age of everything after it.
-        if kept := runs.filter(complete=True).order_by("first_at", "pk").last():
-            runs.filter(first_at__lt=kept.first_at).delete()
+        snapshots = [
+            model.objects.filter(
+                source=source, span__in=range(len(SPANS)), valid_from__lt=before, valid_to__lt=before
+            )
+            for model in (ClusterSnapshot, ClassSnapshot)
+        ]
+        polls = [_old_runs(source, before), _old_states(source, before)]
+        if not any(rows.exists() for rows in (*snapshots, *polls)):
+            continue
+        # The cut is stored first, so that no answer takes a half-pruned time for whole.
+        Source.objects.filter(pk=source.pk).exclude(pruned_before__gte=before).update(pruned_before=before)
+        deleted += sum(map(_delete, snapshots))
+        for rows in polls:
+            _delete(rows)
     return deleted
+
+
+def _delete(rows: QuerySet[Any]) -> int:
+    """A few at once, so that polls are not held up."""
+    deleted = 0
+    while ids := list(rows.values_list("pk", flat=True)[:CHUNK]):
+        rows.model.objects.filter(pk__in=ids).only("pk").delete()
+        deleted += len(ids)
+    return deleted
+
+
+def _old_runs(source: Source, before: datetime) -> QuerySet[Coverage]:
+    runs = Coverage.objects.filter(source=source, last_at__lt=before)
+    # The last complete run still gives the age of everything after it.
+    kept = runs.filter(complete=True).order_by("first_at", "pk").last()
+    return runs.filter(first_at__lt=kept.first_at) if kept else runs.none()
+
+
+def _old_states(source: Source, before: datetime) -> QuerySet[SourceSnapshot]:
+    rows = SourceSnapshot.objects.filter(source=source, valid_from__lt=before)
+    kept = rows.order_by("valid_from", "pk").last()
+    return rows.exclude(pk=kept.pk) if kept else rows.none()

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from typing import NamedTuple
+from uuid import uuid4
 
 import msgspec
 from django.db import transaction
@@ -12,7 +13,7 @@ from collector.objects.records import Malformed, Record
 from collector.reports import SourceState
 from collector.rules.history.timing import Poll
 from collector.rules.source_facts import scope_of
-from collector.store import leases
+from collector.store import leases, source_history
 from collector.store.judging import fingerprint, judge, judge_stored, stored_scope
 from collector.store.objects import Delta, decode, delta_of
 from collector.store.snapshots import History
@@ -43,6 +44,8 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     state = SourceState.PARTIAL if reading.partial else SourceState.OK
     if not reading.partial:
         fields["last_success_at"] = read_at
+    if spec.ingested:
+        fields["revision"] = uuid4()
 
     with transaction.atomic():
         leases.release(
@@ -50,6 +53,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
             state=state,
             error=reading.problem or "",
             warnings=_warnings(reading, delta),
+            unread_kinds=msgspec.to_builtins(source_history.unread_kinds(source, reading.gaps)),
             cursors=reading.cursors,
             scope=msgspec.to_builtins(scope),
             judged_by=fingerprint(spec),
@@ -62,6 +66,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         )
         delta.save()
         history.save()
+        source_history.record_reading(source.pk, now)
         _extend_coverage(source, now, complete=not reading.partial)
     return Published(state, assessed, len(history.clusters) + len(history.classes))
 
@@ -76,6 +81,7 @@ def record_failure(source: Source, message: str, now: datetime, *, seconds: floa
         last_poll_seconds=seconds,
         failures=source.failures + 1,
     )
+    source_history.record(source.pk, now)
 
 
 def _warnings(reading: Reading, delta: Delta) -> list[str]:
@@ -95,6 +101,7 @@ def _extend_coverage(source: Source, now: datetime, *, complete: bool) -> None:
     if (
         run is not None
         and not spec.ingested
+        and not source.failures
         and run.complete == complete
         and now - run.last_at <= source.fresh_for
     ):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from uuid import uuid4
 
 import msgspec
 from django.db import transaction
@@ -10,7 +11,7 @@ from django.utils import timezone
 from collector.models import Source
 from collector.objects.reading import Reading
 from collector.sources.spec import SourceSpec
-from collector.store import leases
+from collector.store import leases, source_history
 from collector.store.publish import Published, publish
 
 
@@ -21,7 +22,9 @@ class Refused(Exception):
 def register(spec: SourceSpec) -> Source:
     """Creates the source, or updates and revives the one of that name, history and all."""
     settings = msgspec.to_builtins(spec)
-    source, _ = Source.objects.get_or_create(name=spec.name, defaults={"settings": settings})
+    source, _ = Source.objects.get_or_create(
+        name=spec.name, defaults={"settings": settings, "added_at": timezone.now()}
+    )
     if source.retired_at is None and source.spec.ingested != spec.ingested:
         how = "filled from dumps" if source.spec.ingested else "polled"
         raise Refused(f"The source {spec.name} is already {how}. Choose another name, or retire it first.")
@@ -29,9 +32,19 @@ def register(spec: SourceSpec) -> Source:
         # An earlier release stored this reading, and did not record the settings that it was taken with.
         stamped = source.scope | {"reach": source.spec.reach}
         Source.objects.filter(pk=source.pk, observed_at=source.observed_at).update(scope=stamped)
+    if source.retired_at is not None:
+        _revive(source.pk, source.retired_at)
     if source.spec != spec or source.retired_at is not None:
-        Source.objects.filter(pk=source.pk).update(settings=settings, retired_at=None, next_poll_at=None)
+        Source.objects.filter(pk=source.pk).update(settings=settings, revision=uuid4(), next_poll_at=None)
     return Source.objects.get(pk=source.pk)
+
+
+@transaction.atomic
+def _revive(source_id: int, retired_at: datetime) -> None:
+    """Past views must go on showing the time in between as retired."""
+    source_history.record(source_id, retired_at)
+    Source.objects.filter(pk=source_id).update(retired_at=None)
+    source_history.record(source_id, timezone.now())
 
 
 def configure(specs: Iterable[SourceSpec], now: datetime) -> list[Source]:

@@ -26,6 +26,8 @@ class Route:
     filters: Parameters
     # Writes a list's items for its twin route, which ends in .csv.
     csv: Callable[[Any], str] | None = None
+    # Its rows are never pruned, or say themselves that they were.
+    outlasts_pruning: bool = False
 
     @property
     def paged(self) -> bool:
@@ -33,12 +35,16 @@ class Route:
         return self.csv is not None
 
     @property
+    def names_missing_sources(self) -> bool:
+        return hasattr(self.result, "missing_sources")
+
+    @property
     def parameters(self) -> Parameters:
         return {**self.filters, **(PAGING if self.paged else {})}
 
 
 def _sources(fleet: Fleet, chosen: Filters) -> Page[SourceReport]:
-    sources = fleet.sources(chosen)
+    sources = fleet.existing_sources(chosen)
     return Page(items=tuple(sources[chosen.window]), total=len(sources))
 
 
@@ -117,6 +123,7 @@ ROUTES = (
         Page[SourceReport],
         parameters.SOURCES,
         csv=export.sources_csv,
+        outlasts_pruning=True,
     ),
     Route(
         "summary",
@@ -134,6 +141,7 @@ ROUTES = (
         Page[UpgradeRecord],
         parameters.UPGRADES,
         csv=export.upgrades_csv,
+        outlasts_pruning=True,
     ),
     Route(
         "findings",

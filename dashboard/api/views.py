@@ -1,6 +1,5 @@
 """Answers a route: checks the query string, runs the query, and writes JSON or CSV."""
 
-import difflib
 from http import HTTPStatus
 
 import msgspec
@@ -13,6 +12,7 @@ from dashboard.api.routes import Route
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import FilterForm, Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import SOURCE
 
 
 def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
@@ -20,7 +20,11 @@ def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
     if refusal := _refusal(form):
         return refusal
     filters = form.filters
-    answer = route.query(Fleet.of(request, filters), Address(**address) if address else filters)
+    fleet = Fleet.of(request, filters)
+    asked = Filters({SOURCE: (address["source"],)}) if address else filters
+    if not route.names_missing_sources and (refusal := _pruned(route, fleet, asked)):
+        return refusal
+    answer = route.query(fleet, Address(**address) if address else filters)
     if answer is None:
         when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
         return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")
@@ -35,8 +39,11 @@ def as_csv(request: HttpRequest, route: Route) -> HttpResponse:
         return refusal
     assert route.csv is not None
     filters = form.filters
+    fleet = Fleet.of(request, filters)
+    if refusal := _pruned(route, fleet, filters):
+        return refusal
     return HttpResponse(
-        route.csv(route.query(Fleet.of(request, filters), filters).items),
+        route.csv(route.query(fleet, filters).items),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": f'attachment; filename="{route.name}.csv"'},
     )
@@ -56,15 +63,19 @@ def _json(answer: object) -> HttpResponse:
 
 def _refusal(form: FilterForm) -> HttpResponse | None:
     """An unknown parameter is refused too: a script with a misspelt filter would judge the wrong clusters."""
-    invalid = [InvalidParameter(name, error) for name, error in form.errors.items()]
-    for name in sorted(form.data.keys() - form.parameters.keys()):
-        close = difflib.get_close_matches(name, form.parameters, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(form.parameters)}."
-        invalid.append(InvalidParameter(name, f"This route has no such parameter. {hint}"))
-    if not invalid:
-        return None
-    detail = " ".join(f"{parameter.name}: {parameter.reason}" for parameter in invalid)
-    return problem(HTTPStatus.BAD_REQUEST, detail, tuple(invalid))
+    errors = form.errors | form.unknown
+    return _bad_request(errors) if errors else None
+
+
+def _pruned(route: Route, fleet: Fleet, filters: Filters) -> HttpResponse | None:
+    """An answer that has no place to say what it lacks would pass for whole."""
+    notice = None if route.outlasts_pruning else fleet.pruned_notice(filters)
+    return _bad_request({"at": notice}) if notice else None
+
+
+def _bad_request(errors: dict[str, str]) -> HttpResponse:
+    detail = " ".join(f"{name}: {error}" for name, error in errors.items())
+    return problem(HTTPStatus.BAD_REQUEST, detail, tuple(InvalidParameter(*each) for each in errors.items()))
 
 
 def _next(request: HttpRequest, filters: Filters, total: int) -> str | None:

@@ -104,6 +104,7 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         SourceState.PARTIAL: Badge("Partial", "warn", "warning"),
         SourceState.WAITING: Badge("Waiting", "busy", "clock"),
         SourceState.OK: Badge("Ok", "good", "check"),
+        SourceState.PRUNED: Badge("Pruned", "quiet", "clock"),
         SourceState.RETIRED: Badge("Retired", "quiet", "dash"),
     },
     Position: {

@@ -14,8 +14,9 @@ from django_htmx.middleware import HtmxDetails
 from dashboard.api.routes import ROUTES
 from dashboard.pages.filter_bar import FilterBar, filter_bar
 from dashboard.pages.links import changed, given, with_query
-from dashboard.queries.filters import FilterForm, Parameter, Parameters
+from dashboard.queries.filters import FilterForm, Filters, Parameter, Parameters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import SOURCE
 from dashboard.queries.totals import menu_options
 
 PAGE_SIZE = 50
@@ -69,14 +70,17 @@ def respond(
 
 
 class PageRequest:
-    """A request for a page. A filter that is not valid is left out, and the page says so."""
+    """A request for a page. A parameter that is unknown or not valid is left out, and the page says so."""
 
-    def __init__(self, request: HttpRequest, parameters: Parameters, section: str) -> None:
-        self.request, self.section = request, section
+    def __init__(self, request: HttpRequest, parameters: Parameters, section: str, source: str = "") -> None:
+        """`source` is given by a page about one cluster or class."""
+        self.request, self.section, self.source = request, section, source
         self.form = FilterForm(parameters, request.GET, limit=PAGE_SIZE)
         self.filters = self.form.filters
         self.fleet = Fleet.of(request, self.filters)
         self.errors = {name: error for name, error in self.form.errors.items() if name in given(request)}
+        # Links pick up tracking parameters, so an unknown name gets a notice and is no error.
+        self.unknown = {name: hint for name, hint in self.form.unknown.items() if name in given(request)}
 
     def filter_bar(self, **layout: Sequence[Parameter[Any]]) -> FilterBar:
         return filter_bar(self.request, self.form, menu_options(self.fleet, self.form.parameters), **layout)
@@ -114,6 +118,7 @@ class PageRequest:
     ) -> HttpResponse:
         beside_fields = {control.name for control in bar.controls if control.error} if bar else set()
         query = given(self.request)
+        asked = Filters({SOURCE: (self.source,)}) if self.source else self.filters
         frame = {
             "title": title,
             "section": self.section,
@@ -123,12 +128,13 @@ class PageRequest:
             "at": self.fleet.at,
             "filters": self.filters,
             "bar": bar,
+            "pruned": self.fleet.pruned_notice(asked),
             "kept": [
                 (name, v) for name, values in query.items() if name not in ("at", "offset") for v in values
             ],
             "ignored": [
                 (name, error, changed(self.request, **{name: None}))
-                for name, error in self.errors.items()
+                for name, error in (self.errors | self.unknown).items()
                 if name not in beside_fields
             ],
         }

@@ -199,6 +199,7 @@ class BlockerTotal(Report, frozen=True):
 class DoneAt(Report, frozen=True):
     at: datetime
     done: int
+    counted: int
 
 
 class Wave(Judged, frozen=True, kw_only=True):
@@ -208,7 +209,7 @@ class Wave(Judged, frozen=True, kw_only=True):
     ready: int
     blockers: tuple[BlockerTotal, ...]
     not_checked: str = NOT_CHECKED
-    # How many of today's `counted` clusters were done by each time. Empty until one has been asked.
+    # The wave's `done` and `counted` at each time. Empty until a cluster has been asked.
     history: tuple[DoneAt, ...]
     items: tuple[WaveCluster, ...]
     total: int

@@ -23,6 +23,7 @@ from dashboard.queries.sources import has_new_settings, is_awaited, missing_sour
 IDENTITY = ("source", "namespace", "name", "uid")
 Identity = tuple[Any, ...]
 
+_STALE = "It was there when last read, which is too long ago"
 _BY_URGENCY = (
     *(Position.STALLED, Position.HELD, Position.DRIFTED, Position.MOVING, Position.PENDING),
     *(Position.UNKNOWN, Position.NOT_ASKED, Position.DONE, Position.SKIPPED),
@@ -74,6 +75,10 @@ class Cohorts:
         self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
         self.running = _running_versions({gate_facts for *_, gate_facts, _ in alike})
 
+    def verdict_of(self, stale: bool, state: str, gate_facts: str) -> Verdict:
+        """For the snapshots of another time."""
+        return _judged(self.goal, stale, _STALE if stale else "", state, gate_facts, "").verdict
+
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
 
@@ -98,7 +103,7 @@ def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
 def _why_too_old(view: SourceView, filters: Filters) -> str:
     """Why the source's last reading cannot prove a cluster done. Empty if it can."""
     if view.report.stale:
-        return "It was there when last read, which is too long ago"
+        return _STALE
     if has_new_settings(view):
         return "It was there when last read, which was before its source's settings changed"
     if is_awaited(view, filters):

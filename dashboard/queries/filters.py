@@ -4,11 +4,12 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from django.db.models import Model, Q
 from django.http import QueryDict
+from django.utils import timezone
 
 from collector.objects.version import Version, parse_version
 
@@ -17,6 +18,7 @@ DEFAULT_LIMIT, MAX_LENGTH, MAX_REPEATS = 100, 2000, 100
 VIEW_PARAMETERS = ("at", "sort", "limit", "offset")
 # Any time beyond these has the same answer, and arithmetic on it could overflow.
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+MAX_CLOCK_SKEW = timedelta(minutes=5)
 T = TypeVar("T")
 
 
@@ -124,6 +126,16 @@ class FilterForm:
         view = {name: values.pop(name) for name in VIEW_PARAMETERS if name in values}
         self.filters = Filters({parameters[name]: value for name, value in values.items()}, **view)
 
+    @property
+    def unknown(self) -> dict[str, str]:
+        """Each name in the query string that is no parameter, and what may have been meant."""
+        names = sorted(self.data.keys() - self.parameters.keys())
+        return {name: f"There is no such parameter here. {self._hint(name)}" for name in names}
+
+    def _hint(self, name: str) -> str:
+        close = difflib.get_close_matches(name.lower(), self.parameters, n=1)
+        return f"Did you mean {close[0]}?" if close else f"There are: {', '.join(self.parameters)}."
+
 
 def did_you_mean(text: str, known: Iterable[str]) -> str:
     """A sentence to append, or nothing if no known value is close."""
@@ -144,6 +156,13 @@ def read_version(text: str) -> Version:
             raise ValueError(f"“{text}” is not a version. Did you mean {meant}?")
         raise ValueError(f"“{text}” is not a version. Write a minor such as v1.34, or a release: v1.34.1.")
     return version
+
+
+def read_past_time(text: str) -> datetime:
+    time, now = read_time(text), timezone.now()
+    if time > now + MAX_CLOCK_SKEW:
+        raise ValueError(f"“{text}” is in the future. The server's time is {now:%Y-%m-%dT%H:%M:%SZ}.")
+    return time
 
 
 def read_time(text: str) -> datetime:

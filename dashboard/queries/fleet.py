@@ -28,8 +28,10 @@ class Fleet:
 
     def __init__(self, scope: Scope, at: datetime | None = None) -> None:
         self.scope = scope
-        self.at = at
-        self.now = at or timezone.now()
+        now = timezone.now()
+        # A caller's clock may be a little ahead. Nothing is known beyond now, so the answer is now's.
+        self.at = at if at and at <= now else None
+        self.now = self.at or now
 
     @classmethod
     def of(cls, request: HttpRequest, filters: Filters | None = None) -> "Fleet":
@@ -49,15 +51,34 @@ class Fleet:
 
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
         """Includes retired sources."""
-        return [view.report for view in self._named(filters or Filters())]
+        return [view.report for view in self.named(filters or Filters())]
+
+    def existing_sources(self, filters: Filters) -> list[SourceReport]:
+        """Without those that were added later. Totals and gates still name those as unread."""
+        return [view.report for view in self.named(filters) if view.existed]
+
+    def pruned_notice(self, filters: Filters) -> str | None:
+        """What to say if this time has been pruned from one of the sources."""
+        cuts = {
+            view.report.name: view.pruned_before
+            for view in self.named(filters)
+            if view.pruned_before and self.at and self.at < view.pruned_before
+            if filters[SOURCE] or view.report.state is not SourceState.RETIRED
+        }
+        if not cuts:
+            return None
+        return (
+            f"The history of {', '.join(cuts)} before {max(cuts.values()):%Y-%m-%dT%H:%M:%SZ} was pruned. "
+            "Only upgrade records are kept from that time."
+        )
 
     def counted(self, filters: Filters) -> list[SourceView]:
         """The sources that totals and gates rest on."""
-        return [view for view in self._named(filters) if view.report.state is not SourceState.RETIRED]
+        return [view for view in self.named(filters) if view.report.state is not SourceState.RETIRED]
 
     def listed(self, filters: Filters) -> list[SourceView]:
         """Lists show a retired source only when it is asked for by name."""
-        return self._named(filters) if filters[SOURCE] else self.counted(filters)
+        return self.named(filters) if filters[SOURCE] else self.counted(filters)
 
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
@@ -67,7 +88,7 @@ class Fleet:
 
     def upgrades(self, filters: Filters) -> QuerySet[Upgrade]:
         """Upgrade records are history, so retired sources are included."""
-        rows = Upgrade.objects.filter(self._within(self._named(filters)))
+        rows = Upgrade.objects.filter(self._within(self.named(filters)))
         return rows.filter(started_at__lte=self.at) if self.at else rows
 
     def cluster_history(self, address: Address) -> QuerySet[ClusterSnapshot]:
@@ -81,25 +102,28 @@ class Fleet:
         return snapshot.valid_to is not None and (self.at is None or snapshot.valid_to <= self.at)
 
     def with_malformed_objects(self, filters: Filters) -> set[str]:
-        """The names of the sources that have an unreadable object in scope. Empty for a past time."""
-        counted = {view.id: view.report.name for view in self.counted(filters)}
-        rows = StoredObject.objects.filter(malformed=True, source__in=counted)
+        """The names of the sources that have an unreadable object in scope."""
+        counted = {view.id: view for view in self.counted(filters)}
+        if self.at:
+            then = {pk: view.snapshot for pk, view in counted.items() if view.snapshot}
+            places = [(pk, namespace) for pk, row in then.items() for namespace in row.malformed_namespaces]
+        else:
+            rows = StoredObject.objects.filter(malformed=True, source__in=counted)
+            keys = rows.exclude(cluster_key=SHARED_KEY).values_list("source", "cluster_key")
+            places = [(pk, key.split("/")[0]) for pk, key in keys]
         found = set()
-        for source, cluster_key in () if self.at else rows.values_list("source", "cluster_key"):
-            if cluster_key == SHARED_KEY:
-                continue
-            allowed, namespace = self.scope.namespaces_in(counted[source]), cluster_key.split("/")[0]
-            if (allowed is None or namespace in allowed) and namespace in (
-                filters[NAMESPACE] or (namespace,)
-            ):
-                found.add(counted[source])
+        for pk, namespace in places:
+            name = counted[pk].report.name
+            allowed, asked = self.scope.namespaces_in(name), filters[NAMESPACE]
+            if (allowed is None or namespace in allowed) and (not asked or namespace in asked):
+                found.add(name)
         return found
 
-    def _named(self, filters: Filters) -> list[SourceView]:
+    def named(self, filters: Filters) -> list[SourceView]:
         return [v for v in self.views.values() if not filters[SOURCE] or v.report.name in filters[SOURCE]]
 
     def _history_of(self, address: Address) -> Q:
-        sources = self._named(Filters({SOURCE: (address.source,)}))
+        sources = self.named(Filters({SOURCE: (address.source,)}))
         so_far = Q(valid_from__lte=self.at) if self.at else Q()
         return self._within(sources) & Q(namespace=address.namespace, name=address.name) & so_far
 

@@ -69,9 +69,9 @@ def _newest_first(cells: set[str]) -> list[str]:
 
 AT = Parameter(
     "at",
-    "Answer as of this time (RFC 3339; UTC if it has no offset).",
+    "Answer as of this time (RFC 3339; UTC if it has no offset). It may not be in the future.",
     None,
-    filters.read_time,
+    filters.read_past_time,
     schema={"type": "string", "format": "date-time"},
 )
 LIMIT = _number("limit", f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT)

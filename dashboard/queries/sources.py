@@ -12,6 +12,7 @@ from dashboard.queries.parameters import READ_AFTER, SOURCE
 _CAUSES = {
     SourceState.RETIRED: "is retired, and is not counted",
     SourceState.WAITING: "has not been read yet",
+    SourceState.PRUNED: "has no history of that time, which was pruned",
     SourceState.FAILED: "could not be read",
     SourceState.PARTIAL: "could be read only in part",
 }

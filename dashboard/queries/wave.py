@@ -9,10 +9,19 @@ from collector.reports import WaitReason
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.typos import far_goal_warning
 from collector.rules.goals.verdict import Position, Verdict
-from dashboard.queries.answers import BlockerTotal, Gate, GateVerdict, JudgedScope, Stall, Wave, WaveCluster
+from dashboard.queries.answers import (
+    BlockerTotal,
+    DoneAt,
+    Gate,
+    GateVerdict,
+    JudgedScope,
+    Stall,
+    Wave,
+    WaveCluster,
+)
 from dashboard.queries.clusters import summaries
 from dashboard.queries.cohorts import Cohort, Cohorts, Entry, entries, size
-from dashboard.queries.done_over_time import done_over_time
+from dashboard.queries.done_over_time import done_over_time, first_asked
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
@@ -48,8 +57,9 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
         entries(listed, filters.window),
         *(entries(by_cause[cause], slice(STALL_EXAMPLES)) for cause in causes),
     )
+    judgement = _judgement(cohorts)
     return Wave(
-        **_judgement(cohorts),
+        **judgement,
         positions={place: size(cohorts.where(place)) for place in Position},
         stalls=tuple(
             Stall(WaitReason(cause) if cause else None, size(by_cause[cause]), clusters)
@@ -60,10 +70,17 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
             BlockerTotal(reason, stopped[reason])
             for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
         ),
-        history=done_over_time(cohorts),
+        history=_history(cohorts, DoneAt(fleet.now, judgement["done"], judgement["counted"])),
         items=items,
         total=size(listed),
     )
+
+
+def _history(cohorts: Cohorts, latest: DoneAt) -> tuple[DoneAt, ...]:
+    start = first_asked(cohorts.fleet, cohorts.clusters, cohorts.goal)
+    if start is None:
+        return ()
+    return (*done_over_time(cohorts.fleet, cohorts.filters.without(CAUSE), start, cohorts.verdict_of), latest)
 
 
 def _judgement(cohorts: Cohorts) -> dict[str, Any]:

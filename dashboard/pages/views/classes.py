@@ -56,7 +56,7 @@ def classes(request: HttpRequest) -> HttpResponse:
 
 
 def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
-    page, address = PageRequest(request, TIME, "classes"), Address(source, namespace, name)
+    page, address = PageRequest(request, TIME, "classes", source), Address(source, namespace, name)
     report = queries.get_class(page.fleet, address)
     history = queries.class_history(page.fleet, address)
     if report is None or history is None:

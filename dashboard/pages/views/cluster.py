@@ -16,19 +16,24 @@ from dashboard.pages.wording import is_ill, verdict_of
 from dashboard.queries import clusters
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory
-from dashboard.queries.filters import Filters
-from dashboard.queries.parameters import SOURCE, TIME
+from dashboard.queries.filters import Filters, Parameter
+from dashboard.queries.parameters import SOURCE, TIME, by_name
 from dashboard.queries.sources import missing_sources
 
 WAITS_SHOWN, CHANGES_SHOWN = 3, 10
 _RANGES = {"upgrade": "Latest upgrade", "day": "24 hours", "week": "7 days", "all": "All"}
+_SHOW = Parameter("show", "List every group, Machine and change.", "", choices=("all",))
+_RANGE = Parameter("range", "The period that the chart shows.", "", choices=tuple(_RANGES))
 _LENGTHS = {"day": timedelta(days=1), "week": timedelta(days=7)}
 # The chart shows this share of an upgrade's duration before and after the upgrade.
 _MARGIN, _LEAST_MARGIN = 0.1, timedelta(minutes=1)
 
 
 def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> HttpResponse:
-    page, address = PageRequest(request, TIME, "fleet"), Address(source, namespace, name)
+    page, address = (
+        PageRequest(request, TIME | by_name(_SHOW, _RANGE), "fleet", source),
+        Address(source, namespace, name),
+    )
     report = clusters.get_cluster(page.fleet, address)
     history = clusters.cluster_history(page.fleet, address)
     if report is None or history is None:
@@ -43,9 +48,9 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
             last_view=last_seen and detail_url("cluster", address, last_seen),
             upgrades=history and history.upgrades,
         )
-    whole = request.GET.get("show") == "all"
+    whole = page.filters[_SHOW] == "all"
     ranges = {key: label for key, label in _RANGES.items() if history.upgrades or key != "upgrade"}
-    chosen = request.GET.get("range", "")
+    chosen = page.filters[_RANGE]
     if chosen not in ranges:
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
     waits = report.upgrade.waiting_on

@@ -12,7 +12,8 @@ def sources(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, SOURCES, "sources")
     order = in_display_order(SourceState)
     worst_first = sorted(
-        page.fleet.sources(page.filters), key=lambda source: (order.index(source.state), not source.stale)
+        page.fleet.existing_sources(page.filters),
+        key=lambda source: (order.index(source.state), not source.stale),
     )
     return page.render(
         "sources.html",

@@ -53,8 +53,9 @@ def wave(request: HttpRequest) -> HttpResponse:
     bar = filter_bar(request, page.form, menus, first=[GOAL, SELECTOR], last=[SEARCH])
     suggestions = [newest._replace(minor=newest.minor + 1).line, *versions] if newest else []
     # With a filter left out, the verdict would be about other clusters than the reader means.
-    if page.form.errors.keys() & GATE.keys():
-        return page.render("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=page.errors)
+    if page.unknown or page.form.errors.keys() & GATE.keys():
+        faulty = page.errors | page.unknown
+        return page.render("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=faulty)
 
     answer = waves.wave(page.fleet, page.filters)
     tiles = [_tile(page, answer, Position(each.value)) for each in in_display_order(Position)]
@@ -101,7 +102,7 @@ def _tile(page: PageRequest, answer: Wave, position: Position) -> Tile:
 def _chart(answer: Wave) -> Chart | None:
     if not (answer.history and answer.counted):
         return None
-    shares = [(point.at, point.done / answer.counted) for point in answer.history]
+    shares = [(point.at, point.done / (point.counted or 1)) for point in answer.history]
     return share_chart(shares, answer.history[0].at, answer.at)
 
 

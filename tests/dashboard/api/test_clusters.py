@@ -53,7 +53,6 @@ def fleet(db):
         ({"q": "us"}, "relic"),
         ({"q": "%"}, ""),
         ({"at": "0001-01-01T00:00:00+02:00"}, ""),
-        ({"at": "9999-12-31T23:59:59-02:00"}, "blog relic shop vault"),
         ({"namespace": "apps", "version": "v1.33", "state": ""}, "blog shop"),
     ],
 )

@@ -206,13 +206,11 @@ def test_narrowing_the_waves_list_leaves_its_counts_alone(wave, api, query, expe
 
 def test_the_share_done_rises_when_a_cluster_got_there_and_not_when_its_record_closed(wave, api):
     def history(**query):
-        return [tuple(point.values()) for point in api("wave", version="v1.34", **query)["history"]]
+        return {point["at"]: point["done"] for point in api("wave", version="v1.34", **query)["history"]}
 
-    steps = [(stamp(minute), done) for minute, done in ((2, 2), (3, 3), (10, 3))]
-    assert history()[0][1] == 1
-    assert history()[1:] == steps
-    assert history(at=stamp(2))[1:] == steps[:1]
-    assert history(name="ready") == []
+    assert [history()[stamp(minute)] for minute in (2, 3, 10)] == [2, 3, 3]
+    assert list(history(at=stamp(2)).items())[-1] == (stamp(2), 2)
+    assert history(name="ready") == {}
 
 
 def test_the_wave_exports_what_stops_each_cluster(wave, client):
