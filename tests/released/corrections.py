@@ -1,6 +1,7 @@
 """Answers of a release that were wrong, and what is right instead."""
 
 from typing import NamedTuple
+from unittest.mock import ANY
 
 
 class Correction(NamedTuple):
@@ -14,7 +15,14 @@ class Correction(NamedTuple):
 
 
 # For a4af816/answers.json.gz.
-RECORDINGS: list[Correction] = []
+RECORDINGS: list[Correction] = [
+    Correction(
+        "/api/v1/wave",
+        "history",
+        ANY,
+        "Clusters were counted as done too early. test_looking_back.py checks each point against `at`.",
+    ),
+]
 
 # For a4af816/deadlines/answers.json.gz.
 DEADLINES: list[Correction] = []
