@@ -83,6 +83,14 @@ class Side(StrEnum):
     WORKERS = "Workers"
 
 
+class MachineRole(StrEnum):
+    """Etcd: a member of an external etcd cluster, which runs no kubelet."""
+
+    CONTROL_PLANE = "ControlPlane"
+    WORKER = "Worker"
+    ETCD = "Etcd"
+
+
 class StepState(StrEnum):
     DONE = "Done"
     RUNNING = "Running"
@@ -217,6 +225,15 @@ class MachineReport(Report, frozen=True, kw_only=True):
     # Where an upgrade in place has taken the Machine without changing its spec.
     applied_version: str | None = None
     kubelet_version: str | None
+    # Null in these seven: nothing reports the value, or the snapshot is from a release that did not keep it.
+    os_image: str | None = None
+    kernel_version: str | None = None
+    container_runtime_version: str | None = None
+    failure_domain: str | None = None
+    provider_id: str | None = msgspec.field(default=None, name="providerID")
+    role: MachineRole | None = None
+    # The name of its control plane or worker group.
+    group: str | None = None
     bucket: Bucket
     machine_set: str | None = None
     phase: str | None = None

@@ -29,6 +29,8 @@ def machine(item: Item) -> Machine:
     return Machine(
         **item.base(cluster_name=_infrastructure_name(item)),
         node_name=item.text("status.nodeRef.name"),
+        failure_domain=labels.get(f"{MACHINE_API}/zone"),
+        provider_id=item.text("spec.providerID"),
         control_plane=any(role in _CONTROL_PLANE_ROLES for role in roles),
         set_name=labels.get(f"{MACHINE_API}/cluster-api-machineset"),
     )
@@ -52,6 +54,11 @@ def node(item: Item) -> Node:
         **item.base(cluster_name=""),
         labels=item.meta_labels,
         kubelet_version=item.text("status.nodeInfo.kubeletVersion"),
+        os_image=item.text("status.nodeInfo.osImage"),
+        kernel_version=item.text("status.nodeInfo.kernelVersion"),
+        container_runtime_version=item.text("status.nodeInfo.containerRuntimeVersion"),
+        failure_domain=item.meta_labels.get("topology.kubernetes.io/zone"),
+        provider_id=item.text("spec.providerID"),
         control_plane=any(
             f"node-role.kubernetes.io/{role}" in item.meta_labels for role in _CONTROL_PLANE_ROLES
         ),

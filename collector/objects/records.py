@@ -197,6 +197,11 @@ class Machine(Base, frozen=True, kw_only=True):
     # Where an upgrade in place has taken the Machine without changing its spec. Set by the rules.
     applied_version: str | None = None
     kubelet_version: str | None = None
+    os_image: str | None = None
+    kernel_version: str | None = None
+    container_runtime_version: str | None = None
+    failure_domain: str | None = None
+    provider_id: str | None = None
     node_name: str | None = None
     control_plane: bool = False
     etcd_only: bool = False
@@ -247,6 +252,11 @@ class Provider(Base, frozen=True, kw_only=True):
 class Node(Base, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     kubelet_version: str | None = None
+    os_image: str | None = None
+    kernel_version: str | None = None
+    container_runtime_version: str | None = None
+    failure_domain: str | None = None
+    provider_id: str | None = None
     control_plane: bool = False
     current_config: str | None = None
     desired_config: str | None = None

@@ -132,6 +132,11 @@ def _hosts(nodes: list[Node], machines: list[Machine]) -> list[Host]:
             machine = msgspec.structs.replace(
                 machine,
                 kubelet_version=node.kubelet_version,
+                os_image=node.os_image,
+                kernel_version=node.kernel_version,
+                container_runtime_version=node.container_runtime_version,
+                failure_domain=node.failure_domain or machine.failure_domain,
+                provider_id=node.provider_id or machine.provider_id,
                 control_plane=machine.control_plane or node.control_plane,
                 conditions=conditions,
             )

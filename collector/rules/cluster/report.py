@@ -86,7 +86,7 @@ def _workers(facts: ClusterFacts) -> reports.WorkersReport:
 
 
 def _etcd(facts: ClusterFacts) -> reports.EtcdReport | None:
-    machines = tuple(_machine(facts, machine) for machine in etcd_members(facts))
+    machines = tuple(_machine(facts, machine, None) for machine in etcd_members(facts))
     return reports.EtcdReport(machines=machines) if machines else None
 
 
@@ -114,7 +114,7 @@ def _group_fields(facts: ClusterFacts, group: NodeGroup) -> dict[str, Any]:
         "unconfirmable": group.unconfirmable,
         "activity": group.activity,
         "conditions": report_conditions(group.record),
-        "machines": tuple(_machine(facts, machine) for machine in group.machines),
+        "machines": tuple(_machine(facts, machine, group) for machine in group.machines),
     }
 
 
@@ -145,7 +145,13 @@ def _progress(buckets: Counter[Bucket], desired: int | None) -> reports.Progress
     return reports.Progress(desired, *(buckets[bucket] for bucket in order))
 
 
-def _machine(facts: ClusterFacts, machine: GroupMachine) -> reports.MachineReport:
+def _role(facts: ClusterFacts, group: NodeGroup | None) -> reports.MachineRole:
+    if group is None:
+        return reports.MachineRole.ETCD
+    return reports.MachineRole.CONTROL_PLANE if group is facts.groups[0] else reports.MachineRole.WORKER
+
+
+def _machine(facts: ClusterFacts, machine: GroupMachine, group: NodeGroup | None) -> reports.MachineReport:
     problem = machine_fault(machine.record) or lateness(facts, machine)
     return reports.MachineReport(
         kind=(record := machine.record).kind,
@@ -154,6 +160,13 @@ def _machine(facts: ClusterFacts, machine: GroupMachine) -> reports.MachineRepor
         spec_version=record.version,
         applied_version=record.applied_version,
         kubelet_version=record.kubelet_version,
+        os_image=record.os_image,
+        kernel_version=record.kernel_version,
+        container_runtime_version=record.container_runtime_version,
+        failure_domain=record.failure_domain,
+        provider_id=record.provider_id,
+        role=_role(facts, group),
+        group=group.name if group else None,
         bucket=machine.bucket,
         machine_set=set_of(record) or None,
         phase=record.phase,
