@@ -6,12 +6,13 @@ from functools import partial
 from django.db import transaction
 from msgspec.structs import replace
 
+from collector.config import Configuration, FleetSettings
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.objects.reading import Reading
 from collector.sources import demo
 from collector.sources.demo import story
 from collector.sources.demo.replay import replay
-from collector.store import leases
+from collector.store import fleet_settings, leases
 from collector.store.publish import publish
 from collector.store.sources import configure
 
@@ -19,11 +20,18 @@ from collector.store.sources import configure
 RECENT, RECENT_STEP, OLDER_STEP = timedelta(hours=1), timedelta(minutes=2), timedelta(minutes=10)
 
 
-def seed(now: datetime) -> None:
-    """Makes the demo's sources the polled ones, and stores their history up to now. Needs a new database."""
+def configuration(start: datetime) -> Configuration:
+    """What the demo has in place of a configuration file."""
+    return Configuration(demo.specs(start), FleetSettings())
+
+
+def seed(now: datetime) -> Configuration:
+    """Puts the demo's configuration in force, and stores its history up to now. Needs a new database."""
     start = now.replace(microsecond=0)
+    configured = configuration(start)
     with transaction.atomic():
-        for source in configure(demo.specs(start), now):
+        fleet_settings.store(configured.fleet)
+        for source in configure(configured.sources, now):
             site = story.site(source.name, start, start)
             next_poll = partial(_next_poll, source.name, start)
             for at, reading in replay(site, start - story.HISTORY, start, next_poll):
@@ -32,6 +40,7 @@ def seed(now: datetime) -> None:
             _poll_at_deadlines(source, reading, start, until=start)
             # The last change may be long past, and the source is fresh only from its last poll.
             store_poll(source.pk, demo.read(source.spec, now), now, quiet_until=start)
+    return configured
 
 
 def _poll_at_deadlines(source: Source, like: Reading, start: datetime, *, until: datetime) -> None:

@@ -13,13 +13,12 @@ from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
 
 from collector.celery import QUEUE, app
-from collector.config import ConfigError
+from collector.config import ConfigError, Configuration
 from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import SourceError
 from collector.polling import backoff
-from collector.sources.spec import SourceSpec
-from collector.store import pulse
+from collector.store import fleet_settings, pulse
 from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
 from collector.tasks import judge_due, poll_source, prune_history
@@ -32,35 +31,47 @@ CHORES = {prune_history: timedelta(days=1), judge_due: timedelta(hours=1)}
 
 
 class Schedule:
-    def __init__(self, specs: list[SourceSpec], reload: Callable[[], list[SourceSpec]] | None = None) -> None:
-        """Makes these the polled sources, all due at once. `reload` gives the list as it stands later."""
+    def __init__(
+        self, configuration: Configuration, reload: Callable[[], Configuration] | None = None
+    ) -> None:
+        """Puts the configuration in force, with every poll due. `reload` gives it as it stands later."""
         self._reload = reload
         self._troubles: dict[str, str] = {}
         self._reload_at = timezone.now()
         self._chores_at = dict.fromkeys(CHORES, self._reload_at)
-        self._adopt(specs, timezone.now())
+        self._adopt(configuration, timezone.now())
         Source.objects.filter(pk__in=self._source_ids).update(next_poll_at=None)
 
     def tick(self, now: datetime) -> None:
         if self._reload and is_due(self._reload_at, RELOAD_EVERY, now):
             self._reload_at = now + RELOAD_EVERY
-            with self._riding_out("The source list is kept as it was", "The source list is readable again"):
-                if (specs := self._reload()) != self._specs:
-                    self._adopt(specs, now)
-                    logger.info("The source list changed, and has %d to poll.", len(self._source_ids))
+            with self._riding_out(
+                "The configuration is kept as it was", "The configuration is readable again"
+            ):
+                self._follow(self._reload(), now)
         with self._riding_out("Polls are suspended", "Polls resume"):
             self._send_due(now)
 
-    def _adopt(self, specs: list[SourceSpec], now: datetime) -> None:
+    def _follow(self, configuration: Configuration, now: datetime) -> None:
+        if configuration != self._configuration:
+            self._adopt(configuration, now)
+            logger.info("The configuration changed, and has %d to poll.", len(self._source_ids))
+        elif fleet_settings.load() != configuration.fleet:
+            # An `ingest` or a `poll` was given another file. Its settings must not outlast it.
+            self._adopt(configuration, now)
+
+    def _adopt(self, configuration: Configuration, now: datetime) -> None:
+        specs = configuration.sources
         sources = configure([spec for spec in specs if not spec.ingested], now)
         self._source_ids = [source.pk for source in sources]
         # Settings alone neither create an ingested source nor revive one: only a dump does.
         ingested = {spec.name: spec for spec in specs if spec.ingested}
         for source in Source.objects.filter(name__in=ingested, retired_at=None):
             register(ingested[source.name])
+        fleet_settings.store(configuration.fleet)
         # New settings may judge an ingested source otherwise, and no poll would notice.
         self._chores_at[judge_due] = now
-        self._specs = specs
+        self._configuration = configuration
 
     def _send_due(self, now: datetime) -> None:
         polled = Source.objects.filter(pk__in=self._source_ids, retired_at=None).order_by("next_poll_at")

@@ -61,6 +61,10 @@ sources: []
 # For every source: interval, timeout, stallAfter, staleAfter, endOfLife. Quote minors: "1.30".
 defaults: {}
 
+# Settings of the whole fleet, as in docs/configuration.md.
+# https://endoflife.date/api/v1, or a folder from extraVolumeMounts. Empty: nothing outside is contacted.
+releaseFeed: ""
+
 # single
 storage:
   size: 5Gi

@@ -12,11 +12,12 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from collector import config, durations
-from collector.config import ConfigError
+from collector.config import ConfigError, Configuration
 from collector.management.base import USAGE_ERROR
 from collector.models import Source
 from collector.sources import kubeconfig
 from collector.sources.spec import DEFAULT_INTERVAL, SourceSpec
+from collector.store import fleet_settings
 
 T = TypeVar("T")
 Options = Mapping[str, Any]
@@ -63,7 +64,7 @@ name_argument = argument(config.source_name)
 
 def add_config_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--config", metavar="FILE", help="a YAML list of sources (default: $CAPISCOPE_CONFIG)"
+        "--config", metavar="FILE", help="the YAML configuration file (default: $CAPISCOPE_CONFIG)"
     )
 
 
@@ -110,10 +111,25 @@ def config_file(options: Options) -> str | None:
     return str(options["config"])
 
 
-def configured_specs(options: Options) -> list[SourceSpec]:
-    """The sources to poll, and the ingested ones that the configuration has settings for."""
+def configuration(options: Options) -> Configuration:
+    """That of the file in force, or else the sources that the other options select."""
     if (file := config_file(options)) is not None:
         return config.load(file, options.get("interval"))
+    return Configuration(_direct_specs(options))
+
+
+def configured_specs(options: Options) -> list[SourceSpec]:
+    """The sources to poll, and the ingested ones that the configuration has settings for."""
+    return configuration(options).sources
+
+
+def store_fleet_settings(options: Options) -> None:
+    """For commands that run once. Without a configuration file, the stored settings stay."""
+    if (file := config_file(options)) is not None:
+        fleet_settings.store(config.load(file).fleet)
+
+
+def _direct_specs(options: Options) -> list[SourceSpec]:
     common: dict[str, Any] = {
         "namespaces": tuple(dict.fromkeys(options.get("namespace") or ())),
         "interval": options.get("interval") or DEFAULT_INTERVAL,
@@ -129,11 +145,11 @@ def configured_specs(options: Options) -> list[SourceSpec]:
     )
 
 
-def reloader(options: Options) -> Callable[[], list[SourceSpec]] | None:
+def reloader(options: Options) -> Callable[[], Configuration] | None:
     """Only a config file or --all-contexts is read again: `use-context` must not swap the source."""
     if config_file(options) is None and not options.get("all_contexts"):
         return None
-    return partial(configured_specs, options)
+    return partial(configuration, options)
 
 
 def source_specs(options: Options) -> list[SourceSpec]:
@@ -147,7 +163,7 @@ def source_specs(options: Options) -> list[SourceSpec]:
 def ingested_spec(name: str, options: Options) -> SourceSpec:
     """An ingested source's settings: from the config file if there is one, else from the database."""
     if (file := config_file(options)) is not None:
-        known = [spec for spec in config.load(file) if spec.name == name]
+        known = [spec for spec in config.load(file).sources if spec.name == name]
         if known and not known[0].ingested:
             raise ConfigError(f"{file} has {name} as a polled source. Choose another name for the dump.")
     else:

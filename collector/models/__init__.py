@@ -1,3 +1,4 @@
+from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
@@ -6,9 +7,11 @@ __all__ = [
     "ClusterDocument",
     "ClusterSnapshot",
     "Coverage",
+    "FeedProduct",
     "Rollout",
     "Source",
     "SourceSnapshot",
     "StoredObject",
+    "StoredSettings",
     "Upgrade",
 ]

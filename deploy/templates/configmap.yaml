@@ -12,7 +12,12 @@
   {{- end }}
   {{- $sources = append $sources $source }}
 {{- end }}
-{{- dict "defaults" .Values.defaults "sources" $sources | toYaml }}
+{{- $file := dict "defaults" .Values.defaults "sources" $sources }}
+{{- /* The fleet's settings, which have the same names in the values and in the file. */}}
+{{- range $key := list "releaseFeed" }}
+  {{- with get $.Values $key }}{{ $_ := set $file $key . }}{{ end }}
+{{- end }}
+{{- toYaml $file }}
 {{- end -}}
 
 apiVersion: v1

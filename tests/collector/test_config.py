@@ -5,6 +5,7 @@ import pytest
 
 from collector import config
 from collector.config import ConfigError
+from collector.config.file import MAX_BYTES
 from collector.sources.spec import SourceSpec
 from tests.support.needs import ROOT
 from tests.support.servers import write_kubeconfig
@@ -36,7 +37,7 @@ sources:
 def load(tmp_path):
     def load(text, encoding="utf-8", **options):
         (tmp_path / "capiscope.yaml").write_bytes(text.encode(encoding))
-        return config.load(tmp_path / "capiscope.yaml", **options)
+        return config.load(tmp_path / "capiscope.yaml", **options).sources
 
     return load
 
@@ -113,11 +114,13 @@ def test_a_mistake_in_a_source_names_its_key(load, source, message):
     [
         ("", "sources is missing"),
         ("sources:\n", "sources is missing"),
+        ("releaseFeed: feed\nsources:\n", "sources is missing"),
+        ("releasefeed: feed\n", "Write releaseFeed"),
         ("sources:\n  name: a\n", "sources must be a list"),
         ("sources:\n- name: a\n", "needs `kubeconfig` or `inCluster`"),
         ("sources:\n\t- name: a\n", "at line 2"),
         ("clusters: []\ncontexts: []\n", "is a kubeconfig"),
-        ("sources: []\n" + "#" * config.MAX_BYTES, "larger than 1 MB"),
+        ("sources: []\n" + "#" * MAX_BYTES, "larger than 1 MB"),
     ],
     ids=lambda value: value[:30],
 )
@@ -129,6 +132,33 @@ def test_a_file_that_is_cut_short_or_of_another_kind_is_no_empty_list(load, text
 def test_a_kubeconfig_pasted_in_place_of_its_path_is_not_quoted(load):
     with pytest.raises(ConfigError, match="must be the path of a file") as raised:
         load("sources:\n- name: a\n  kubeconfig: |\n    users:\n    - user: {token: hunter2}\n")
+
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "feed"),
+    [("https://example.com/api/v1/", "https://example.com/api/v1"), ("feed", "{}/feed"), ("/feed/", "/feed")],
+)
+def test_a_key_of_the_fleet_needs_no_sources(tmp_path, written, feed):
+    (tmp_path / "file").write_text(f"releaseFeed: {written}")
+
+    expected = config.FleetSettings(release_feed=feed.format(tmp_path))
+    assert config.load(tmp_path / "file") == config.Configuration([], expected)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:hunter2@example.com",
+        "https://example.com?key=hunter2",
+        "ftp://hunter2",
+        "http://a:hunter2",
+    ],
+)
+def test_a_feed_with_a_credential_or_no_web_address_is_refused_and_not_quoted(load, url):
+    with pytest.raises(ConfigError, match=": releaseFeed ") as raised:
+        load(f"releaseFeed: {url}")
 
     assert "hunter2" not in str(raised.value)
 

@@ -6,11 +6,11 @@ import pytest
 from django.utils import timezone
 
 from collector.celery import QUEUE, app, use_broker
-from collector.config import ConfigError
+from collector.config import ConfigError, Configuration, FleetSettings
 from collector.models import Source
 from collector.schedule import Schedule
 from collector.sources.spec import SourceSpec
-from collector.store import leases
+from collector.store import fleet_settings, leases
 from collector.store.sources import register
 
 pytestmark = pytest.mark.django_db
@@ -45,7 +45,7 @@ def _empty_queue(db):
 
 
 def test_each_source_is_polled_at_once_and_then_at_its_own_interval():
-    schedule = Schedule([A, B])
+    schedule = Schedule(Configuration([A, B]))
 
     assert [sent(schedule, seconds) for seconds in (0, 10, 40, 80)] == [
         ["a", "b", "judge", "prune"],
@@ -56,7 +56,7 @@ def test_each_source_is_polled_at_once_and_then_at_its_own_interval():
 
 
 def test_pruning_and_judging_run_at_the_start_and_then_regularly_even_with_nothing_to_poll():
-    schedule = Schedule([])
+    schedule = Schedule(Configuration([]))
 
     assert [sent(schedule, hours * 3600) for hours in (0, 0.5, 23, 25)] == [
         ["judge", "prune"],
@@ -67,13 +67,13 @@ def test_pruning_and_judging_run_at_the_start_and_then_regularly_even_with_nothi
 
 
 def test_two_beats_send_each_poll_once():
-    beats = Schedule([A]), Schedule([A])
+    beats = Schedule(Configuration([A])), Schedule(Configuration([A]))
 
     assert [sent(beat, seconds).count("a") for seconds in (0, 40) for beat in beats] == [1, 0, 1, 0]
 
 
 def test_the_queue_does_not_grow_while_no_worker_runs():
-    schedule = Schedule([A, B])
+    schedule = Schedule(Configuration([A, B]))
     for minute in range(20):
         schedule.tick(later(60 * minute))
 
@@ -82,7 +82,7 @@ def test_the_queue_does_not_grow_while_no_worker_runs():
 
 
 def test_a_source_is_not_sent_again_until_its_lease_ends():
-    schedule = Schedule([A])
+    schedule = Schedule(Configuration([A]))
     sent(schedule, 0)
     leases.claim(Source.objects.get().pk, timezone.now())
 
@@ -93,10 +93,10 @@ def test_an_unreadable_list_changes_nothing_and_is_logged_once(caplog):
     def reload():
         raise ConfigError("It is cut short.")
 
-    schedule = Schedule([A], reload)
+    schedule = Schedule(Configuration([A]), reload)
 
     assert [sent(schedule, seconds).count("a") for seconds in (0, 40)] == [1, 1]
-    assert caplog.messages == ["The source list is kept as it was. It is cut short."]
+    assert caplog.messages == ["The configuration is kept as it was. It is cut short."]
 
 
 def test_settings_update_an_ingested_source_but_create_or_revive_none():
@@ -106,7 +106,9 @@ def test_settings_update_an_ingested_source_but_create_or_revive_none():
     week = timedelta(days=7)
 
     schedule = Schedule(
-        [SourceSpec(name=name, ingested=True, stale_after=week) for name in ("kept", "retired", "unseen")]
+        Configuration(
+            [SourceSpec(name=name, ingested=True, stale_after=week) for name in ("kept", "retired", "unseen")]
+        )
     )
 
     assert [(each.name, each.spec.fresh_for) for each in Source.objects.filter(retired_at=None)] == [
@@ -118,10 +120,24 @@ def test_settings_update_an_ingested_source_but_create_or_revive_none():
 @pytest.mark.parametrize("step", [300, 3 * 86400])
 def test_polls_and_reloads_go_on_after_the_clock_steps_back(step):
     specs = [A]
-    schedule = Schedule([A], lambda: list(specs))
+    schedule = Schedule(Configuration([A]), lambda: Configuration(list(specs)))
     sent(schedule, 0)
     leases.claim(Source.objects.get().pk, timezone.now())
     specs.append(B)
 
     assert sent(schedule, -step) == ["a", "b", "judge", "prune"]
     assert sent(schedule, 10 - step) == []
+
+
+def test_the_fleets_settings_are_stored_and_follow_the_file():
+    files = [Configuration([A], FleetSettings(release_feed="/first"))]
+    schedule = Schedule(files[0], lambda: files[-1])
+    assert fleet_settings.load().release_feed == "/first"
+
+    fleet_settings.store(FleetSettings(release_feed="/of-an-ingest"))
+    sent(schedule, 5)
+    assert fleet_settings.load().release_feed == "/first"
+
+    files.append(Configuration([A]))
+    sent(schedule, 10)
+    assert fleet_settings.load() == FleetSettings()

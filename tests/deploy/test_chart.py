@@ -19,6 +19,7 @@ EVERY_OPTION = BEHIND_PROXY | {
         {"name": "air-gapped", "ingested": True, "staleAfter": "7d"},
     ],
     "defaults": {"stallAfter": "45m", "endOfLife": {"1.30": "2027-03-31"}},
+    "releaseFeed": "https://example.com/api/v1",
     "ingress": {"enabled": True, "className": "nginx", "tlsSecret": "tls", "annotations": {"a": "b"}},
     "monitoring": {"serviceMonitor": True, "prometheusRule": True, "tokenSecret": "t", "labels": {"a": "b"}},
     "serviceAccount": {"annotations": {"a": "b"}},
@@ -92,8 +93,10 @@ def test_the_source_list_is_a_valid_configuration_whose_kubeconfigs_are_mounted(
     objects = tools.render(EVERY_OPTION)
     (tmp_path / "sources.yaml").write_text(only(objects, "ConfigMap")["data"]["sources.yaml"])
 
-    here, prod, other, dumps = config.load(tmp_path / "sources.yaml")
+    loaded = config.load(tmp_path / "sources.yaml")
 
+    here, prod, other, dumps = loaded.sources
+    assert loaded.fleet.release_feed == "https://example.com/api/v1"
     assert (here.in_cluster, here.namespaces, here.stall_after) == (True, (), timedelta(minutes=45))
     assert (prod.interval, prod.end_of_life) == (timedelta(minutes=1), {"1.30": date(2027, 3, 31)})
     assert (other.name, other.context, other.namespaces, dumps.ingested) == ("no", "other", ("team-a",), True)

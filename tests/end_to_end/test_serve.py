@@ -64,7 +64,7 @@ def test_a_changed_source_list_takes_effect_and_loses_no_history(capiscope, api_
     assert [cluster["source"] for cluster in capiscope.items("clusters")] == ["second"]
 
     config.write_text("sources: [")
-    serve.wait_for("The source list is kept as it was")
+    serve.wait_for("The configuration is kept as it was")
     capiscope.configure({"first": kubeconfig})
     wait_for_states(first="Ok", second="Retired")
     assert [each["startedAt"] for each in capiscope.items("upgrades?source=first")] == [record["startedAt"]]

@@ -11,7 +11,7 @@ from django.db import connection
 from collector import threads
 from collector.celery import use_broker
 from collector.management.base import ProductCommand
-from collector.management.options import add_interval_option, add_source_options, configured_specs, reloader
+from collector.management.options import add_interval_option, add_source_options, configuration, reloader
 from collector.messages import database_trouble
 from collector.schedule import Schedule
 
@@ -28,9 +28,9 @@ class Command(ProductCommand):
     def handle(self, **options: Any) -> None:
         use_broker(threads.shared_broker())
         with threads.stoppable():
-            specs = configured_specs(options)
-            schedule = _once_the_database_is_ready(partial(Schedule, specs, reloader(options)))
-            logger.info("Scheduling polls of %s.", threads.polled_names(specs))
+            configured = configuration(options)
+            schedule = _once_the_database_is_ready(partial(Schedule, configured, reloader(options)))
+            logger.info("Scheduling polls of %s.", threads.polled_names(configured.sources))
             threads.run_together(beat=partial(threads.run_beat, schedule))
 
 

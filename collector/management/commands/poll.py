@@ -8,7 +8,12 @@ from django.core.management import CommandError
 
 from collector import polling, threads
 from collector.management.base import ProductCommand, prepare_database
-from collector.management.options import add_interval_option, add_source_options, source_specs
+from collector.management.options import (
+    add_interval_option,
+    add_source_options,
+    source_specs,
+    store_fleet_settings,
+)
 from collector.models import Source
 from collector.reports import SourceState
 from collector.store.sources import register
@@ -26,6 +31,7 @@ class Command(ProductCommand):
         with threads.stoppable(128 + signal.SIGINT):
             prepare_database()
             sources = [register(spec) for spec in specs]
+            store_fleet_settings(options)
             pool = ThreadPoolExecutor(threads.DEFAULT_CONCURRENCY)
             failed = 0
             for polled in pool.map(self._poll, sources):

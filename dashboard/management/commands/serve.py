@@ -7,6 +7,7 @@ import sys
 import tempfile
 from argparse import ArgumentParser
 from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,13 +23,14 @@ from waitress.server import create_server
 
 from collector import threads
 from collector.celery import use_broker
+from collector.config import Configuration
 from collector.demo import seed
 from collector.management.base import USAGE_ERROR, ProductCommand, prepare_database
 from collector.management.options import (
     Options,
     add_interval_option,
     add_source_options,
-    configured_specs,
+    configuration,
     names_sources,
     number_argument,
     reloader,
@@ -36,7 +38,6 @@ from collector.management.options import (
 from collector.models import Source
 from collector.schedule import Schedule
 from collector.sources import kubeconfig
-from collector.sources.spec import SourceSpec
 from dashboard.access.startup import check_exposure
 from dashboard.environment import as_host
 from dashboard.operations.listening import every_address
@@ -67,30 +68,28 @@ class Command(ProductCommand):
         check_exposure(options["host"])
         use_broker(None)
         with threads.stoppable() as stack:
-            specs = self._specs(options)
+            configured = self._configuration(options)
             listener = stack.enter_context(_listen(options["host"], options["port"]))
-            if specs is None:
+            if configured is None:
                 self._say("Simulating a fleet, in a database that is thrown away afterwards.")
-                specs = _start_demo(stack)
-                if interval := options["interval"]:
-                    specs = [replace(spec, interval=interval, stale_after=None) for spec in specs]
-                schedule = Schedule(specs)
+                configured = _start_demo(stack, options["interval"])
+                schedule = Schedule(configured)
             else:
                 prepare_database()
                 _take_data_folder(stack)
-                schedule = Schedule(specs, reloader(options))
+                schedule = Schedule(configured, reloader(options))
             web = create_server(
                 get_wsgi_application(), sockets=[listener], threads=WEB_THREADS, ident="capiscope"
             )
             connection.close()
             sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-            self._say(f"Polling {threads.polled_names(specs)}.")
+            self._say(f"Polling {threads.polled_names(configured.sources)}.")
             self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
             threads.run_together(
                 web=web.run, worker=threads.run_worker, beat=partial(threads.run_beat, schedule)
             )
 
-    def _specs(self, options: Options) -> list[SourceSpec] | None:
+    def _configuration(self, options: Options) -> Configuration | None:
         """None for the demo."""
         if options["demo"] or settings.DEMO:
             if names_sources(options):
@@ -100,10 +99,10 @@ class Command(ProductCommand):
                 )
             return None
         if names_sources(options) or settings.CONFIG_FILE or kubeconfig.default_paths():
-            return configured_specs(options)
+            return configuration(options)
         if _holds_dumps():
             self._say("There is no kubeconfig, so only ingested dumps are shown.")
-            return []
+            return Configuration()
         self._say(
             "There is no kubeconfig at $KUBECONFIG or ~/.kube/config, so this is the demo. "
             "Name one with --kubeconfig to see a real fleet."
@@ -166,7 +165,7 @@ def _take_data_folder(stack: ExitStack) -> None:
     Source.objects.update(leased_until=None)
 
 
-def _start_demo(stack: ExitStack) -> list[SourceSpec]:
+def _start_demo(stack: ExitStack, interval: timedelta | None) -> Configuration:
     folder = stack.enter_context(
         tempfile.TemporaryDirectory(prefix="capiscope-demo-", ignore_cleanup_errors=True)
     )
@@ -184,5 +183,9 @@ def _start_demo(stack: ExitStack) -> list[SourceSpec]:
     }
     connections.settings = connections.configure_settings(settings.DATABASES)
     prepare_database()
-    seed(timezone.now())
-    return [source.spec for source in Source.objects.order_by("name")]
+    seeded = seed(timezone.now())
+    if interval is None:
+        return seeded
+    return replace(
+        seeded, sources=[replace(spec, interval=interval, stale_after=None) for spec in seeded.sources]
+    )

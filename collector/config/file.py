@@ -1,0 +1,64 @@
+"""Reads the file, and hands each top-level key to its parser."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from collector.config import release_feed, sources
+from collector.config.types import Configuration, FleetSettings
+from collector.config.values import ConfigError, Mistake, mapping
+from collector.sources import yaml_text
+
+MAX_BYTES = 1_000_000
+
+# A parser takes the key's node, the key and the file's folder, and gives a field of FleetSettings.
+_FLEET_KEYS: dict[str, Callable[[object, str, Path], Any]] = {
+    "releaseFeed": release_feed.parse,
+}
+
+
+def load(path: str | Path, interval: timedelta | None = None) -> Configuration:
+    """`interval` replaces the file's default one."""
+    path = Path(path).expanduser().absolute()
+    try:
+        document = _document(path)
+        top = mapping(document, "the file", ("defaults", "sources", *_FLEET_KEYS))
+        if "sources" not in top and _should_list_sources(document, top):
+            raise Mistake("sources is missing. List them, or write `sources: []` to poll none")
+        specs = sources.parse(top.get("sources", []), top.get("defaults", {}), path.parent, interval)
+        return Configuration(specs, _fleet_settings(top, path.parent))
+    except Mistake as mistake:
+        raise ConfigError(f"{path}: {mistake}.") from None
+
+
+def _should_list_sources(document: Any, top: dict[str, Any]) -> bool:
+    """An empty file, or a bare `sources:`, is more likely cut short than meant to retire every source."""
+    return "sources" in document or top.keys().isdisjoint(_FLEET_KEYS)
+
+
+def _fleet_settings(top: dict[str, Any], folder: Path) -> FleetSettings:
+    fields = {field.encode_name: field.name for field in msgspec.structs.fields(FleetSettings)}
+    return FleetSettings(
+        **{fields[key]: parse(top[key], key, folder) for key, parse in _FLEET_KEYS.items() if key in top}
+    )
+
+
+def _document(path: Path) -> object:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than 1 MB, so it is no configuration file. Check the path.")
+        document = yaml_text.load(content) or {}
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot read the configuration {path}: {error.strerror}. Check the path."
+        ) from None
+    except yaml_text.YamlError as error:
+        raise ConfigError(f"Cannot read the configuration {path}: {error}. Correct the file.") from None
+    if isinstance(document, dict) and "contexts" in document:
+        raise ConfigError(f"{path} is a kubeconfig, not a configuration file. Pass it with --kubeconfig.")
+    return document

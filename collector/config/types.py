@@ -1,0 +1,18 @@
+"""What a configuration file says, once parsed."""
+
+import msgspec
+
+from collector.sources.spec import SourceSpec
+
+
+class FleetSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """One field for each top-level key. It is stored, so each field has a default and holds no credential."""
+
+    # A URL, or the absolute path of a folder.
+    release_feed: str | None = None
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    # Polled and ingested sources, in the file's order.
+    sources: list[SourceSpec] = []
+    fleet: FleetSettings = FleetSettings()
