@@ -48,18 +48,22 @@ class Relay(_Listener):
 
     def __init__(self, api_server):
         super().__init__(Exchange)
-        self.api_server = api_server
+        self.lead_to(api_server)
         self.fault = None
         self.requests = []
-        self.upstream_tls = ssl.create_default_context(cafile=api_server.ca_file)
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(api_server.ca_file, api_server.folder / "server.key")
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
-    def kubeconfig(self, path, user="reader"):
+    def lead_to(self, api_server):
+        """The relay keeps its own URL and certificate."""
+        self.api_server = api_server
+        self.upstream_tls = ssl.create_default_context(cafile=api_server.ca_file)
+
+    def kubeconfig(self, path, user="reader", *, ca_file=None):
         cluster = {
             "server": f"https://127.0.0.1:{self.port}",
-            "certificate-authority": str(self.api_server.ca_file),
+            "certificate-authority": str(ca_file or self.api_server.ca_file),
         }
         return write_kubeconfig(path, cluster, {"token": self.api_server.tokens[user]})
 

@@ -24,6 +24,7 @@ REQUEST_SECONDS = 20
 # No request may use up a poll, so that a kind which hangs leaves time for the others.
 SHARE_OF_TIME_LEFT = 2 / 3
 ATTEMPTS_WHEN_BUSY = 4
+CACHE_START_PAUSE_SECONDS = 1
 CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
 
@@ -38,23 +39,25 @@ class Client:
     def __init__(self, endpoint: Endpoint, deadline: float) -> None:
         self.endpoint = endpoint
         self._deadline = deadline
-        self._connections: list[Connection] = []
+        self._connections: dict[int, Connection] = {}
 
     @property
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
 
     def connect(self) -> "Connection":
-        connection = Connection(self)
-        self._connections.append(connection)
-        return connection
+        """The calling thread's connection, so that a poll has no more connections than threads."""
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = Connection(self)
+        return self._connections[thread]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._deadline = -math.inf
-        for connection in self._connections:
+        for connection in list(self._connections.values()):
             connection.close()
 
 
@@ -85,7 +88,7 @@ class Connection:
                     yield body
                     return
                 failure = failures.of_reply(self._endpoint, response.status, b"".join(islice(body, 16)))
-                pause = _retry_after(response)
+                pause = _pause(response, failure)
             if attempt == ATTEMPTS_WHEN_BUSY or pause > self._client.seconds_left * SHARE_OF_TIME_LEFT:
                 raise failure
             time.sleep(pause)
@@ -152,9 +155,13 @@ class Connection:
                 copy.shutdown(socket.SHUT_RDWR)
 
 
-def _retry_after(response: urllib3.HTTPResponse) -> float:
-    if response.status not in (429, 503):
+def _pause(response: urllib3.HTTPResponse, failure: Exception) -> float:
+    """How long to wait before asking again. Infinite if that is of no use."""
+    if response.status not in (429, 503) or isinstance(failure, failures.CacheBroken):
         return math.inf
+    if isinstance(failure, failures.CacheStarting):
+        # Its Retry-After grows to 30 s, and a paged list can stand in.
+        return CACHE_START_PAUSE_SECONDS
     header = response.headers.get("Retry-After", "")
     return float(header) if header.isdecimal() else math.inf
 

@@ -15,9 +15,11 @@ import urllib3
 from collector.objects.reading import SourceError
 from collector.sources.live.credentials import Endpoint
 
-MAX_QUOTE = 300
+MAX_QUOTE = 500
 # The parts of a Go error message that vary between attempts: socket addresses and durations.
 _VOLATILE = re.compile(r" \S+:\d+->\S+:\d+|\b\d+\.\d+[mµn]?s\b")
+_INITIALIZING = "storage is (re)initializing"
+_CHECK_PROVIDER = "Check the pods of the provider that owns this kind"
 _CHECK_SERVER = "Check the API server and any proxy in front of it."
 
 
@@ -33,6 +35,14 @@ class RequestError(Exception):
 
 class TimedOut(RequestError):
     pass
+
+
+class CacheStarting(RequestError):
+    """The API server's cache of a kind is not ready. Paged lists do not need the cache."""
+
+
+class CacheBroken(RequestError):
+    """A conversion webhook keeps the cache of a kind from starting, so waiting does not help."""
 
 
 class Unauthorized(SourceError):
@@ -78,20 +88,29 @@ def of_reply(endpoint: Endpoint, status: int, body: bytes) -> RequestError | Una
             "the API server itself.",
             status,
         )
-    if status == 429:
-        return RequestError("the API server is too busy (429). If that lasts, poll less often.", status)
     said = _quote(endpoint, body)
+    if status == 429:
+        return _of_too_many_requests(said or "")
     if said is None:
         return not_kubernetes(status)
     if status == 403:
         remedy = "Add credentials to the kubeconfig" if endpoint.anonymous else "Check the user's rights"
     elif "conversion webhook" in said:
-        remedy = "Check the pods of the provider that owns this kind"
+        remedy = _CHECK_PROVIDER
     else:
         remedy = "Check the API server's health"
     return RequestError(
         f'the API server answered {status}: "{said}". {remedy}.', status, forbidden=status == 403
     )
+
+
+def _of_too_many_requests(said: str) -> RequestError:
+    """429 means throttling, or else a cache that is starting or cannot start."""
+    if _INITIALIZING not in said:
+        return RequestError("the API server is too busy (429). If that lasts, poll less often.", 429)
+    if "conversion webhook" in said:
+        return CacheBroken(f'the API server answered 429: "{said}". {_CHECK_PROVIDER}.', 429)
+    return CacheStarting(f'the API server answered 429: "{said}". Check the API server\'s health.', 429)
 
 
 def _quote(endpoint: Endpoint, body: bytes) -> str | None:

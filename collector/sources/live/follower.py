@@ -1,26 +1,39 @@
-"""Brings one kind up to date: by a short watch from its last cursor, or else by a list.
+"""Brings one kind up to date: by a short watch, by comparing revisions, or else by a list.
 
-A watch never says that it has caught up, and one that ends proves nothing. So the server is first asked
-which revision it has reached, the goal, and a watch counts only once it has delivered an event or a
-bookmark from that revision or later.
+A watch never says that it has caught up, and one that ends or stays silent proves nothing. So the server is
+first asked which revision it has reached, the goal, and a watch counts only once it has delivered an event
+or a bookmark from that revision or later. A watch of one namespace may get neither, so there the objects'
+revisions are listed and compared with those that are known.
 """
 
 import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec.structs import replace
 
 from collector.objects.parse import parse
 from collector.objects.reading import Batch
-from collector.objects.records import Record, object_key
+from collector.objects.records import Record
 from collector.sources.live import replies
-from collector.sources.live.client import Connection
+from collector.sources.live.changes import Changes, note
+from collector.sources.live.client import Client, Connection
 from collector.sources.live.cursors import Cursor, Witness
-from collector.sources.live.failures import RequestError, TimedOut
+from collector.sources.live.failures import CacheStarting, RequestError, TimedOut
+from collector.sources.live.identity import identifies
 from collector.sources.live.replies import Event
+from collector.sources.live.revisions import (
+    NOBODY,
+    Goal,
+    SharedGoals,
+    ask_goal,
+    cache_start,
+    number,
+    witness_of,
+)
 from collector.sources.live.target import METADATA_LIST
 
 # Every kind is listed in full this often, in case a watch missed something.
@@ -28,29 +41,28 @@ RELIST_SECONDS = 3600
 # The server sends a bookmark two seconds before a watch ends, so this is the shortest that gets one.
 WATCH_SECONDS = 3
 WATCH_DEADLINE_SECONDS = 10
-QUIET_SECONDS = 2
 FRUITLESS_WATCHES = 2
 # Objects written in one etcd transaction share a revision, so more may follow the first event at the goal.
 SAME_REVISION_SECONDS = 0.3
-CACHE_SETTLE_SECONDS = 0.05
+# Up to this many objects of a kind in a named namespace, comparing revisions is quicker than a watch.
+FEW_OBJECTS = 250
+REMEMBERED_CACHES = 5
 PAGE_SIZE = 500
 PAGED_ATTEMPTS = 3
-
-_NOBODY = Witness("default", "capiscope-probe", 0)
+# 504 is how a cache says that it is behind, and 400 or 422 that it knows no such request.
+_CACHE_CANNOT_LIST = (400, 410, 422, 504)
 
 
 class HistoryRewritten(Exception):
     """The cluster was restored or replaced, so no cursor into it can be trusted."""
 
 
-class _Goal(NamedTuple):
-    # 0 if the server does not tell.
-    revision: int
-    witness_changed: bool = False
+class _Silent(Exception):
+    """A watch of one namespace ended short of the goal, as it does when the last write was elsewhere."""
 
 
 class Follower:
-    def __init__(self, connection: Connection, start: Cursor) -> None:
+    def __init__(self, client: Client, start: Cursor) -> None:
         self.target = start.target
         self.start = start
         self.cursor = start
@@ -61,25 +73,24 @@ class Follower:
         self.asked_at = self.fixed_at = -math.inf
         # Set once the server starts to answer. After that, `fixed_at` changes only if the answer fails.
         self.under_way = threading.Event()
-        self._connection = connection
+        self._client = client
         self._listed = False
         # None stands for an object that is gone, or no longer of interest.
         self._records: dict[str, Record | None] = {}
 
-    def catch_up(self) -> None:
+    def catch_up(self, goals: SharedGoals) -> None:
         """Reads the kind as of some moment between `asked_at` and `fixed_at`. May be called again."""
+        self.asked_at = time.monotonic()
         try:
-            self.asked_at = time.monotonic()
-            goal = self._probe()
-            self.fixed_at = time.monotonic()
-            if not (goal.revision and self._can_resume() and self._resume(goal)):
-                self._list(goal.revision)
+            try:
+                self._catch_up(goals)
+            except CacheStarting:
+                self._list_from_etcd()
         except RequestError as failure:
             # Without its traceback, which would keep half a list in memory until a full garbage collection.
             self.failure = copy(failure)
         finally:
             self.under_way.set()
-            self._connection.close()
 
     def batch(self) -> Batch:
         """The records that were read. After a failure, a batch that changes nothing."""
@@ -96,84 +107,116 @@ class Follower:
             changes_only=self.failure is not None or not self._listed or stayed_empty,
         )
 
-    def _can_resume(self) -> bool:
-        # A kind with no witness is empty, and costs less to list than to watch.
+    @property
+    def _connection(self) -> Connection:
+        return self._client.connect()
+
+    def _catch_up(self, goals: SharedGoals) -> None:
+        if self.target.namespace and len(self.cursor.revisions or ()) <= FEW_OBJECTS:
+            goal = self._aim_at(goals.of(self._connection, self.target))
+            if not (self._can_resume(goal) and self._is_unchanged(goal)):
+                self._list(goal.revision)
+            return
+        goal = self._aim_at(ask_goal(self._connection, self.target, self.cursor.witness or NOBODY))
+        stays_empty = self.cursor.revision and not self.cursor.witness
+        start = self._cache_start() if goal.revision and not stays_empty else None
+        if start is not None and self._can_resume(goal) and self._resume(goal, start):
+            return
+        if not (self.target.namespace and self._can_resume(goal) and self._is_unchanged(goal)):
+            self._list(goal.revision)
+        if start and start not in self.cursor.cache_starts:
+            starts = (*self.cursor.cache_starts, start)[-REMEMBERED_CACHES:]
+            self.cursor = replace(self.cursor, cache_starts=starts)
+
+    def _aim_at(self, goal: Goal) -> Goal:
+        if 0 < goal.etcd_revision < self.cursor.revision:
+            raise HistoryRewritten
+        self.asked_at, self.fixed_at = goal.asked_at, time.monotonic()
+        return goal
+
+    def _can_resume(self, goal: Goal) -> bool:
         cursor = self.cursor
-        return bool(cursor.revision and cursor.witness) and (
+        # The first release's cursors have neither revisions nor uids.
+        if (self.target.namespace and cursor.revisions is None) or (
+            identifies(self.target.kind) and cursor.uids is None
+        ):
+            return False
+        # A kind with no witness is empty, and costs less to list than to watch.
+        return bool(goal.revision and cursor.revision and cursor.witness) and (
             abs(time.time() - cursor.listed_at) < RELIST_SECONDS
         )
 
-    def _probe(self) -> _Goal:
-        witness = self.cursor.witness or _NOBODY
-        try:
-            stored, witnessed = self._look_up(witness)
-            cached = self._cache_revision(witness, stored)
-        except RequestError as failure:
-            if failure.status not in (403, 404):
-                raise
-            # The list will tell whether this holds for the whole scope.
-            return _Goal(0)
-        if 0 < stored < self.cursor.revision:
-            raise HistoryRewritten
-        return _Goal(cached and max(cached, witnessed), witnessed != witness.revision)
-
-    def _cache_revision(self, witness: Witness, stored: int) -> int:
-        """etcd's revision counts writes to every kind, so a cache can be below it and lack nothing.
-
-        From Kubernetes 1.31, with a recent etcd, the look-up in storage has brought the cache level with it.
-        Elsewhere a cache that stands still is taken to be up to date.
-        """
-        previous = None
-        while previous != (cached := self._look_up(witness, resourceVersion="0")[0]) and cached < stored:
-            previous = cached
-            time.sleep(CACHE_SETTLE_SECONDS)
-        return cached
-
-    def _look_up(self, witness: Witness, **query: str) -> tuple[int, int]:
-        """The server's revision, and the witness's. A list of one name costs the server one key."""
-        path = self.target.path_in(self.target.namespace or witness.namespace)
-        selector = {"fieldSelector": f"metadata.name={witness.name}"}
+    def _is_unchanged(self, goal: Goal) -> bool:
+        """Whether the namespace holds exactly the known objects, at their known revisions."""
+        query = _not_older_than(max(goal.revision, self.cursor.revision))
         found: list[Witness] = []
-        with self._connection.get(path, {**selector, **query}, accept=METADATA_LIST) as body:
-            metadata = replies.read_list(body, lambda item: found.append(_witness(item)))
-        witnessed = next((item.revision for item in found if item.name == witness.name), 0)
-        return _number(metadata.resource_version), witnessed
-
-    def _resume(self, goal: _Goal) -> bool:
-        """Whether watching has brought the kind to the goal."""
-        start, witness = self.cursor, self.cursor.witness
-        changed: set[tuple[str, str]] = set()
-
-        def take(event: Event) -> None:
-            nonlocal witness
-            witness, kind = _witness(event.object), self.target.kind
-            changed.add((witness.namespace, witness.name))
-            key = object_key(kind.group, kind.kind, witness.namespace, witness.name)
-            if event.type == "DELETED":
-                self._records[key] = None
-                witness = Witness(witness.namespace, witness.name, 0)
-            else:
-                self._records[key] = parse(event.object, kind)
-
         try:
-            reached = self._watch(start.revision, goal.revision, take)
+            with self._connection.get(self.target.path, query, accept=METADATA_LIST) as body:
+                metadata = replies.read_list(body, lambda item: found.append(witness_of(item)))
+        except RequestError as failure:
+            if failure.status not in _CACHE_CANNOT_LIST:
+                raise
+            return False
+        if metadata.continue_token or {item.name: item.revision for item in found} != self.cursor.revisions:
+            return False
+        self.fixed_at = time.monotonic()
+        self.cursor = replace(self.cursor, revision=number(metadata.resource_version))
+        return True
+
+    def _cache_start(self) -> int | None:
+        """None if the kind cannot be watched."""
+        try:
+            return cache_start(self._connection, self.target, WATCH_DEADLINE_SECONDS)
+        except RequestError as failure:
+            if failure.status == 429:
+                raise
+            if failure.status == 410:
+                return 0
+            # A first read lists in any case.
+            self.watch_failure = failure if self.cursor.revision else None
+            return None
+
+    def _resume(self, goal: Goal, cache_start: int) -> bool:
+        """Whether watching has brought the kind to the goal.
+
+        After a restore, etcd gives the same revisions to other writes, and a watch from the cursor would
+        skip those. So the watch starts at a point that shows the history to be the known one: before the
+        last known change, which must come again, or else at the start of a cache that was listed from.
+        """
+        start = self.cursor
+        replays_witness = 0 < cache_start < start.changed_at
+        if cache_start and not replays_witness and cache_start not in start.cache_starts:
+            return False
+        after = start.changed_at - 1 if replays_witness else cache_start or start.revision
+        changes = Changes(start, awaits_witness=replays_witness)
+        try:
+            # With no write since the cursor, the witness is all that is left to see.
+            idle = replays_witness and goal.revision <= start.revision
+            self._watch(after, goal.revision, changes.take, lambda: idle and not changes.awaits_witness)
+        except _Silent:
+            self._keep(changes, start.revision)
+            return False
         except RequestError as failure:
             if failure.status == 429:
                 raise
             if failure.status != 410:
                 self.watch_failure = failure
             return False
-        if (
-            goal.witness_changed
-            and start.witness
-            and (start.witness.namespace, start.witness.name) not in changed
-        ):
+        if changes.awaits_witness:
+            return False
+        if goal.witness_changed and not changes.touched_witness:
             raise HistoryRewritten
-        self.cursor = Cursor(self.target, reached, start.listed_at, witness)
+        self._keep(changes, max(goal.revision, start.revision))
         return True
 
-    def _watch(self, after: int, goal: int, take: Callable[[Event], None]) -> int:
-        """Hands over every change up to the goal, or raises RequestError. Gives the revision to resume at."""
+    def _keep(self, changes: Changes, revision: int) -> None:
+        self._records |= changes.records
+        self.cursor = replace(changes.cursor, revision=revision)
+
+    def _watch(
+        self, after: int, goal: int, take: Callable[[Event], None], enough: Callable[[], bool]
+    ) -> None:
+        """Hands over every change up to the goal, or raises RequestError or _Silent."""
         fruitless = 0
         while fruitless < FRUITLESS_WATCHES:
             query: dict[str, str | int] = {
@@ -183,35 +226,30 @@ class Follower:
                 "timeoutSeconds": WATCH_SECONDS,
             }
             revision = after
-            asked_at = heard_at = time.monotonic()
             try:
                 with self._connection.get(
                     self.target.path, query, accept=self.target.watch_format, seconds=WATCH_DEADLINE_SECONDS
                 ) as body:
                     self.under_way.set()
-                    # With nothing to fetch, the request has still shown whether watching is allowed.
                     if after >= goal:
-                        return after
-                    heard_at = time.monotonic()
+                        return
                     for event in replies.events(body):
                         revision = _event_revision(event)
                         if revision > goal or (revision == goal and event.type == "BOOKMARK"):
-                            return goal
+                            return
                         if event.type != "BOOKMARK":
                             take(event)
+                        if enough():
+                            return
                         if revision == goal:
                             self._connection.end_when_quiet(SAME_REVISION_SECONDS)
-                        heard_at = time.monotonic()
             except TimedOut:
                 if revision != goal or after == goal:
                     raise
             if revision == goal:
-                return goal
-            now = time.monotonic()
-            if self.target.namespace and now - asked_at >= WATCH_SECONDS and now - heard_at >= QUIET_SECONDS:
-                # If the write at the goal was in another namespace, the server sends neither it nor a
-                # bookmark. Silence until the agreed end has to do, and the next poll asks from here again.
-                return revision
+                return
+            if self.target.namespace:
+                raise _Silent
             # The stream may have ended between two events of one revision.
             fruitless += revision - 1 <= after
             after = max(after, revision - 1)
@@ -221,11 +259,13 @@ class Follower:
         # From the server's cache, which costs it a fifth of paging, but never older than what is stored.
         if oldest := max(goal, self.cursor.revision):
             try:
-                return self._list_pages({"resourceVersion": oldest, "resourceVersionMatch": "NotOlderThan"})
+                return self._list_pages(_not_older_than(oldest))
             except RequestError as failure:
-                # 504 is how a cache says that it is behind, and 400 or 422 that it knows no such request.
-                if failure.status not in (400, 410, 422, 504):
+                if failure.status not in _CACHE_CANNOT_LIST:
                     raise
+        return self._list_from_etcd()
+
+    def _list_from_etcd(self) -> None:
         for _ in range(PAGED_ATTEMPTS - 1):
             try:
                 return self._list_pages({"limit": PAGE_SIZE})
@@ -238,10 +278,17 @@ class Follower:
     def _list_pages(self, query: dict[str, str | int]) -> None:
         records: dict[str, Record | None] = {}
         newest: Witness | None = None
+        cursor = Cursor(
+            self.target,
+            cache_starts=self.cursor.cache_starts,
+            revisions={} if self.target.namespace else None,
+            uids={} if identifies(self.target.kind) else None,
+        )
 
         def take(item: dict[str, Any]) -> None:
             nonlocal newest
-            witness = _witness(item)
+            witness = witness_of(item)
+            note(cursor, witness, item)
             if newest is None or witness.revision > newest.revision:
                 newest = witness
             if (record := parse(item, self.target.kind)) is not None:
@@ -259,27 +306,18 @@ class Follower:
                 break
             query = {"limit": PAGE_SIZE, "continue": metadata.continue_token}
         self._records, self._listed = records, True
-        self.cursor = Cursor(self.target, _number(metadata.resource_version), time.time(), newest)
+        revision = number(metadata.resource_version)
+        self.cursor = replace(cursor, revision=revision, listed_at=time.time(), witness=newest)
 
 
-def _number(resource_version: object) -> int:
-    """0 for one that is not a number of 64 bits, which leaves listing as the only way to read."""
-    text = str(resource_version)
-    return int(text) if text.isdecimal() and len(text) < 20 else 0
-
-
-def _witness(item: dict[str, Any]) -> Witness:
-    with suppress(KeyError, TypeError, AttributeError):
-        metadata = item["metadata"]
-        revision = _number(metadata.get("resourceVersion"))
-        return Witness(str(metadata.get("namespace", "")), str(metadata.get("name", "")), revision)
-    return Witness("", "", 0)
+def _not_older_than(revision: int) -> dict[str, str | int]:
+    return {"resourceVersion": revision, "resourceVersionMatch": "NotOlderThan"}
 
 
 def _event_revision(event: Event) -> int:
     if event.type == "ERROR":
-        code = _number(event.object.get("code"))
+        code = number(event.object.get("code"))
         raise RequestError(f"the API server ended it with status {code}. Check its health.", code)
-    if not (revision := _witness(event.object).revision):
+    if not (revision := witness_of(event.object).revision):
         raise RequestError("an event has no resourceVersion. Check any proxy in front of the API server.")
     return revision

@@ -1,24 +1,29 @@
 """One poll of a live source."""
 
+import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from collector.objects.kinds import OPTIONAL_KINDS
 from collector.objects.reading import Batch, Gap, Reading, SourceError
-from collector.sources.live import plugins
+from collector.sources.live import identity, plugins
 from collector.sources.live.client import Client
 from collector.sources.live.credentials import endpoint
-from collector.sources.live.cursors import Cursors, Need
+from collector.sources.live.cursors import Cursor, Cursors, Need
 from collector.sources.live.failures import RequestError, Unauthorized
 from collector.sources.live.follower import Follower, HistoryRewritten
 from collector.sources.live.plan import Plan, namespace_of, needs_after, no_cluster_api
+from collector.sources.live.revisions import SharedGoals
 from collector.sources.live.target import Target
 from collector.sources.spec import SourceSpec
 
-# Watches spend their time waiting, so they run side by side.
+logger = logging.getLogger(__name__)
+
+# Watches spend their time waiting, so they run side by side: each on a thread with one connection.
 PARALLEL_REQUESTS = 48
 # Read before the kinds that hold target versions, so that no target is older than the Machines beside it.
 READ_FIRST = ("Machine", "Node")
@@ -57,7 +62,9 @@ def _read(spec: SourceSpec, data: bytes, deadline: float) -> Reading:
 class _Poll:
     def __init__(self, client: Client, spec: SourceSpec, cursors: Cursors) -> None:
         self._client = client
+        self._spec = spec
         self._cursors = cursors
+        self._starts = {cursor.target: cursor for cursor in cursors.entries}
         self._plan = Plan(client, spec.namespaces, cursors)
         self._followers: dict[Target, Follower] = {}
 
@@ -72,20 +79,20 @@ class _Poll:
     def _run(self, pool: Executor) -> Reading:
         plan = self._plan
         machines = self._follow(target for target in plan.targets if target.kind.kind in READ_FIRST)
-        machines_read = pool.map(Follower.catch_up, machines)
+        machines_read = _catch_up(pool, machines)
         for follower in machines:
             follower.under_way.wait()
 
         needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
         specs = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
-        list(pool.map(Follower.catch_up, specs))
+        list(_catch_up(pool, specs))
         specs += self._follow_references(pool, specs, needs)
         list(machines_read)
 
         # Where a watch of Machines gave way to a list, that list is newer than the specs.
         newest = max((follower.fixed_at for follower in machines), default=-math.inf)
         if older := [follower for follower in specs if follower.asked_at < newest and not follower.failure]:
-            list(pool.map(Follower.catch_up, older))
+            list(_catch_up(pool, older))
             self._follow_references(pool, specs, needs)
         needs = needs_after((follower.batch() for follower in specs), needs)
         return self._reading(*plan.referred_to(needs), needs)
@@ -93,7 +100,7 @@ class _Poll:
     def _follow(self, targets: Iterable[Target]) -> list[Follower]:
         """Creates and returns a Follower for each target that has none yet."""
         new = {
-            target: Follower(self._client.connect(), self._cursors.of(target))
+            target: Follower(self._client, self._starts.get(target) or Cursor(target))
             for target in dict.fromkeys(targets)
             if target not in self._followers
         }
@@ -106,7 +113,7 @@ class _Poll:
         """Reads the kinds that Clusters refer to for the first time in this poll."""
         referred, _ = self._plan.referred_to(needs_after((follower.batch() for follower in specs), needs))
         new = self._follow(referred)
-        list(pool.map(Follower.catch_up, new))
+        list(_catch_up(pool, new))
         return new
 
     def _reading(self, referred: list[Target], gaps: list[Gap], needs: dict[str, list[Need]]) -> Reading:
@@ -128,7 +135,7 @@ class _Poll:
                 read_any |= target.kind not in OPTIONAL_KINDS
             elif not self._is_gone(target, error) or target in referred:
                 failed.append((target, error))
-                if follower.start in self._cursors.entries and not self._is_gone(target, error):
+                if target in self._starts and not self._is_gone(target, error):
                     cursors.entries.append(follower.start)
 
         required = [target.gap(failure) for target, failure in failed if target.kind not in OPTIONAL_KINDS]
@@ -143,12 +150,33 @@ class _Poll:
             f"{why} Listed in full: {', '.join(of)}." for why, of in unwatched.items()
         ]
         notes += [gap.message for gap in required if gap.tolerated]
+        self._identify(cursors, [target for target, _ in failed])
+        notes = identity.warnings(cursors.switched_at) + notes
         return Reading(batches=batches, gaps=required + gaps, notes=notes, cursors=cursors.encode())
+
+    def _identify(self, cursors: Cursors, failed: list[Target]) -> None:
+        """Notes in the new cursors which management cluster was read, and whether that has changed."""
+        before = self._cursors.identity
+        cursors.identity, cursors.switched_at = before, self._cursors.switched_at
+        unread = set(failed)
+        read = (cursor for cursor in cursors.entries if cursor.target not in unread)
+        now = identity.identity_of(cursors.server, self._spec.namespaces, read)
+        if before and identity.is_another_cluster(before, now):
+            cursors.identity, cursors.switched_at = now, datetime.now(UTC)
+            logger.warning("%s: %s", self._spec.name, *identity.warnings(cursors.switched_at))
+        elif not before or before.shares_a_uid(now) or not any(identity.identifies(t.kind) for t in unread):
+            # Otherwise the question stays open until the missing kinds can be read.
+            cursors.identity = now
 
     def _is_gone(self, target: Target, failure: RequestError) -> bool:
         if target.kind in OPTIONAL_KINDS and failure.forbidden:
             return True
         return failure.status == 404 and target.kind in self._plan.doubtful
+
+
+def _catch_up(pool: Executor, followers: list[Follower]) -> Iterator[None]:
+    goals = SharedGoals()
+    return pool.map(lambda follower: follower.catch_up(goals), followers)
 
 
 def _why_listed(failure: RequestError) -> str:

@@ -18,6 +18,7 @@ from collector.sources.live.cursors import Cursor, Cursors
 from collector.sources.live.failures import RequestError
 from collector.sources.live.follower import Follower
 from collector.sources.live.plan import Plan, needs_after
+from collector.sources.live.revisions import SharedGoals
 from collector.sources.live.target import METADATA_LIST, Target
 from collector.sources.spec import SourceSpec
 
@@ -107,8 +108,8 @@ def _referred_to(client: Client, plan: Plan, found: Inspection) -> list[Target]:
     for target in plan.targets:
         if (target.kind.group, target.kind.kind) != (CAPI, "Cluster"):
             continue
-        clusters = Follower(client.connect(), Cursor(target))
-        clusters.catch_up()
+        clusters = Follower(client, Cursor(target))
+        clusters.catch_up(SharedGoals())
         referred, gaps = plan.referred_to(needs_after([clusters.batch()], {}))
         targets += referred
         found.problems += [gap.message for gap in gaps]

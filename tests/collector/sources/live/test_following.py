@@ -74,12 +74,17 @@ def test_specs_are_never_older_than_the_machines_beside_them(server, relay, kube
     server.put(cluster()[-1:])
 
     def expired_once_the_specs_are_read():
-        wait_until(lambda: any("kubeadmcontrolplanes?watch" in path for path in relay.requests), "the specs")
+        wait_until(
+            lambda: any("controlplanes?watch" in path and "Bookmarks" in path for path in relay.requests),
+            "the specs",
+        )
         server.put(cluster(target=NEW, running=NEW))
         yield b'{"type": "ERROR", "object": {"code": 410}}\n'
 
     relay.fault = lambda to: (
-        "/machines?watch" in to.path and to.stream(200, expired_once_the_specs_are_read())
+        to.resource == "machines"
+        and "allowWatchBookmarks" in to.query
+        and to.stream(200, expired_once_the_specs_are_read())
     )
     reading = read(spec, cursors)
     assert (listed(reading), reading.notes) == ({"Machine"}, [])
