@@ -9,7 +9,7 @@ import ssl
 import struct
 import threading
 from contextlib import suppress
-from http.client import HTTPSConnection
+from http.client import HTTPSConnection, IncompleteRead
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
@@ -35,8 +35,8 @@ class _Listener(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def finish_request(self, request, client_address):
-        # Clients hang up whenever they like.
-        with suppress(OSError):
+        # Clients hang up whenever they like, and tests stop the API server.
+        with suppress(OSError, IncompleteRead):
             super().finish_request(request, client_address)
 
 

@@ -202,7 +202,6 @@ def test_a_dead_conversion_webhook_is_reported_with_its_cause(server, kubeconfig
     cached = f"/apis/{CAPI}/v1beta2/machines?resourceVersion=0"
     wait_until(lambda: server.request("GET", cached).status == 429, "the cache to fail")
     polled = source.poll()
-    print(polled.problem, pauses)
     assert polled.state == "Partial"
     assert polled.problem.startswith("Cannot read machines.cluster.x-k8s.io")
     assert "conversion webhook" in polled.problem
