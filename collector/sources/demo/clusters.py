@@ -2,7 +2,9 @@
 
 from datetime import datetime
 
+from collector.objects.kinds import CAPI
 from collector.sources.demo import groups
+from collector.sources.demo.machines import etcd_machines
 from collector.sources.demo.plans import INFRASTRUCTURE, Plan, Snag, Workers
 from collector.sources.demo.scene import TOPOLOGY, Scene
 from collector.sources.demo.timeline import GroupPlan, life_of
@@ -25,7 +27,8 @@ def cluster_objects(plan: Plan, now: datetime) -> list[Json]:
     scene = Scene(life, now)
     cluster = _cluster(scene)
     owned = [each for group in life.groups for each in groups.workers(scene, group, cluster)]
-    return [cluster, *groups.control_plane(scene, cluster), *owned]
+    etcd = etcd_machines(scene, life.etcd) if life.etcd else []
+    return [cluster, *groups.control_plane(scene, cluster), *owned, *etcd]
 
 
 def _cluster(scene: Scene) -> Json:
@@ -59,6 +62,10 @@ def _cluster(scene: Scene) -> Json:
         controlPlane=None if platform.hosted else _control_plane_summary(scene),
         workers=_summary(scene, life.groups, [life.target(scene.now)]),
     )
+    if scene.snag is Snag.UNWATCHED:
+        # The status above stays at the generation before the edit.
+        obj["metadata"]["generation"] += 1
+        obj["metadata"]["labels"][f"{CAPI}/watch-filter"] = "shard-2"
     return obj
 
 
@@ -76,6 +83,8 @@ def _topology(scene: Scene) -> Json:
         entry: Json = {"class": "worker", "name": group.entry, "replicas": group.replicas}
         if _is_deferred(scene, group):
             entry["metadata"] = {"annotations": {f"{TOPOLOGY}/defer-upgrade": ""}}
+        if scene.is_on_delete(group):
+            entry["rollout"] = {"strategy": {"type": "OnDelete"}}
         entries.append(entry)
     key = "machineDeployments" if scene.platform.workers is Workers.DEPLOYMENTS else "machinePools"
     return without_empty(
@@ -88,7 +97,7 @@ def _topology(scene: Scene) -> Json:
 
 def _summary(scene: Scene, members: list[GroupPlan], steps: list[str]) -> Json:
     """The Cluster's status for these groups. Its upgrade plan lists the versions not yet in every spec."""
-    given = [{version for _, version in group.specs(scene.now)} for group in members]
+    given = [{revision.version for revision in group.specs(scene.now)} for group in members]
     plan = [{"version": scene.declared(step)} for step in steps if any(step not in each for each in given)]
     return without_empty(
         desiredReplicas=sum(group.replicas for group in members),
@@ -122,11 +131,15 @@ def _conditions(scene: Scene) -> Conditions:
     conditions.rest(max(group.changed(scene.now) for group in life.all_groups), "RollingOut")
     for group in life.all_groups:
         if (outdated := group.outdated(scene.now)) and (kind := _kind(scene, group)) != "MachinePool":
-            message = f"* {kind} {group.name}:\n  * Rolling out {len(outdated)} not up-to-date replicas"
+            lines = [f"* {kind} {group.name}:\n  * Rolling out {len(outdated)} not up-to-date replicas"]
+            message = "\n    ".join(lines + scene.differences(outdated[0], group.wanted(scene.now)))
             conditions.set(group.changed(scene.now), "RollingOut", "True", "RollingOut", message)
     since = life.trouble_from
     if scene.snag is Snag.NODE_DOWN:
         message = f"* MachineDeployment {life.groups[0].name}: a Node stopped posting its status"
+        conditions.set(since, "WorkerMachinesReady", "False", "NotReady", message)
+    if scene.snag is Snag.WORKER_LOST:
+        message = f"* MachineDeployment {life.groups[0].name}: a Machine is waiting for a Node to exist"
         conditions.set(since, "WorkerMachinesReady", "False", "NotReady", message)
     if scene.snag is Snag.CONTROL_PLANE_DOWN:
         for type_ in ("Available", "ControlPlaneAvailable"):

@@ -2,12 +2,13 @@
 
 from collector.objects.kinds import CAPI
 from collector.sources.demo.machines import NODE_LOST, machine, machine_name
-from collector.sources.demo.plans import INFRASTRUCTURE, Snag, Workers
+from collector.sources.demo.plans import Snag, Workers
 from collector.sources.demo.scene import TOPOLOGY, Scene, release_order
-from collector.sources.demo.timeline import GroupPlan, Host, suffix
-from collector.sources.demo.wire import CORE, Conditions, Json, owned_by, ref, without_empty
+from collector.sources.demo.timeline import GroupPlan, Host, Revision, suffix
+from collector.sources.demo.wire import CORE, Conditions, Json, owned_by, without_empty
 
 QUORUM_LOST = "* EtcdClusterHealthy: 1 of 3 etcd members is healthy, at least 2 required for etcd quorum"
+REVISION = "machinedeployment.clusters.x-k8s.io/revision"
 
 
 def control_plane(scene: Scene, cluster: Json) -> list[Json]:
@@ -23,8 +24,13 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
         ownerReferences=owned_by(cluster),
     )
     lowest = min((host.version for host in hosts), key=release_order) + platform.spec_suffix
+    if platform.autopilot:
+        # GKE reports its version without the v.
+        lowest = lowest.removeprefix("v")
     obj["spec"] = without_empty(
-        version=scene.declared(group.version(now)), distributionVersion=platform.distribution
+        version=scene.declared(group.version(now)),
+        distributionVersion=platform.distribution,
+        enableAutopilot=platform.autopilot or None,
     )
     status = without_empty(
         initialization={"controlPlaneInitialized": True} if initialized else None,
@@ -38,7 +44,7 @@ def control_plane(scene: Scene, cluster: Json) -> list[Json]:
         obj["status"] = conditions.status(obj, ready=initialized, **status)
         return [obj]
 
-    template = ref(INFRASTRUCTURE, f"{platform.infrastructure}MachineTemplate", group.name)
+    template = scene.template_ref(group, group.wanted(now))
     obj["spec"] |= {"replicas": group.replicas, "machineTemplate": {"spec": {"infrastructureRef": template}}}
     status |= scene.counters([group])
     if platform.control_plane != "KubeadmControlPlane":
@@ -71,9 +77,10 @@ def _new_worker_group(
 
 
 def _selecting_spec(
-    scene: Scene, group: GroupPlan, version: str, replicas: int, labels: dict[str, str]
+    scene: Scene, group: GroupPlan, revision: Revision, replicas: int, labels: dict[str, str]
 ) -> Json:
-    spec = scene.machine_spec(group.name, scene.declared(version), "Template")
+    spec = scene.machine_spec(group.name, scene.declared(revision.version), "Template")
+    spec["infrastructureRef"] = scene.template_ref(group, revision)
     return {
         "clusterName": scene.plan.name,
         "replicas": replicas,
@@ -84,24 +91,33 @@ def _selecting_spec(
 
 def _deployment(scene: Scene, group: GroupPlan, cluster: Json) -> list[Json]:
     obj, labels = _new_worker_group(scene, group, cluster, "MachineDeployment", "deployment-name")
-    hosts, wanted = group.present(scene.now), group.version(scene.now)
+    hosts, wanted = group.present(scene.now), group.wanted(scene.now)
+    obj["metadata"]["annotations"] = {REVISION: str(len(group.specs(scene.now)))}
     obj["spec"] = _selecting_spec(scene, group, wanted, group.replicas, labels)
-    obj["spec"]["rollout"] = {"strategy": {"type": "RollingUpdate"}}
+    obj["spec"]["rollout"] = {
+        "strategy": {"type": "OnDelete" if scene.is_on_delete(group) else "RollingUpdate"}
+    }
 
     sets, machines = [], []
-    for asked, version in group.specs(scene.now):
-        members = [host for host in hosts if host.version == version]
-        if not members and version != wanted:
+    for number, revision in enumerate(group.specs(scene.now), start=1):
+        members = [host for host in hosts if host.revision == revision]
+        if not members and revision != wanted:
             continue
-        template_hash = suffix(group.name, version)
+        template_hash = suffix(group.name, number)
         set_labels = labels | {"machine-template-hash": template_hash}
         name = f"{group.name}-{template_hash}"
         machine_set = scene.new(
-            CORE, "MachineSet", name, asked, labels=set_labels, ownerReferences=owned_by(obj)
+            CORE,
+            "MachineSet",
+            name,
+            revision.at,
+            labels=set_labels,
+            annotations={REVISION: str(number)},
+            ownerReferences=owned_by(obj),
         )
         staying = sum(host.deleting > scene.now for host in members)
-        machine_set["spec"] = _selecting_spec(scene, group, version, staying, set_labels)
-        machine_set["status"] = scene.conditions(asked).status(
+        machine_set["spec"] = _selecting_spec(scene, group, revision, staying, set_labels)
+        machine_set["status"] = scene.conditions(revision.at).status(
             machine_set, **scene.counters([group], members)
         )
         sets.append(machine_set)
@@ -144,9 +160,7 @@ def _rollout_conditions(scene: Scene, group: GroupPlan, named: list[tuple[Host, 
     conditions.rest(group.hosts[0].joined, "Available", "Remediating")
     conditions.rest(since, "RollingOut", "MachinesUpToDate", "MachinesReady")
     if outdated := group.outdated(now):
-        cause = (
-            f"* Version {scene.declared(outdated[0].version)}, {scene.declared(group.version(now))} required"
-        )
+        cause = "\n".join(scene.differences(outdated[0], group.wanted(now)))
         rolling = f"Rolling out {len(outdated)} not up-to-date replicas\n{cause}"
         conditions.set(since, "RollingOut", "True", "RollingOut", rolling)
         conditions.set(since, "MachinesUpToDate", "False", "NotUpToDate", cause)
@@ -176,7 +190,9 @@ def _control_plane_conditions(scene: Scene, obj: Json) -> Conditions:
     if life.initialized > scene.now:
         conditions.set(scene.plan.created, "Initialized", "False", "NotInitialized")
         return conditions
-    conditions.rest(life.initialized, "Initialized", "EtcdClusterHealthy", "ControlPlaneComponentsHealthy")
+    conditions.rest(life.initialized, "Initialized", "ControlPlaneComponentsHealthy")
+    if not life.etcd:
+        conditions.rest(life.initialized, "EtcdClusterHealthy")
     if scene.snag is Snag.CONTROL_PLANE_DOWN:
         conditions.set(life.trouble_from, "Available", "False", "NotAvailable", QUORUM_LOST)
         conditions.set(life.trouble_from, "EtcdClusterHealthy", "False", "NotHealthy", NODE_LOST)

@@ -1,19 +1,29 @@
 """Simulated Machines, with the conditions and messages that Cluster API gives them."""
 
+import hashlib
 from datetime import timedelta
+from uuid import UUID
 
-from collector.sources.demo.plans import Snag
+from collector.objects.kinds import CAPI
+from collector.sources.demo.plans import BOOTSTRAP, Snag
 from collector.sources.demo.scene import Scene
 from collector.sources.demo.timeline import GroupPlan, Host
-from collector.sources.demo.wire import CORE, Conditions, Json, owned_by, stamp
+from collector.sources.demo.wire import CLUSTER_NAME, CORE, Conditions, Json, owned_by, ref, stamp
 
 CERTIFICATE_LIFETIME = timedelta(days=365)
 DRAIN_HOOK = "pre-drain.delete.hook.machine.cluster.x-k8s.io/etcd-backup"
 NODE_LOST = "* Node.Ready: Kubelet stopped posting node status."
-NODE_INFO_FIELDS = (
-    *("architecture", "bootID", "containerRuntimeVersion", "kernelVersion", "kubeProxyVersion"),
-    *("machineID", "operatingSystem", "osImage", "systemUUID"),
-)
+# Faults that strike every Machine that comes or goes, not only one.
+WIDE_SNAGS = (Snag.STUCK_DELETION, Snag.IMAGE_MISSING)
+PROVIDER_IDS = {
+    "AWS": "aws:///{zone}/i-0{id.hex:.16}",
+    "Azure": "azure:///subscriptions/demo/resourceGroups/{cluster}/providers/Microsoft.Compute/virtualMachines/{name}",
+    "Hetzner": "hcloud://{id.time_low}",
+    "Kubevirt": "kubevirt://{name}",
+    "Metal3": "metal3://{id}",
+    "OpenStack": "openstack:///{id}",
+    "VSphere": "vsphere://{id}",
+}
 
 # The reason and message of the Deleting condition.
 DRAINING = "Drain not completed yet (started at {since}):\n* "
@@ -46,6 +56,14 @@ STARTS: dict[Snag | None, tuple[str, str]] = {
         "InstanceProvisionFailed",
         "Quota exceeded for cores: requested 8, but 0 of 256 are free",
     ),
+    Snag.IMAGE_MISSING: (
+        "InstanceProvisionFailed",
+        "InvalidAMIID.NotFound: The image id '[ami-0f3c9a1e7b52d8046]' does not exist",
+    ),
+    Snag.WORKER_LOST: (
+        "InstanceCreateFailed",
+        "No valid host was found. There are not enough hosts available.",
+    ),
 }
 
 
@@ -57,7 +75,7 @@ def machine(scene: Scene, group: GroupPlan, host: Host, owner: Json, labels: dic
     name = machine_name(owner, host)
     kubelet = scene.kubelet(host)
     deleting = host.deleting <= scene.now
-    snag = scene.snag if host is scene.life.culprit or scene.snag is Snag.STUCK_DELETION else None
+    snag = scene.snag if host is scene.life.culprit or scene.snag in WIDE_SNAGS else None
     obj = scene.new(
         CORE,
         "Machine",
@@ -70,7 +88,7 @@ def machine(scene: Scene, group: GroupPlan, host: Host, owner: Json, labels: dic
     )
     # A pool Machine's version is only a copy of its kubelet's.
     version = kubelet if owner["kind"] == "MachinePool" else scene.declared(host.version)
-    obj["spec"] = scene.machine_spec(name, version)
+    obj["spec"] = scene.machine_spec(name, version) | _placement(scene, host, name)
     obj["status"] = _conditions(scene, group, host, snag).status(
         obj, phase="Deleting" if deleting else "Running" if kubelet else "Provisioning"
     )
@@ -78,11 +96,57 @@ def machine(scene: Scene, group: GroupPlan, host: Host, owner: Json, labels: dic
         obj["status"] |= {
             "initialization": {"bootstrapDataSecretCreated": True, "infrastructureProvisioned": True},
             "nodeRef": {"name": name},
-            "nodeInfo": dict.fromkeys(NODE_INFO_FIELDS, "") | {"kubeletVersion": kubelet},
+            "nodeInfo": _node_info(host, kubelet),
         }
         if group is scene.life.control_plane and scene.platform.control_plane == "KubeadmControlPlane":
             obj["status"]["certificatesExpiryDate"] = stamp(host.joined + CERTIFICATE_LIFETIME)
     return obj
+
+
+def etcd_machines(scene: Scene, group: GroupPlan) -> list[Json]:
+    """As etcdadm's controller makes them: with no version, and never a Node."""
+    owner = scene.new(f"etcdcluster.{CAPI}/v1beta1", "EtcdadmCluster", group.name, scene.plan.created)
+    labels = {CLUSTER_NAME: scene.plan.name, f"{CAPI}/etcd-cluster": group.name}
+    objects = []
+    for host in group.present(scene.now):
+        name, running = machine_name(owner, host), host.joined <= scene.now
+        obj = scene.new(CORE, "Machine", name, host.created, labels=labels, ownerReferences=owned_by(owner))
+        obj["spec"] = scene.machine_spec(name, None) | _placement(scene, host, name)
+        obj["spec"]["bootstrap"] = {"configRef": ref(BOOTSTRAP, "EtcdadmConfig", name)}
+        conditions = scene.conditions(host.created)
+        if running:
+            conditions.rest(host.joined, "Ready", "BootstrapConfigReady", "InfrastructureReady")
+        obj["status"] = conditions.status(obj, phase="Running" if running else "Provisioning")
+        objects.append(obj)
+    return objects
+
+
+def _placement(scene: Scene, host: Host, name: str) -> Json:
+    """A Machine has its failure domain from the start, and its provider ID once the host runs."""
+    region = dict(scene.plan.labels).get("region", "zone")
+    zone = f"{region}-{'abc'[host.number % 3]}"
+    if host.joined > scene.now:
+        return {"failureDomain": zone}
+    id_ = UUID(bytes=hashlib.sha256(name.encode()).digest()[:16], version=4)
+    pattern = PROVIDER_IDS[scene.platform.infrastructure]
+    return {
+        "failureDomain": zone,
+        "providerID": pattern.format(zone=zone, id=id_, cluster=scene.plan.name, name=name),
+    }
+
+
+def _node_info(host: Host, kubelet: str) -> Json:
+    image = host.revision.image
+    return {
+        # The schema requires these, and capiscope does not read them.
+        **dict.fromkeys(("bootID", "kubeProxyVersion", "machineID", "systemUUID"), ""),
+        "architecture": "amd64",
+        "operatingSystem": "linux",
+        "osImage": image.os,
+        "kernelVersion": image.kernel,
+        "containerRuntimeVersion": image.runtime,
+        "kubeletVersion": kubelet,
+    }
 
 
 def _conditions(scene: Scene, group: GroupPlan, host: Host, snag: Snag | None) -> Conditions:
@@ -91,10 +155,9 @@ def _conditions(scene: Scene, group: GroupPlan, host: Host, snag: Snag | None) -
     conditions.rest(host.joined, "Available", "Ready", "InfrastructureReady", "NodeHealthy", "NodeReady")
     machine_kind = f"{scene.platform.infrastructure}Machine"
 
-    asked, wanted = group.specs(scene.now)[-1]
-    if host.version != wanted:
-        message = f"* Version {scene.declared(host.version)}, {scene.declared(wanted)} required"
-        conditions.set(asked, "UpToDate", "False", "NotUpToDate", message)
+    wanted = group.wanted(scene.now)
+    if differences := scene.differences(host, wanted):
+        conditions.set(wanted.at, "UpToDate", "False", "NotUpToDate", "\n".join(differences))
 
     if host.deleting <= scene.now:
         reason, message = DELETIONS.get(snag, DELETIONS[None])

@@ -29,6 +29,8 @@ class ClassPlan:
     versions: tuple[str, ...] = ()
     flaw: Flaw | None = None
     flawed_at: datetime | None = None
+    # When the class was pointed at new machine templates.
+    edits: tuple[datetime, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,12 @@ def _provider_of(group: str, kind: str, installed: tuple[Installed, ...]) -> Ins
 def class_object(plan: ClassPlan, installed: tuple[Installed, ...], now: datetime) -> Json:
     since = plan.flawed_at or plan.created
     flaw = plan.flaw if since <= now else None
+    generation = 1 + sum(at <= now for at in plan.edits)
     refs, outdated = {}, []
     for role, (group, kind) in _templates(plan.platform).items():
         name = f"{plan.name}-{role}"
+        if generation > 1 and kind.endswith("MachineTemplate"):
+            name += f"-v{generation}"
         api = latest = _provider_of(group, kind, installed).api
         if flaw is Flaw.OUTDATED and group == INFRASTRUCTURE:
             api = "v1beta1"
@@ -82,7 +87,15 @@ def class_object(plan: ClassPlan, installed: tuple[Installed, ...], now: datetim
         refs[role] = {"templateRef": {"apiVersion": f"{group}/{api}", "kind": kind, "name": name}}
 
     annotations = {f"{CAPI}/paused": ""} if flaw is Flaw.PAUSED else None
-    obj = new_object(CORE, "ClusterClass", CLASS_NAMESPACE, plan.name, plan.created, annotations=annotations)
+    obj = new_object(
+        CORE,
+        "ClusterClass",
+        CLASS_NAMESPACE,
+        plan.name,
+        plan.created,
+        generation=generation,
+        annotations=annotations,
+    )
     machines = {} if plan.platform.hosted else {"machineInfrastructure": refs["control-plane-machine"]}
     worker = {"class": "worker", "bootstrap": refs["worker-bootstrap"], "infrastructure": refs["worker"]}
     key = "machineDeployments" if plan.platform.workers is Workers.DEPLOYMENTS else "machinePools"

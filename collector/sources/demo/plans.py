@@ -1,8 +1,10 @@
-"""What a simulated cluster is meant to do: its platform, its size, its upgrades and what goes wrong."""
+"""What a simulated cluster is meant to do: its platform, its size, its changes and what goes wrong."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
+
+from collector.sources.demo.images import COREOS, SLE_MICRO, UBUNTU_24, Image
 
 FOREVER = timedelta(days=36500)
 
@@ -32,6 +34,9 @@ class Platform:
     kubelet_suffix: str = ""
     # Such clusters are asked for this version of the distribution, and for no Kubernetes version.
     distribution: str | None = None
+    # GKE runs the Nodes, and no object stands for them.
+    autopilot: bool = False
+    image: Image = UBUNTU_24
 
 
 AWS = Platform("AWS")
@@ -41,7 +46,12 @@ METAL = Platform("Metal3")
 OPENSTACK = Platform("OpenStack")
 VSPHERE = Platform("VSphere")
 RKE2 = Platform(
-    "VSphere", "RKE2ControlPlane", bootstrap="RKE2Config", spec_suffix="+rke2r1", kubelet_suffix="+rke2r1"
+    "VSphere",
+    "RKE2ControlPlane",
+    bootstrap="RKE2Config",
+    spec_suffix="+rke2r1",
+    kubelet_suffix="+rke2r1",
+    image=SLE_MICRO,
 )
 K0S = Platform(
     "Hetzner", "K0sControlPlane", bootstrap="K0sWorkerConfig", spec_suffix="+k0s.0", kubelet_suffix="+k0s"
@@ -63,12 +73,21 @@ AKS = Platform(
     hosted=True,
     workers=Workers.POOLS_WITHOUT_MACHINES,
 )
+GKE_AUTOPILOT = Platform(
+    "GCPManaged",
+    "GCPManagedControlPlane",
+    control_plane_group=INFRASTRUCTURE,
+    control_plane_api="v1beta1",
+    hosted=True,
+    autopilot=True,
+)
 OPENSHIFT = Platform(
     "Metal3",
     "OpenshiftAssistedControlPlane",
     control_plane_api="v1alpha3",
     bootstrap="OpenshiftAssistedConfig",
     distribution="4.22.9",
+    image=COREOS,
 )
 
 
@@ -85,12 +104,20 @@ class Snag(Enum):
     MACHINE_HOOK = auto()
     VOLUME = auto()
     STALE_IMAGE = auto()
+    # Faults during the cluster's last rollout.
+    IMAGE_MISSING = auto()
+    # The last group has the strategy OnDelete, and nobody deletes its Machines.
+    ON_DELETE = auto()
     # Faults while the cluster is created or deleted.
     NO_QUOTA = auto()
     STUCK_DELETION = auto()
     # Faults that begin at `Trouble.at`.
     NODE_DOWN = auto()
     CONTROL_PLANE_DOWN = auto()
+    # A worker is deleted, and its replacement never joins.
+    WORKER_LOST = auto()
+    # An edit gives the Cluster a watch-filter label that no controller serves.
+    UNWATCHED = auto()
 
 
 @dataclass(frozen=True)
@@ -107,6 +134,14 @@ class Upgrade:
     path: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Rollout:
+    """The machine templates get a new image, and the Kubernetes version stays."""
+
+    at: datetime
+    image: Image
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     namespace: str
@@ -114,11 +149,15 @@ class Plan:
     platform: Platform
     created: datetime
     version: str
+    image: Image
     labels: tuple[tuple[str, str], ...] = ()
     cluster_class: str | None = None
     control_plane_replicas: int = 3
     groups: tuple[tuple[str, int], ...] = (("general", 3),)
+    # The Machines of an external etcd cluster.
+    etcd_replicas: int = 0
     upgrades: tuple[Upgrade, ...] = ()
+    rollouts: tuple[Rollout, ...] = ()
     trouble: Trouble | None = None
     deleted: datetime | None = None
     # How long it takes to replace one Machine.

@@ -20,7 +20,7 @@ def replay(
     """Changes only, oldest first. `next_poll` gives the poll that sees what happened at some time."""
     # None stands for the classes and whatever else belongs to no cluster.
     moments: dict[Plan | None, set[datetime]] = {plan: life_of(plan).moments() for plan in site.plans}
-    moments[None] = {plan.flawed_at for plan in site.classes if plan.flawed_at}
+    moments[None] = {at for plan in site.classes for at in (plan.flawed_at, *plan.edits) if at}
     changed: dict[datetime, list[Plan | None]] = defaultdict(list)
     for plan, times in moments.items():
         for poll in {since, *(min(next_poll(at), until) for at in times if since < at <= until)}:

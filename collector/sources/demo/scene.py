@@ -5,7 +5,7 @@ from datetime import datetime
 
 from collector.sources.demo import wire
 from collector.sources.demo.plans import BOOTSTRAP, INFRASTRUCTURE, Snag
-from collector.sources.demo.timeline import GroupPlan, Host, Life
+from collector.sources.demo.timeline import GroupPlan, Host, Life, Revision, suffix
 from collector.sources.demo.wire import Conditions, Json
 
 TOPOLOGY = "topology.cluster.x-k8s.io"
@@ -42,6 +42,24 @@ class Scene:
 
     def kubelet(self, host: Host) -> str | None:
         return host.kubelet + self.platform.kubelet_suffix if host.joined <= self.now else None
+
+    def differences(self, host: Host, wanted: Revision) -> list[str]:
+        """Why a Machine is not up to date, in the controllers' words."""
+        found = []
+        if host.version != wanted.version:
+            found.append(f"* Version {self.declared(host.version)}, {self.declared(wanted.version)} required")
+        if host.revision.image != wanted.image:
+            found.append(f"* {self.platform.infrastructure}Machine is not up-to-date")
+        return found
+
+    def template_ref(self, group: GroupPlan, revision: Revision) -> Json:
+        """Machine templates are immutable, so each image has a template of its own."""
+        name = f"{group.name}-{suffix(group.name, revision.image)}"
+        return wire.ref(INFRASTRUCTURE, f"{self.platform.infrastructure}MachineTemplate", name)
+
+    def is_on_delete(self, group: GroupPlan) -> bool:
+        trouble = self.plan.trouble
+        return trouble is not None and trouble.snag is Snag.ON_DELETE and group is self.life.groups[-1]
 
     def is_down(self, host: Host) -> bool:
         if self.snag is Snag.CONTROL_PLANE_DOWN:

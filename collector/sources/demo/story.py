@@ -1,6 +1,7 @@
 """The demo fleet, laid out around the time at which the demo starts.
 
-Weeks ago it moved to v1.36, and then took a patch. Today a wave to v1.37 is under way.
+Weeks ago it moved to v1.36, and then took a patch. Today a wave to v1.37 is under way,
+and a class has been given an image with a fixed container runtime.
 """
 
 # The table of clusters reads best with one row to a line.
@@ -12,8 +13,9 @@ from itertools import cycle
 from typing import NamedTuple
 
 from collector.sources.demo import plans as on
+from collector.sources.demo.images import FLATCAR, FLATCAR_OLD, UBUNTU_22, UBUNTU_24, Image
 from collector.sources.demo.management import ClassPlan, Flaw, Installed
-from collector.sources.demo.plans import FOREVER, Plan, Platform, Snag, Trouble, Upgrade
+from collector.sources.demo.plans import FOREVER, Plan, Platform, Rollout, Snag, Trouble, Upgrade
 from collector.sources.demo.sites import Site
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -40,6 +42,7 @@ class Row(NamedTuple):
     created: timedelta = -200 * DAY
     deleted: timedelta | None = None
     pace: timedelta = 3 * MINUTE
+    etcd: int = 0
 
 
 # The past waves: a minor, in two rounds, and a patch.
@@ -83,7 +86,14 @@ ROWS = {
         Row("platform/metrics-prod-euw1", on.AWS, "aws-standard", (6, 3), V36_OLD, PATCH | {2 * HOUR: V37}, pace=5 * MINUTE),
         Row("search/index-prod-euw1", on.EKS, "eks-managed", (9, 3), V36, {3 * HOUR: V37}, pace=5 * MINUTE),
         Row("storefront/web-prod-apse2", on.AWS, "aws-standard", (10, 4), V36, {4 * HOUR: V37}, pace=6 * MINUTE),
+        # Their class has a new image.
+        Row("media/stream-prod-euw1", on.AWS, "aws-flatcar", (44, 20), V36, pace=2 * MINUTE),
+        Row("media/encode-prod-use1", on.AWS, "aws-flatcar", (16,), V36, pace=20 * MINUTE),
+        Row("media/stream-prod-apse2", on.AWS, "aws-flatcar", (4,), V36, snag=Snag.IMAGE_MISSING),
+        Row("media/library-prod-euw1", on.AWS, "aws-flatcar", (3, 3), V36, snag=Snag.ON_DELETE),
+        Row("media/stream-staging-euw1", on.AWS, "aws-flatcar", (3,), V36),
         # Not asked yet.
+        Row("data/insights-prod-euw4", on.GKE_AUTOPILOT, None, (), V36),
         Row("data/warehouse-prod-weu", on.AKS, None, (6, 3), V35, LATE),
         Row("identity/directory-prod-weu", on.AZURE, "azure-standard", (3,), V36_OLD, PATCH),
         Row("platform/registry-prod-euw1", on.AWS, "aws-2025", (3,), V36),
@@ -100,9 +110,9 @@ ROWS = {
         Row("research/hpc-prod-ams", on.METAL, None, (8, 4), V35, {-2 * DAY: V36}, Snag.LAST_GROUP_WAITS, pace=8 * MINUTE),
         Row("research/genomics-prod-ams", on.OPENSTACK, "openstack-standard", (6,), V36_OLD, PATCH, Snag.NODE_DOWN, snag_at=-40 * MINUTE),
         Row("research/sandbox-dev-ams", on.OPENSTACK, "openstack-standard", (2,), V36),
-        Row("research/portal-prod-ams", on.OPENSTACK, "openstack-standard", (3,), V36_OLD, PATCH),
-        Row("corp/intranet-prod-fra", on.VSPHERE, "vsphere-standard", (3,), V36),
-        Row("corp/mail-prod-fra", on.VSPHERE, "vsphere-standard", (4,), V36),
+        Row("research/portal-prod-ams", on.OPENSTACK, "openstack-standard", (3,), V36_OLD, PATCH, Snag.WORKER_LOST, snag_at=-3 * HOUR),
+        Row("corp/intranet-prod-fra", on.VSPHERE, "vsphere-standard", (3,), V36, snag=Snag.UNWATCHED, snag_at=-2 * HOUR),
+        Row("corp/mail-prod-fra", on.VSPHERE, None, (4,), V36, etcd=3),
         Row("corp/reports-prod-weu", on.AKS, None, (4,), V36),
     ),
     EDGE: (
@@ -126,19 +136,28 @@ class ClassRow(NamedTuple):
     platform: Platform
     flaw: Flaw | None = None
     flawed: timedelta = -200 * DAY
+    # By default the platform's.
+    image: Image | None = None
+    # When the class is given each new image. All of its clusters then roll it out.
+    edits: dict[timedelta, Image] = {}
 
 
 CLASSES = {
     CLOUD: (
         ClassRow("aws-standard", on.AWS),
-        ClassRow("aws-2025", on.AWS, Flaw.OUTDATED, -20 * DAY),
+        ClassRow("aws-2025", on.AWS, Flaw.OUTDATED, -20 * DAY, image=UBUNTU_22),
+        ClassRow("aws-flatcar", on.AWS, image=FLATCAR_OLD, edits={-44 * MINUTE: FLATCAR}),
         ClassRow("eks-managed", on.EKS),
         ClassRow("azure-standard", on.AZURE),
         ClassRow("azure-gpu", on.AZURE, Flaw.BROKEN, -2 * HOUR),
     ),
-    DATACENTER: (ClassRow("vsphere-standard", on.VSPHERE), ClassRow("openstack-standard", on.OPENSTACK)),
+    DATACENTER: (
+        ClassRow("vsphere-standard", on.VSPHERE, image=UBUNTU_22),
+        ClassRow("openstack-standard", on.OPENSTACK, image=UBUNTU_22, edits={-8 * DAY: UBUNTU_24}),
+    ),
     EDGE: (ClassRow("rke2-edge", on.RKE2), ClassRow("metal-pilot", on.METAL, Flaw.PAUSED, -5 * DAY)),
 }
+CLASS_ROWS = {row.name: row for rows in CLASSES.values() for row in rows}
 OFFERED = (V34, V35, V36_OLD, V36, V37)
 
 
@@ -157,6 +176,7 @@ INSTALLED = {
         Installed("ControlPlane", "aws-eks", "v2.12.1", "AWS"),
         Installed("Bootstrap", "aws-eks", "v2.12.1", "EKS"),
         Installed("Infrastructure", "azure", "v1.25.0", "Azure", "v1beta1", "v1beta1"),
+        Installed("Infrastructure", "gcp", "v1.12.0", "GCP", "v1beta1", "v1beta1"),
     ),
     DATACENTER: (
         *_core("v1.10.10", "v1beta1"),
@@ -183,7 +203,15 @@ def site(source: str, start: datetime, now: datetime) -> Site:
     """A management cluster, with the plans of all clusters that it has held lately or will hold."""
     rows = ROWS[source] + (_rehearsals(now - start) if source == CLOUD else ())
     classes = tuple(
-        ClassPlan(row.name, row.platform, start - 360 * DAY, OFFERED, row.flaw, start + row.flawed)
+        ClassPlan(
+            row.name,
+            row.platform,
+            start - 360 * DAY,
+            OFFERED,
+            row.flaw,
+            start + row.flawed,
+            tuple(start + at for at in row.edits),
+        )
         for row in CLASSES[source]
     )
     return Site(
@@ -208,7 +236,7 @@ def sized_site(clusters: int, machines: int, start: datetime) -> Site:
     models = [
         plan
         for plan in cloud.plans[: len(ROWS[CLOUD])]
-        if not plan.platform.hosted and not plan.deleted and plan.created < start - HISTORY
+        if not (plan.platform.hosted or plan.deleted or plan.rollouts) and plan.created < start - HISTORY
     ]
     control_plane = 3 if machines > 4 else 1
     workers = machines - control_plane
@@ -258,16 +286,21 @@ def _plan(row: Row, start: datetime) -> Plan:
     namespace, name = row.place.split("/")
     env, region = name.split("-")[-2:]
     snag_at = None if row.snag_at is None else start + row.snag_at
+    # A cluster with no class has its platform's image throughout.
+    images = CLASS_ROWS[row.cluster_class] if row.cluster_class else ClassRow("", row.platform)
     return Plan(
         namespace=namespace,
         name=name,
         platform=row.platform,
         created=start + row.created,
         version=row.version,
+        image=images.image or row.platform.image,
         labels=(("env", env), ("region", region), ("team", namespace)),
         cluster_class=row.cluster_class,
         groups=_groups(row.workers),
         upgrades=tuple(Upgrade(start + at, tuple(path.split())) for at, path in row.upgrades.items()),
+        rollouts=tuple(Rollout(start + at, image) for at, image in images.edits.items()),
+        etcd_replicas=row.etcd,
         trouble=row.snag and Trouble(row.snag, row.lasts, snag_at),
         deleted=None if row.deleted is None else start + row.deleted,
         pace=row.pace,

@@ -4,8 +4,10 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
-from collector.sources.demo.plans import Plan, Snag, Upgrade
+from collector.sources.demo.images import Image
+from collector.sources.demo.plans import Plan, Rollout, Snag, Upgrade
 
 NEVER = datetime(2500, 1, 1, tzinfo=UTC)
 # The share of a replacement that the new Machine takes to join. The old one drains in the rest.
@@ -19,17 +21,30 @@ def suffix(*seeds: object) -> str:
     return "".join(letters[byte % len(letters)] for byte in digest[:5])
 
 
+class Revision(NamedTuple):
+    """What a group's spec asks of its Machines, from some time on."""
+
+    at: datetime
+    version: str
+    image: Image
+
+
 @dataclass
 class Host:
     """One replica. It has a Machine, unless its provider creates no Machine objects."""
 
+    number: int
     tag: str
-    version: str
+    revision: Revision
     kubelet: str
     created: datetime
     joined: datetime
     deleting: datetime = NEVER
     gone: datetime = NEVER
+
+    @property
+    def version(self) -> str:
+        return self.revision.version
 
 
 @dataclass
@@ -39,26 +54,28 @@ class GroupPlan:
     entry: str
     name: str
     replicas: int
-    # When its spec was given each version.
-    asked: list[tuple[datetime, str]]
+    asked: list[Revision]
     hosts: list[Host] = field(default_factory=list)
 
-    def specs(self, now: datetime) -> list[tuple[datetime, str]]:
-        return [(at, version) for at, version in self.asked if at <= now]
+    def specs(self, now: datetime) -> list[Revision]:
+        return [revision for revision in self.asked if revision.at <= now]
+
+    def wanted(self, now: datetime) -> Revision:
+        return self.specs(now)[-1]
 
     def version(self, now: datetime) -> str:
-        return self.specs(now)[-1][1]
+        return self.wanted(now).version
 
     def present(self, now: datetime) -> list[Host]:
         return [host for host in self.hosts if host.created <= now < host.gone]
 
     def outdated(self, now: datetime) -> list[Host]:
-        version = self.version(now)
-        return [host for host in self.present(now) if host.version != version]
+        wanted = self.wanted(now)
+        return [host for host in self.present(now) if host.revision != wanted]
 
     def changed(self, now: datetime) -> datetime:
         """When it last began or finished a rollout."""
-        asked = self.specs(now)[-1][0]
+        asked = self.wanted(now).at
         if self.outdated(now):
             return asked
         return max([asked, *(host.gone for host in self.hosts if host.gone <= now)])
@@ -79,11 +96,15 @@ class Life:
         self.initialized = self.control_plane.hosts[0].joined
         self.groups = [self._create(entry, replicas) for entry, replicas in plan.groups]
         self.all_groups = [self.control_plane, *self.groups]
-        for upgrade in plan.upgrades:
-            self._upgrade(upgrade)
+        self.etcd = self._create("etcd", plan.etcd_replicas) if plan.etcd_replicas else None
+        changes: list[Upgrade | Rollout] = [*plan.upgrades, *plan.rollouts]
+        for change in sorted(changes, key=lambda change: change.at):
+            if isinstance(change, Upgrade):
+                self._upgrade(change)
+            else:
+                self._roll_out(change)
         if plan.trouble and plan.trouble.at:
-            self.clock = plan.trouble.at
-            self._suffer(plan.trouble.snag, culprit=self.groups[0].present(self.clock)[0])
+            self._strike(plan.trouble.snag, plan.trouble.at)
         if plan.deleted:
             self._delete(plan.deleted)
 
@@ -103,7 +124,8 @@ class Life:
     def moments(self) -> set[datetime]:
         """The times at which the cluster's objects change."""
         times = {self.trouble_from, self.trouble_to, self.ended, *(each.at for each in self.plan.upgrades)}
-        for group in self.all_groups:
+        for group in filter(None, (*self.all_groups, self.etcd)):
+            times |= {revision.at for revision in group.asked}
             for host in group.hosts:
                 times |= {host.created, host.joined, host.deleting, host.gone}
         return times
@@ -117,19 +139,20 @@ class Life:
             self.trouble_from, self.culprit = self.clock, culprit
             self.trouble_to = self.clock = self.clock + self.plan.trouble.lasts
 
-    def _add_host(self, group: GroupPlan, version: str) -> Host:
-        host = Host(suffix(group.name, len(group.hosts)), version, version, self.clock, NEVER)
+    def _add_host(self, group: GroupPlan) -> Host:
+        number, revision = len(group.hosts), group.asked[-1]
+        host = Host(number, suffix(group.name, number), revision, revision.version, self.clock, NEVER)
         group.hosts.append(host)
         return host
 
     def _create(self, entry: str, replicas: int, *snags: Snag) -> GroupPlan:
         plan = self.plan
         name = f"{plan.name}-{entry}-{suffix(plan.name, entry)}"
-        group = GroupPlan(entry, name, replicas, [(plan.created, plan.version)])
-        first = self._add_host(group, plan.version)
+        group = GroupPlan(entry, name, replicas, [Revision(plan.created, plan.version, plan.image)])
+        first = self._add_host(group)
         self._suffer(*snags, culprit=first)
         for _ in range(replicas - 1):
-            self._add_host(group, plan.version)
+            self._add_host(group)
         self._pass(1)
         for host in group.hosts:
             host.joined = self.clock
@@ -141,22 +164,52 @@ class Life:
         if last:
             self._suffer(Snag.SLOW_START, Snag.UPGRADE_HOOK, Snag.BROKEN_CLASS)
         for version in upgrade.path:
-            self._roll(self.control_plane, version, troubled=last)
+            self._ask(self.control_plane, version=version)
+            self._roll(self.control_plane, troubled=last)
         for group in self.groups:
             if last and group is self.groups[-1]:
                 self._suffer(Snag.LAST_GROUP_WAITS)
-            self._roll(group, upgrade.path[-1], troubled=last and group is self.groups[0])
+            self._ask(group, version=upgrade.path[-1])
+            self._roll(group, troubled=last and group is self.groups[0])
         self.finished.append(self.clock)
 
-    def _roll(self, group: GroupPlan, version: str, *, troubled: bool) -> None:
-        """Replaces the hosts one by one, adding before removing. A planned fault begins halfway."""
-        group.asked.append((self.clock, version))
+    def _roll_out(self, rollout: Rollout) -> None:
+        """Unlike an upgrade, a new template reaches the control plane and every group at once."""
+        last = rollout is self.plan.rollouts[-1]
+        for group in self.all_groups:
+            self.clock = rollout.at
+            self._ask(group, image=rollout.image)
+            if last and group is self.groups[-1]:
+                self._suffer(Snag.ON_DELETE)
+            self._roll(group, troubled=False, first_snag=Snag.IMAGE_MISSING if last else None)
+
+    def _strike(self, snag: Snag, at: datetime) -> None:
+        """Begins a fault on a cluster at rest."""
+        self.clock, group = at, self.groups[0]
+        culprit = group.present(at)[0]
+        if snag is Snag.WORKER_LOST:
+            culprit.deleting = culprit.gone = at
+            culprit = self._add_host(group)
+        self._suffer(snag, culprit=culprit)
+        culprit.joined = min(culprit.joined, self.clock)
+
+    def _ask(self, group: GroupPlan, *, version: str | None = None, image: Image | None = None) -> None:
+        before = group.asked[-1]
+        group.asked.append(Revision(self.clock, version or before.version, image or before.image))
+
+    def _roll(self, group: GroupPlan, *, first_snag: Snag | None = None, troubled: bool) -> None:
+        """Replaces the hosts one by one, adding before removing.
+
+        `first_snag` strikes the first new host. In a `troubled` group, an upgrade's fault begins halfway.
+        """
         for index, old in enumerate(group.present(self.clock)):
             struck = troubled and index == group.replicas // 2
             if struck and group is self.control_plane:
                 self._suffer(Snag.PAUSE)
             struck = struck and group is not self.control_plane
-            new = self._add_host(group, version)
+            new = self._add_host(group)
+            if first_snag and index == 0:
+                self._suffer(first_snag)
             if struck:
                 self._suffer(Snag.NO_JOIN, culprit=new)
                 if self.plan.trouble and self.plan.trouble.snag is Snag.STALE_IMAGE:

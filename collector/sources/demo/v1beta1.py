@@ -48,6 +48,8 @@ def as_v1beta1(obj: Json) -> Json:
     kind, spec = old["kind"], old["spec"]
     if class_ref := spec.get("topology", {}).pop("classRef", None):
         spec["topology"] |= {"class": class_ref["name"], "classNamespace": class_ref["namespace"]}
+        for entry in spec["topology"]["workers"].get("machineDeployments", ()):
+            entry |= entry.pop("rollout", {})
     if kind == "ClusterClass":
         for entries in spec["workers"].values():
             for entry in entries:

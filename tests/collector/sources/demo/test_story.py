@@ -12,6 +12,7 @@ from collector.objects.reading import SourceError
 from collector.reports import ClassState, Health, UpgradeState, WaitReason
 from collector.sources import demo
 from collector.sources.demo import story
+from collector.sources.demo.plans import Snag
 from collector.sources.demo.story import DAY, HOUR, MINUTE
 from collector.sources.demo.v1beta1 import as_v1beta1
 
@@ -33,13 +34,15 @@ def judge(objects):
     return assess_reading(SPECS[story.CLOUD], reading_of(objects), START).clusters
 
 
-def test_about_sixty_clusters_are_wholly_readable_and_mostly_fine():
+def test_the_fleet_is_readable_and_mostly_fine():
     fleet = clusters().values()
 
-    assert 55 <= len(fleet) <= 65
-    assert [cluster.name for cluster in fleet if cluster.missing] == []
+    assert [cluster.name for cluster in fleet if cluster.missing] == ["insights-prod-euw4"]
     assert [report(source).sources[0].warnings for source in SPECS] == [(), (), ()]
-    assert sum(cluster.health is Health.HEALTHY and not cluster.findings for cluster in fleet) > 40
+    assert (
+        sum(cluster.health is Health.HEALTHY and not cluster.findings for cluster in fleet)
+        > len(fleet) * 2 / 3
+    )
     assert {cluster.health for cluster in fleet} == set(Health)
 
 
@@ -87,6 +90,49 @@ def test_a_chained_upgrade_takes_the_control_plane_through_each_minor():
         ("ControlPlane", "v1.37.1", "Waiting"),
         ("Workers", "v1.37.1", "Waiting"),
     ]
+
+
+@pytest.mark.parametrize("elapsed", [0 * MINUTE, 35 * MINUTE, 2 * HOUR, 5 * HOUR, 90 * DAY], ids=str)
+def test_only_a_planned_fault_makes_a_cluster_unhealthy(elapsed):
+    sources = (story.CLOUD, story.DATACENTER)
+    plans = [plan for source in sources for plan in story.site(source, START, START + elapsed).plans]
+    planned = {plan.name for plan in plans if plan.trouble and plan.trouble.snag is not Snag.SLOW_START}
+    ill = {
+        cluster.name
+        for cluster in clusters(elapsed, sources).values()
+        if cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
+        or "ControllerError" in {finding.code for finding in cluster.findings}
+    }
+
+    assert {"portal-prod-ams", "notebooks-dev-use1", "stream-prod-apse2"} <= ill <= planned
+
+
+def test_external_etcd_is_listed_apart_and_healthy():
+    cluster = clusters()["mail-prod-fra"]
+
+    assert (len(cluster.etcd.machines), len(cluster.machines), cluster.health) == (3, 7, Health.HEALTHY)
+
+
+def test_each_running_machine_has_an_image_a_zone_and_its_own_provider_id():
+    machines = [m for cluster in clusters().values() for m in cluster.machines if m.node_name]
+
+    assert all(m.os_image and m.kernel_version and m.failure_domain and m.provider_id for m in machines)
+    assert len({m.provider_id for m in machines}) == len(machines)
+
+
+def test_a_rollout_clears_the_old_runtime_from_some_clusters_only():
+    def runtimes(name, elapsed):
+        machines = clusters(elapsed, [story.CLOUD])[name].machines
+        return {machine.container_runtime_version for machine in machines if machine.node_name}
+
+    old, fixed = "containerd://2.1.3", "containerd://2.1.4"
+    assert [runtimes("stream-prod-euw1", at) for at in (-HOUR, 0 * HOUR, 5 * HOUR)] == [
+        {old},
+        {old, fixed},
+        {fixed},
+    ]
+    assert runtimes("stream-prod-apse2", 5 * HOUR) == {old}
+    assert runtimes("registry-prod-euw1", 5 * HOUR) == {"containerd://2.0.5"}
 
 
 def test_classes_are_healthy_outdated_paused_and_broken():
