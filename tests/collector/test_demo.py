@@ -13,6 +13,7 @@ from collector.sources.demo import story
 from collector.sources.demo.story import DAY, HOUR, MINUTE
 from collector.store import leases, load
 from collector.store.publish import publish
+from tests.support.verdicts import codes
 
 NOW = datetime(2026, 12, 25, 12, 0, 7, 250, tzinfo=UTC)
 
@@ -43,6 +44,9 @@ def test_seeding_stores_weeks_of_history_that_live_polls_carry_on():
     assert [record.name for record in finished if record.held_seconds] == ["checkout-staging-euw1"]
     assert [record.name for record in finished if record.stalled_seconds] == ["ledger-staging-euw1"]
     assert "legacy-prod-euw1" in names_at(NOW - 20 * DAY) - names_at(None)
+
+    current = [load.stored_report(row) for row in ClusterSnapshot.objects.filter(valid_at(None))]
+    assert [each.name for each in current if "NotReconciled" in codes(each)] == ["intranet-prod-fra"]
 
     # Only the simulated outage looks like one.
     assert {record.source for record in records if record.missed_polls} == {story.EDGE}
