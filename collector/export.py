@@ -64,10 +64,11 @@ def _cell(value: Cell) -> str:
     return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
 
 
-def write_csv(columns: Columns[Row], rows: Iterable[Row]) -> str:
+def write_csv(columns: Columns[Row], rows: Iterable[Row], *, header: bool = True) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(columns)
+    if header:
+        writer.writerow(columns)
     writer.writerows([_cell(value_of(row)) for value_of in columns.values()] for row in rows)
     return output.getvalue()
 

@@ -1,5 +1,6 @@
 from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
+from collector.models.machines import MachineSnapshot, NodeSoftware
 from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
 __all__ = [
@@ -8,6 +9,8 @@ __all__ = [
     "ClusterSnapshot",
     "Coverage",
     "FeedProduct",
+    "MachineSnapshot",
+    "NodeSoftware",
     "Rollout",
     "Source",
     "SourceSnapshot",

@@ -88,6 +88,9 @@ class ClusterSnapshot(Snapshot):
     # The reason of the first entry of `waitingOn`, or empty.
     cause = models.TextField()
     last_progress_at = models.DateTimeField(null=True)
+    # As in `collector.rules.unlisted_nodes`.
+    unlisted_nodes = models.IntegerField(default=0)
+    has_uncounted_nodes = models.BooleanField(default=False)
 
     class Meta(Snapshot.Meta):
         indexes = [

@@ -20,6 +20,7 @@ from collector.reports import (
 )
 from collector.rules import versions
 from collector.rules.goals.verdict import gate_facts_of
+from collector.rules.unlisted_nodes import has_uncounted_nodes, unlisted_nodes
 from collector.rules.version_totals import release_counts_of
 
 T = TypeVar("T")
@@ -117,6 +118,8 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "target_order": order_of(
             upgrade.target_version or (distribution.target_version if distribution else None)
         ),
+        "unlisted_nodes": unlisted_nodes(report),
+        "has_uncounted_nodes": has_uncounted_nodes(report),
         "rollout": report.rollout.state if report.rollout else "",
         "percent": report.change.percent,
         "cause": next((wait.reason for wait in report.change.waiting_on), ""),

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, SourceSnapshot
+from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, MachineSnapshot, Source, SourceSnapshot
 from collector.models.history import SPANS
 from collector.store.objects import CHUNK
 
@@ -14,19 +14,19 @@ def prune(before: datetime) -> int:
     """Deletes the snapshots that had ended by that time. Gives the number of clusters' and classes'."""
     deleted = 0
     for source in Source.objects.only("pk"):
-        snapshots = [
+        *snapshots, machines = [
             model.objects.filter(
                 source=source, span__in=range(len(SPANS)), valid_from__lt=before, valid_to__lt=before
             )
-            for model in (ClusterSnapshot, ClassSnapshot)
+            for model in (ClusterSnapshot, ClassSnapshot, MachineSnapshot)
         ]
         polls = [_old_runs(source, before), _old_states(source, before)]
-        if not any(rows.exists() for rows in (*snapshots, *polls)):
+        if not any(rows.exists() for rows in (*snapshots, machines, *polls)):
             continue
         # The cut is stored first, so that no answer takes a half-pruned time for whole.
         Source.objects.filter(pk=source.pk).exclude(pruned_before__gte=before).update(pruned_before=before)
         deleted += sum(map(_delete, snapshots))
-        for rows in polls:
+        for rows in (machines, *polls):
             _delete(rows)
     return deleted
 

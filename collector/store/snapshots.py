@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 
-from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, Source, Upgrade
+from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, MachineSnapshot, Source, Upgrade
 from collector.models.history import Snapshot, span_of
 from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeState
 from collector.rules.clock import Clock
@@ -22,6 +22,7 @@ from collector.rules.source_facts import SourceFacts
 from collector.rules.version_totals import running_minors
 from collector.store import columns, load
 from collector.store.columns import Labelled, as_text, label_tags, order_of, pack, tags
+from collector.store.machines import MachineChanges
 from collector.store.objects import chunks
 
 # Some controllers put a counter or a time in a message, which would make a snapshot at every poll.
@@ -43,6 +44,10 @@ class History:
     classes: list[ClassSnapshot] = field(default_factory=list)
     upgrades: dict[int, Upgrade] = field(default_factory=dict)
     new_upgrades: list[Upgrade] = field(default_factory=list)
+    machines: MachineChanges = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.machines = MachineChanges(self.source.pk)
 
     @property
     def overtakes_a_judging(self) -> bool:
@@ -69,6 +74,7 @@ class History:
 
     def _end_cluster(self, row: ClusterSnapshot, upgrade: Upgrade | None) -> None:
         self.ended.append(row)
+        self.machines.end_cluster(row.namespace, row.name)
         if upgrade is not None:
             self._keep(upgrade, close(load.tracker(upgrade), Outcome.NO_LONGER_SEEN, self.poll))
 
@@ -109,6 +115,7 @@ class History:
             **fields,
         )
         changes = msgspec.to_builtins([] if self.new_rules else cluster_changes(before, report, self.at))
+        self.machines.add_cluster(report)
         self.clusters.append((snapshot, ClusterDocument(changes=changes, **columns.document_of(report))))
 
     def _can_amend(self, row: Snapshot, before: Labelled, report: Labelled) -> bool:
@@ -184,6 +191,7 @@ class History:
                 model._default_manager.filter(pk__in=chunk).update(valid_to=self.at, span=span)
         for rows, fields in self.amended:
             rows.update(**fields)
+        self.machines.save(self.at)
         if self.overtakes_a_judging:
             self._pull_back()
 
@@ -199,7 +207,7 @@ class History:
 
     def _pull_back(self) -> None:
         """Snapshots that begin after this reading came from no reading, and give way to it."""
-        for model in (ClusterSnapshot, ClassSnapshot):
+        for model in (ClusterSnapshot, ClassSnapshot, MachineSnapshot):
             rows = model.objects.filter(source=self.source)
             rows.filter(valid_from__gt=self.at).exclude(valid_to=None).delete()
             rows.filter(valid_from__gt=self.at).update(valid_from=self.at)

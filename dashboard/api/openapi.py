@@ -39,7 +39,7 @@ def _description() -> Schema:
         paths[f"/{route.path}"] = _path(
             route, route.name, route.parameters, "application/json", result, problem
         )
-        if route.csv:
+        if route.paged:
             text = {"type": "string"}
             paths[f"/{route.path}.csv"] = _path(
                 route, f"{route.name}-csv", route.filters, "text/csv", text, problem

@@ -1,15 +1,31 @@
 """Each route once: the table that URLs, the OpenAPI document and the API page are made from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
+
+import msgspec
+from django.http import QueryDict
 
 from collector import export
 from collector.reports import ClassReport, ClusterReport, ClusterSummary, SourceReport, UpgradeRecord
-from dashboard.queries import answers, classes, clusters, findings, parameters, totals, upgrades, wave
+from dashboard.queries import (
+    answers,
+    classes,
+    clusters,
+    findings,
+    machines,
+    parameters,
+    totals,
+    upgrades,
+    wave,
+)
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.machine_answers import FleetMachine, Machines
+from dashboard.queries.machine_parameters import MACHINES
 from dashboard.queries.parameters import LIMIT, PAGING
 
 ADDRESS = "{source}/{namespace}/{name}"
@@ -26,13 +42,17 @@ class Route:
     filters: Parameters
     # Writes a list's items for its twin route, which ends in .csv.
     csv: Callable[[Any], str] | None = None
+    # In place of `csv`, for a list that is too long to hold in memory.
+    csv_stream: Callable[[Fleet, Filters], Iterator[str]] | None = None
+    # Adds to an answer the links that build on the request's path and query string.
+    with_links: Callable[[Any, str, QueryDict], Any] | None = None
     # Its rows are never pruned, or say themselves that they were.
     outlasts_pruning: bool = False
 
     @property
     def paged(self) -> bool:
         """Every list has both pages and a CSV twin."""
-        return self.csv is not None
+        return self.csv is not None or self.csv_stream is not None
 
     @property
     def names_missing_sources(self) -> bool:
@@ -64,6 +84,16 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
     return export.write_csv(columns, items)
 
 
+def _machines_csv(fleet: Fleet, chosen: Filters) -> Iterator[str]:
+    columns: export.Columns[FleetMachine] = {
+        field.encode_name: attrgetter(field.name)
+        for field in msgspec.structs.fields(FleetMachine)
+        if field.name != "cluster_url"
+    }
+    for number, chunk in enumerate(machines.machine_chunks(fleet, chosen)):
+        yield export.write_csv(columns, chunk, header=number == 0)
+
+
 ROUTES = (
     Route(
         "clusters",
@@ -89,6 +119,16 @@ ROUTES = (
         clusters.cluster_history,
         answers.ClusterHistory,
         parameters.TIME,
+    ),
+    Route(
+        "machines",
+        "machines",
+        "Machines across the fleet, with totals by OS image, kernel and container runtime",
+        machines.list_machines,
+        Machines,
+        MACHINES,
+        csv_stream=_machines_csv,
+        with_links=machines.with_links,
     ),
     Route(
         "clusterclasses",

@@ -15,7 +15,7 @@ urlpatterns: list[URLPattern] = [
     *(
         path(f"v1/{route.path}.csv", views.as_csv, {"route": route}, f"{route.name}-csv")
         for route in ROUTES
-        if route.csv
+        if route.paged
     ),
     path("v1/openapi.json", views.schema, name="openapi"),
     re_path(r"^v[0-9]+/", views.no_such_route),

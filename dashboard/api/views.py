@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 import msgspec
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from msgspec.structs import replace
 
 from dashboard.api import openapi
@@ -30,23 +30,27 @@ def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
         return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")
     if route.paged:
         answer = replace(answer, next=_next(request, filters, answer.total))
+    if route.with_links:
+        answer = route.with_links(answer, request.path, request.GET)
     return _json(answer)
 
 
-def as_csv(request: HttpRequest, route: Route) -> HttpResponse:
+def as_csv(request: HttpRequest, route: Route) -> HttpResponseBase:
     form = FilterForm(route.filters, request.GET, limit=None)
     if refusal := _refusal(form):
         return refusal
-    assert route.csv is not None
     filters = form.filters
     fleet = Fleet.of(request, filters)
     if refusal := _pruned(route, fleet, filters):
         return refusal
-    return HttpResponse(
-        route.csv(route.query(fleet, filters).items),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": f'attachment; filename="{route.name}.csv"'},
-    )
+    headers = {
+        "Content-Type": "text/csv; charset=utf-8",
+        "Content-Disposition": f'attachment; filename="{route.name}.csv"',
+    }
+    if route.csv_stream:
+        return StreamingHttpResponse(route.csv_stream(fleet, filters), headers=headers)
+    assert route.csv is not None
+    return HttpResponse(route.csv(route.query(fleet, filters).items), headers=headers)
 
 
 def schema(request: HttpRequest) -> HttpResponse:

@@ -22,6 +22,7 @@ from dashboard.queries.totals import menu_options
 PAGE_SIZE = 50
 NAVIGATION = (
     ("fleet", "Fleet"),
+    ("machines", "Machines"),
     ("wave", "Wave"),
     ("upgrades", "Upgrades"),
     ("findings", "Findings"),
@@ -92,7 +93,7 @@ class PageRequest:
         def url(name: str, parameters: Parameters) -> str:
             return with_query(reverse(name), given(self.request, parameters.keys() - self.errors.keys()))
 
-        csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.csv else {}
+        csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.paged else {}
         return {"JSON": url(f"api:{route.name}", route.parameters), **csv}
 
     def pager(self, total: int) -> Pager:

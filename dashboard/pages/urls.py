@@ -1,11 +1,22 @@
 from django.urls import path
 
-from dashboard.pages.views import api_docs, classes, cluster, findings, fleet, sources, upgrades, wave
+from dashboard.pages.views import (
+    api_docs,
+    classes,
+    cluster,
+    findings,
+    fleet,
+    machines,
+    sources,
+    upgrades,
+    wave,
+)
 from dashboard.queries.addresses import ADDRESS_PATTERN
 
 urlpatterns = [
     path("", fleet.fleet, name="fleet"),
     path(f"clusters/{ADDRESS_PATTERN}", cluster.cluster, name="cluster"),
+    path("machines", machines.machines, name="machines"),
     path("wave", wave.wave, name="wave"),
     path("upgrades", upgrades.upgrades, name="upgrades"),
     path("findings", findings.findings, name="findings"),

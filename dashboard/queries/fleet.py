@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from msgspec.structs import replace
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject, Upgrade
+from collector.models import ClassSnapshot, ClusterSnapshot, MachineSnapshot, Source, StoredObject, Upgrade
 from collector.models.history import Snapshot, valid_at
 from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
@@ -82,6 +82,9 @@ class Fleet:
 
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
+
+    def machines(self, sources: list[SourceView]) -> QuerySet[MachineSnapshot]:
+        return MachineSnapshot.objects.filter(valid_at(self.at), self._within(sources))
 
     def classes(self, sources: list[SourceView]) -> QuerySet[ClassSnapshot]:
         return ClassSnapshot.objects.filter(valid_at(self.at), self._within(sources))

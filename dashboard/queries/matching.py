@@ -43,6 +43,10 @@ def selected(selector: Selector) -> Q:
     return Q(*(~met(k, v) if negated else met(k, v) for k, v, negated in selector.requirements))
 
 
+def search_words(text: str) -> list[str]:
+    return text.lower().split()[:_SEARCH_WORDS]
+
+
 def has_words(text: str, *more_columns: str) -> Q:
     def found(word: str) -> Q:
         # On SQLite, `icontains` ignores only the case of ASCII letters, and a source's name is free text.
@@ -50,7 +54,7 @@ def has_words(text: str, *more_columns: str) -> Q:
         columns = ("name", "namespace", "labels", *more_columns)
         return Q(source__in=sources) | any_of(Q((f"{column}__icontains", word)) for column in columns)
 
-    return Q(*map(found, text.lower().split()[:_SEARCH_WORDS]))
+    return Q(*map(found, search_words(text)))
 
 
 def uses_class(name: str) -> Q:

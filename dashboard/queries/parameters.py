@@ -51,7 +51,7 @@ def _number(name: str, help_text: str, least: int, most: int) -> Parameter[int |
     return Parameter(name, help_text, None, parse, schema=schema)
 
 
-def _sort(*keys: str) -> Parameter[str]:
+def sort_by(*keys: str) -> Parameter[str]:
     help_text = f"The order, by default {keys[0]}. A leading - reverses it."
     return Parameter("sort", help_text, "", choices=[sign + key for key in keys for sign in ("", "-")])
 
@@ -179,7 +179,7 @@ _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.
 SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, HEALTH, FINDING, CAUSE)
 CLUSTERS = SUMMARY | by_name(
-    _sort(
+    sort_by(
         *("attention", "name", "namespace", "source", "class", "version", "target"),
         *("state", "health", "percent", "progress"),
     )
@@ -192,7 +192,7 @@ CLASSES = _NAMED | by_name(
         where={ClassSnapshot: one_of("state")},
     ),
     FINDING,
-    _sort("attention", "name", "namespace", "source", "state"),
+    sort_by("attention", "name", "namespace", "source", "state"),
 )
 FINDINGS = SUMMARY | by_name(SEVERITY)
 UPGRADES = SUMMARY | by_name(
@@ -208,7 +208,7 @@ UPGRADES = SUMMARY | by_name(
         where={Upgrade: one_of("outcome_then")},
         label="Outcome",
     ),
-    _sort("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
+    sort_by("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
 )
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER, READ_AFTER)

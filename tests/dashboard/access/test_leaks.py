@@ -51,6 +51,7 @@ GUESSES = [
     "class=hush-ns/hush-class",
     "class=platform/shared",
     "version=v1.27",
+    "kubelet=v1.27",
 ]
 
 
@@ -148,7 +149,7 @@ def walk(client, headers, start):
     for url in waiting:
         for extra in ({},) if url.startswith("/api/") else ({}, {"HX-Request": "true"}):
             response = client.get(url, headers=headers | extra)
-            text = response.content.decode()
+            text = response.getvalue().decode()
             replies[url, bool(extra)] = f"{response.status_code}\n{dict(response.headers)}\n{text}"
             for link in map(html.unescape, re.findall(r'(?:href|hx-get)="((?:/(?!static/)|\?)[^"#]*)', text)):
                 link = urlsplit(url).path + link if link.startswith("?") else link

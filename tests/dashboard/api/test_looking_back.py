@@ -31,7 +31,7 @@ PAGES = (
     "/classes/eu/apps/a",
 )
 URLS = [f"/api/v1/{route.path.replace(ADDRESS, 'eu/apps/a')}" for route in ROUTES]
-URLS += [f"/api/v1/{route.path}.csv" for route in ROUTES if route.csv]
+URLS += [f"/api/v1/{route.path}.csv" for route in ROUTES if route.paged]
 
 
 def ask(client, url, **query):
@@ -62,10 +62,10 @@ def test_a_time_within_the_clock_skew_gives_the_answer_for_now(upgraded, api):
 
 @pytest.mark.parametrize("url", [*URLS, *PAGES])
 def test_a_pruned_time_says_so(upgraded, client, url):
-    assert "pruned" not in ask(client, url, at=stamp(1)).text.lower()
+    assert b"pruned" not in ask(client, url, at=stamp(1)).getvalue().lower()
     prune(at(5))
     assert ("pruned" in ask(client, url, at=stamp(1)).text.lower()) != url.startswith("/api/v1/upgrades")
-    assert "pruned" not in ask(client, url, at=stamp(5)).text.lower()
+    assert b"pruned" not in ask(client, url, at=stamp(5)).getvalue().lower()
 
 
 def test_the_gate_is_not_done_on_the_snapshots_that_pruning_left(upgraded, api):

@@ -28,7 +28,7 @@ def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
     )
     run = subprocess.run([program, "run", document, *options], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
-    assert f"Tested: {sum(2 if route.csv else 1 for route in ROUTES)}" in run.stdout
+    assert f"Tested: {sum(2 if route.paged else 1 for route in ROUTES)}" in run.stdout
 
 
 def test_every_answer_about_the_demo_fleet_fits_its_schema(document, live_server):

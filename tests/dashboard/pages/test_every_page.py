@@ -27,6 +27,7 @@ PAGES = {
     "fleet": "/",
     "cluster": "/clusters/eu/apps/c0",
     "wave": "/wave?version=v1.34",
+    "machines": "/machines",
     "upgrades": "/upgrades",
     "findings": "/findings",
     "classes": "/classes",

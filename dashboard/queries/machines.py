@@ -1,0 +1,186 @@
+"""Machines across the fleet: a page of them with totals, or all of them a chunk at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db.models import Count, F, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce
+from django.http import QueryDict
+from django.urls import reverse
+from msgspec.structs import replace
+
+from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
+from collector.reports import MachineRole
+from collector.store.machines import CLUSTER_ADDRESS
+from collector.store.objects import CHUNK, chunks
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.machine_answers import (
+    ClusterName,
+    FleetMachine,
+    Machines,
+    SoftwareTotal,
+    UnlistedNodes,
+)
+from dashboard.queries.machine_parameters import EXACT, MACHINE_SEARCH, SOFTWARE, UNKNOWN
+from dashboard.queries.matching import any_of, has_words, search_words
+from dashboard.queries.sources import missing_sources
+
+ROWS_IN_MEMORY = 2000
+MOST_UNCOUNTED = 20
+# No key changes during a Machine's life, so a poll during an export cannot make it repeat or skip one.
+_ORDERS = {
+    "cluster": ("cluster_address", "name", "kind"),
+    "name": ("name", "cluster_address", "kind"),
+    "created": ("created", "cluster_address", "name", "kind"),
+}
+_NEVER, _LONG_AGO = datetime(9000, 1, 1, tzinfo=UTC), datetime(1000, 1, 1, tzinfo=UTC)
+
+
+def list_machines(fleet: Fleet, filters: Filters) -> Machines:
+    rows = _matching(fleet, filters)
+    # A search reads every row and mostly finds a few, so the totals and the page share one reading.
+    if filters[MACHINE_SEARCH] and len(found := list(rows.values_list("pk", flat=True)[:CHUNK])) < CHUNK:
+        rows = MachineSnapshot.objects.filter(pk__in=found)
+    counts = dict(rows.values_list("software").annotate(count=Count("*")))
+    total, software = sum(counts.values()), _software(counts)
+    ids = list(_ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]) if total else []
+    return Machines(
+        items=tuple(_items(fleet, ids)),
+        total=total,
+        totals={name: _totals(counts, software, column) for name, column in SOFTWARE.items()},
+        unlisted=_unlisted(fleet, filters),
+        missing_sources=missing_sources(fleet, filters, fleet.with_malformed_objects(filters)),
+    )
+
+
+def machine_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetMachine]]:
+    """Every match, in at least one chunk. Each query starts after the last row of the chunk before."""
+    rows, keys = _ordered(_matching(fleet, filters), filters.sort), _keys(filters.sort)
+    rest = rows
+    while True:
+        found = list(rest.values_list("pk", *keys)[:ROWS_IN_MEMORY])
+        yield list(_items(fleet, [row[0] for row in found]))
+        if len(found) < ROWS_IN_MEMORY:
+            return
+        rest = rows.filter(_after(dict(zip(keys, found[-1][1:], strict=True)), filters.sort))
+
+
+def with_links(answer: Machines, path: str, query: QueryDict) -> Machines:
+    """Gives each total the URL that narrows this query to exactly its Machines."""
+
+    def linked(name: str, total: SoftwareTotal) -> SoftwareTotal:
+        narrowed = query.copy()
+        narrowed.pop("offset", None)
+        if total.value is not None:
+            narrowed[EXACT[name].name] = total.value
+        elif name not in narrowed.getlist(UNKNOWN.name):
+            narrowed.appendlist(UNKNOWN.name, name)
+        return replace(total, url=f"{path}?{narrowed.urlencode(safe=':/,')}")
+
+    totals = {name: tuple(linked(name, total) for total in found) for name, found in answer.totals.items()}
+    return replace(answer, totals=totals)
+
+
+def _matching(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
+    sources = fleet.listed(filters)
+
+    def in_clusters(condition: Q) -> Q:
+        clusters = fleet.clusters(sources).filter(condition).annotate(address=CLUSTER_ADDRESS)
+        return Q(cluster_address__in=clusters.values("address"))
+
+    rows = fleet.machines(sources).filter(filters.where(MachineSnapshot))
+    if of_cluster := filters.where(ClusterSnapshot):
+        rows = rows.filter(in_clusters(of_cluster))
+    if of_software := filters.where(NodeSoftware):
+        rows = rows.filter(software__in=NodeSoftware.objects.filter(of_software))
+    for word in search_words(filters[MACHINE_SEARCH]):
+        own = any_of(Q((f"{column}__icontains", word)) for column in ("name", "node_name", "provider_id"))
+        rows = rows.filter(in_clusters(has_words(word, "cluster_class")) | own)
+    return rows
+
+
+def _keys(sort: str) -> tuple[str, ...]:
+    return _ORDERS[sort.removeprefix("-") or "cluster"]
+
+
+def _ordered(rows: QuerySet[MachineSnapshot], sort: str) -> QuerySet[Any]:
+    """An unknown time of creation comes last in both directions."""
+    falling = sort.startswith("-")
+    dated = rows.annotate(created=Coalesce("created_at", Value(_LONG_AGO if falling else _NEVER)))
+    return dated.order_by(*(F(key).desc() if falling else F(key).asc() for key in _keys(sort)))
+
+
+def _after(last: dict[str, Any], sort: str) -> Q:
+    beyond, keys = "lt" if sort.startswith("-") else "gt", list(last.items())
+    later = any_of(Q(*keys[:place], (f"{key}__{beyond}", value)) for place, (key, value) in enumerate(keys))
+    # The bound on the first key adds no condition, but lets the database start midway in an index.
+    return Q((f"{keys[0][0]}__{beyond}e", keys[0][1])) & later
+
+
+def _items(fleet: Fleet, ids: list[int]) -> Iterator[FleetMachine]:
+    """The ids must come from a query on `fleet`, which applies the scope."""
+    base = reverse("api:clusters")
+    for chunk in chunks(ids):
+        rows = MachineSnapshot.objects.in_bulk(chunk)
+        software = _software({row.software_id for row in rows.values()})
+        for row in filter(None, map(rows.get, chunk)):
+            yield _item(fleet, row, software[row.software_id], base)
+
+
+def _item(fleet: Fleet, row: MachineSnapshot, software: NodeSoftware, base: str) -> FleetMachine:
+    source = fleet.views[row.source_id].age_of(row.kind, row.namespace)
+    return FleetMachine(
+        source=source.name,
+        namespace=row.namespace,
+        cluster=row.cluster,
+        name=row.name,
+        kind=row.kind,
+        node_name=row.node_name or None,
+        role=MachineRole(row.role),
+        group=row.group or None,
+        kubelet_version=row.kubelet_version or None,
+        os_image=software.os_image or None,
+        kernel_version=software.kernel_version or None,
+        container_runtime_version=software.container_runtime_version or None,
+        failure_domain=row.failure_domain or None,
+        provider_id=row.provider_id or None,
+        created_at=row.created_at,
+        outdated=row.outdated,
+        cluster_url=Address(source.name, row.namespace, row.cluster).under(base, fleet.at),
+        observed_at=source.observed_at,
+        stale=source.stale,
+    )
+
+
+def _software(ids: Iterable[int]) -> dict[int, NodeSoftware]:
+    return NodeSoftware.objects.in_bulk(list(ids))
+
+
+def _totals(
+    counts: dict[int, int], software: dict[int, NodeSoftware], column: str
+) -> tuple[SoftwareTotal, ...]:
+    by_value = Counter[str]()
+    for pk, count in counts.items():
+        by_value[getattr(software[pk], column)] += count
+    values = sorted(by_value, key=lambda value: (not value, -by_value[value], value))
+    return tuple(SoftwareTotal(value or None, by_value[value]) for value in values)
+
+
+def _unlisted(fleet: Fleet, filters: Filters) -> UnlistedNodes:
+    """No filter on Machines applies, not even a search: any of these Nodes could be a match."""
+    clusters = matching_clusters(fleet, filters, fleet.listed(filters))
+    sums = clusters.filter(Q(unlisted_nodes__gt=0) | Q(has_uncounted_nodes=True)).aggregate(
+        nodes=Sum("unlisted_nodes", default=0),
+        clusters=Count("pk", filter=Q(unlisted_nodes__gt=0)),
+        uncounted_clusters=Count("pk", filter=Q(has_uncounted_nodes=True)),
+    )
+    uncounted = clusters.filter(has_uncounted_nodes=True).order_by("name", "namespace", "source_id")
+    named = uncounted.values_list("source", "namespace", "name")[
+        : min(MOST_UNCOUNTED, sums["uncounted_clusters"])
+    ]
+    names = (ClusterName(fleet.views[pk].report.name, namespace, name) for pk, namespace, name in named)
+    return UnlistedNodes(**sums, uncounted_in=tuple(names))
