@@ -113,7 +113,7 @@ class PolledSource:
 
     @property
     def clusters(self):
-        """The current reports by name, as the objects alone give them."""
+        """The current reports by name."""
         return {row.name: load.stored_report(row) for row in self._current(ClusterSnapshot)}
 
     @property

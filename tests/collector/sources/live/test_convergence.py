@@ -9,6 +9,7 @@ from itertools import count
 from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 
 from collector.models import Source
 from collector.store.objects import Delta
@@ -108,6 +109,14 @@ class World:
         return self.random.sample(items, min(len(items), 3))
 
 
+def without_history(source):
+    """The status of an upgrade or rollout also rests on earlier readings, which a fresh source lacks."""
+    clusters = source.clusters.items()
+    return {
+        name: replace(found, upgrade=found.upgrade.target_version, rollout=None) for name, found in clusters
+    }
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_polls_converge_on_a_fresh_full_read(transactional_db, server, relay, tmp_path, seed):
     source = PolledSource(relay.kubeconfig(tmp_path / "relayed"))
@@ -129,5 +138,7 @@ def test_polls_converge_on_a_fresh_full_read(transactional_db, server, relay, tm
         fresh = PolledSource(direct, f"fresh-{step}")
         assert source.poll().state == fresh.poll().state == "Ok"
         assert source.records == fresh.records, event.__name__
-        assert (source.clusters, source.classes) == (fresh.clusters, fresh.classes), event.__name__
+        assert (without_history(source), source.classes) == (without_history(fresh), fresh.classes), (
+            event.__name__
+        )
         assert source.row.warnings == fresh.row.warnings
