@@ -13,6 +13,7 @@ from collector.rules.age import with_age
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.history.timing import Poll
 from collector.rules.history.upgrades import track
+from collector.rules.reach import reach_of, with_users
 from collector.rules.source_facts import scope_of, source_facts_of
 from collector.rules.version_totals import release_counts_of
 from collector.sources.spec import SourceSpec
@@ -46,11 +47,9 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
     for cluster in clusters:
         users.setdefault(cluster.cluster_class, []).append(_user(cluster))
     classes = (
-        replace(
-            found,
-            source=spec.name,
-            observed_at=now,
-            clusters=tuple(users.get(ClassRef(found.namespace, found.name), ())),
+        with_users(
+            replace(found, source=spec.name, observed_at=now),
+            users.get(ClassRef(found.namespace, found.name), ()),
         )
         for found, _ in assess_classes(facts)
     )
@@ -68,6 +67,7 @@ def _user(cluster: ClusterReport) -> ClassUser:
         state=cluster.upgrade.state,
         rollout=cluster.rollout.state if cluster.rollout else None,
         class_applied=cluster.class_applied,
+        reach=reach_of(cluster),
     )
 
 

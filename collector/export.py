@@ -9,14 +9,17 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from collector.reports import (
+    ChangeRecord,
     ClassReport,
     ClusterReport,
     ClusterSummary,
     Finding,
     FleetReport,
+    RolloutRecord,
     SideSummary,
     SourceReport,
     UpgradeRecord,
+    Wait,
 )
 
 Row = TypeVar("Row")
@@ -89,7 +92,7 @@ def _labels(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-_ADDRESS: Columns[ClusterSummary | ClusterReport | ClassReport | UpgradeRecord | FindingRow] = {
+_ADDRESS: Columns[ClusterSummary | ClusterReport | ClassReport | ChangeRecord | FindingRow] = {
     "source": lambda row: row.source,
     "namespace": lambda row: row.namespace,
     "name": lambda row: row.name,
@@ -124,6 +127,23 @@ CLUSTER_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
     "observedAt": lambda row: row.observed_at,
 }
 
+
+def _rollout_wait(cluster: ClusterSummary | ClusterReport) -> Wait | None:
+    return next(iter(cluster.rollout.waiting_on), None) if cluster.rollout else None
+
+
+# Apart from CLUSTER_COLUMNS, because a file that adds columns of its own must keep those in their places.
+CLUSTER_ROLLOUT_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
+    "rolloutState": lambda row: row.rollout.state if row.rollout else None,
+    "rolloutReasons": lambda row: "; ".join(row.rollout.reasons) if row.rollout else None,
+    "rolloutOutdated": lambda row: row.rollout.outdated if row.rollout else None,
+    "rolloutPercent": lambda row: row.rollout.percent if row.rollout else None,
+    "rolloutWaitingOn": lambda row: wait.reason if (wait := _rollout_wait(row)) else None,
+    "rolloutWaitingOnMessage": lambda row: wait.message if (wait := _rollout_wait(row)) else None,
+    "rolloutLastProgressAt": lambda row: row.rollout.last_progress_at if row.rollout else None,
+    "classApplied": lambda row: row.class_applied,
+}
+
 _CLASSES: Columns[ClassReport] = {
     **_ADDRESS,
     "state": lambda row: row.state,
@@ -151,11 +171,7 @@ _FINDINGS: Columns[FindingRow] = {
     "action": lambda row: row.finding.action,
 }
 
-_UPGRADES: Columns[UpgradeRecord] = {
-    **_ADDRESS,
-    "distribution": lambda row: row.distribution,
-    "from": lambda row: row.from_version,
-    "to": lambda row: row.to_version,
+_RECORD: Columns[ChangeRecord] = {
     "outcome": lambda row: row.outcome,
     "percent": lambda row: row.percent,
     "startedAt": lambda row: row.started_at,
@@ -165,6 +181,21 @@ _UPGRADES: Columns[UpgradeRecord] = {
     "heldSeconds": lambda row: row.held_seconds,
     "stalledSeconds": lambda row: row.stalled_seconds,
     "missedPolls": lambda row: ", ".join(f"{_cell(gap.start)}/{_cell(gap.end)}" for gap in row.missed_polls),
+}
+
+_UPGRADES: Columns[UpgradeRecord] = {
+    **_ADDRESS,
+    "distribution": lambda row: row.distribution,
+    "from": lambda row: row.from_version,
+    "to": lambda row: row.to_version,
+    **_RECORD,
+}
+
+_ROLLOUTS: Columns[RolloutRecord] = {
+    **_ADDRESS,
+    "reasons": lambda row: "; ".join(row.reasons),
+    "machines": lambda row: row.machines,
+    **_RECORD,
 }
 
 _SOURCES: Columns[SourceReport] = {
@@ -180,8 +211,9 @@ _SOURCES: Columns[SourceReport] = {
     "findings": lambda row: _codes(row.management.findings),
 }
 
-clusters_csv = partial(write_csv, CLUSTER_COLUMNS)
+clusters_csv = partial(write_csv, {**CLUSTER_COLUMNS, **CLUSTER_ROLLOUT_COLUMNS})
 classes_csv = partial(write_csv, _CLASSES)
 sources_csv = partial(write_csv, _SOURCES)
 findings_csv = partial(write_csv, _FINDINGS)
 upgrades_csv = partial(write_csv, _UPGRADES)
+rollouts_csv = partial(write_csv, _ROLLOUTS)

@@ -25,6 +25,10 @@ class UpgradeState(StrEnum):
     UP_TO_DATE = "UpToDate"
 
 
+# No upgrade, creation or deletion is under way.
+AT_REST = (UpgradeState.UP_TO_DATE, UpgradeState.DRIFTED, UpgradeState.UNKNOWN)
+
+
 class RolloutState(StrEnum):
     HELD = "Held"
     STALLED = "Stalled"
@@ -142,6 +146,17 @@ class ClassState(StrEnum):
     OUTDATED = "Outdated"
     UNKNOWN = "Unknown"
     VALID = "Valid"
+
+
+class ClassReach(StrEnum):
+    """How far a class, as it now stands, has reached a cluster. Rolling includes what is still pending."""
+
+    DONE = "Done"
+    NOT_APPLIED = "NotApplied"
+    ROLLING = "Rolling"
+    HELD = "Held"
+    STALLED = "Stalled"
+    UNKNOWN = "Unknown"
 
 
 class RefsOrigin(StrEnum):
@@ -425,8 +440,7 @@ class ClusterBase(Report, frozen=True, kw_only=True):
     @property
     def change(self) -> UpgradeStatus | RolloutStatus:
         """What a list shows: an upgrade, creation or deletion under way, or else the rollout."""
-        at_rest = (UpgradeState.UP_TO_DATE, UpgradeState.DRIFTED, UpgradeState.UNKNOWN)
-        return self.rollout if self.rollout and self.upgrade.state in at_rest else self.upgrade
+        return self.rollout if self.rollout and self.upgrade.state in AT_REST else self.upgrade
 
 
 class ClusterSummary(ClusterBase, frozen=True, kw_only=True):
@@ -480,6 +494,7 @@ class ClassUser(Report, frozen=True, kw_only=True):
     state: UpgradeState
     rollout: RolloutState | None = None
     class_applied: bool | None = None
+    reach: ClassReach = ClassReach.UNKNOWN
 
 
 class ClassReport(Report, frozen=True, kw_only=True):
@@ -500,6 +515,8 @@ class ClassReport(Report, frozen=True, kw_only=True):
     conditions: tuple[ConditionReport, ...]
     findings: tuple[Finding, ...]
     clusters: tuple[ClassUser, ...] = ()
+    # How many of `clusters` have each reach.
+    reach: dict[ClassReach, int] = {}
 
 
 class ProviderReport(Report, frozen=True, kw_only=True):
@@ -586,8 +603,8 @@ class UpgradeRecord(ChangeRecord, frozen=True, kw_only=True):
 
 class RolloutRecord(ChangeRecord, frozen=True, kw_only=True):
     reasons: tuple[str, ...]
-    # How many Machines the rollout has replaced or updated.
-    machines: int = 0
+    # How many Machines the rollout has replaced or updated. Null in a past view of an open rollout.
+    machines: int | None = 0
 
 
 class ChangeKind(StrEnum):

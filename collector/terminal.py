@@ -18,20 +18,27 @@ from collector.reports import (
     Evidence,
     FleetReport,
     Health,
+    RolloutState,
+    RolloutStatus,
     Severity,
     SideSummary,
     UpgradeState,
+    UpgradeStatus,
 )
 
 Row = Sequence[Text]
 
-# In the order of the table: what needs a person comes first.
-_STATES = {
+# By `_state_name`, in the order of the table: what needs a person comes first.
+_STATES: dict[str, str] = {
     UpgradeState.STALLED: "bold red",
+    "RolloutStalled": "bold red",
     UpgradeState.DRIFTED: "yellow",
     UpgradeState.HELD: "yellow",
+    "RolloutHeld": "yellow",
     UpgradeState.UPGRADING: "cyan",
+    "RollingOut": "cyan",
     UpgradeState.PENDING: "cyan",
+    "RolloutPending": "cyan",
     UpgradeState.UNKNOWN: "magenta",
     UpgradeState.PROVISIONING: "",
     UpgradeState.DELETING: "",
@@ -56,7 +63,7 @@ def print_report(report: FleetReport, file: IO[str]) -> None:
     if not console.is_terminal:
         console.width = _NEVER_WRAPS
     printer = _Printer(console, several_sources=len(report.sources) > 1)
-    clusters = sorted(report.clusters, key=lambda cluster: list(_STATES).index(cluster.upgrade.state))
+    clusters = sorted(report.clusters, key=lambda cluster: list(_STATES).index(_state_name(cluster.change)))
     printer.table(
         ("CLUSTER", "STATE", "HEALTH", "TARGET", "CONTROL PLANE", "WORKERS"),
         [printer.cluster_row(cluster) for cluster in clusters],
@@ -68,6 +75,12 @@ def print_report(report: FleetReport, file: IO[str]) -> None:
     printer.notes("CAUSE", [note for cluster in clusters for note in printer.causes(cluster)])
     printer.notes("FINDING", list(printer.findings(report)))
     console.print(_summary(report))
+
+
+def _state_name(status: UpgradeStatus | RolloutStatus) -> str:
+    if isinstance(status, UpgradeStatus):
+        return status.state
+    return "RollingOut" if status.state is RolloutState.ROLLING else f"Rollout{status.state}"
 
 
 def _text(text: str | None, style: str = "") -> Text:
@@ -112,9 +125,10 @@ class _Printer:
 
     def cluster_row(self, cluster: ClusterReport) -> Row:
         upgrade, distribution = cluster.upgrade, cluster.distribution
-        state = [_text(upgrade.state, _STATES[upgrade.state])]
-        if upgrade.percent is not None:
-            state[0].append(f" {upgrade.percent}%")
+        state_name = _state_name(cluster.change)
+        state = [_text(state_name, _STATES[state_name])]
+        if cluster.change.percent is not None:
+            state[0].append(f" {cluster.change.percent}%")
         if cluster.incomplete:
             state.append(_text("incomplete", "dim"))
         targets = [_text(upgrade.target_version)] if upgrade.target_version else []
@@ -144,13 +158,14 @@ class _Printer:
 
     def causes(self, cluster: ClusterReport) -> Iterator[_Note]:
         name = self._name(cluster.source, cluster.namespace, cluster.name)
-        waits = cluster.upgrade.waiting_on[:1]
-        for wait in waits:
+        if rollout := cluster.rollout:
+            yield _Note(name, _text("Rollout", _STATES[_state_name(rollout)]), "; ".join(rollout.reasons))
+        waiting = [status for status in (cluster.rollout, cluster.upgrade) if status and status.waiting_on]
+        waits = {status.waiting_on[0]: _STATES[_state_name(status)] for status in waiting}
+        for wait, style in waits.items():
             since = f" (since {wait.since:%Y-%m-%dT%H:%M:%SZ})" if wait.since else ""
             text = f"{wait.object.kind} {wait.object.name}: {wait.message}{since}"
-            yield _Note(
-                name, _text(wait.reason, _STATES[cluster.upgrade.state]), text, f"See: {wait.kubectl}"
-            )
+            yield _Note(name, _text(wait.reason, style), text, f"See: {wait.kubectl}")
         unwell = cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
         if unwell and cluster.health_reason not in (None, *(wait.message for wait in waits)):
             yield _Note(name, _text(cluster.health, _HEALTH[cluster.health]), str(cluster.health_reason))
@@ -189,7 +204,7 @@ def _bar(side: SideSummary) -> list[Text]:
 
 
 def _summary(report: FleetReport) -> Text:
-    states = Counter(cluster.upgrade.state for cluster in report.clusters)
+    states = Counter(_state_name(cluster.change) for cluster in report.clusters)
     total = len(report.clusters)
     summary = Text(f"{total} cluster{'' if total == 1 else 's'}")
     if read_at := max(filter(None, (source.observed_at for source in report.sources)), default=None):

@@ -13,6 +13,15 @@ groups:
         annotations:
           summary: "The upgrade of {{ $labels.namespace }}/{{ $labels.cluster }} on {{ $labels.source }} has stalled."
           description: The cluster's page names what it waits for.
+      - alert: CapiscopeRolloutStalled
+        expr: >-
+          max without (instance, pod, state) (capiscope_rollout_state{state="Stalled"})
+          unless on (job, source) capiscope_source_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout of {{ $labels.namespace }}/{{ $labels.cluster }} on {{ $labels.source }} has stalled."
+          description: The cluster's page names what it waits for.
       - alert: CapiscopeSourceStale
         expr: max without (instance, pod) (capiscope_source_stale) == 1
         for: 10m

@@ -69,6 +69,8 @@ class ClusterSnapshot(Snapshot):
     health = models.TextField()
     # `namespace/name`, or empty.
     cluster_class = models.TextField()
+    class_applied = models.BooleanField(null=True)
+    class_reach = models.TextField(default="Unknown")
     providers = models.TextField()
     # Tags: the releases ("v1.33.4") and minors ("v1.33") in `release_counts`, and the distribution's.
     versions = models.TextField()

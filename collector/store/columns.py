@@ -20,6 +20,7 @@ from collector.reports import (
 )
 from collector.rules import versions
 from collector.rules.goals.verdict import gate_facts_of
+from collector.rules.reach import reach_of
 from collector.rules.unlisted_nodes import has_uncounted_nodes, unlisted_nodes
 from collector.rules.version_totals import release_counts_of
 
@@ -110,6 +111,8 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "labels": label_tags(report.labels),
         "findings": tags(found.code for found in report.findings),
         "cluster_class": f"{ref.namespace}/{ref.name}" if (ref := report.cluster_class) else "",
+        "class_applied": report.class_applied,
+        "class_reach": reach_of(report),
         "providers": tags(report.providers),
         "versions": tags(text for version in named for text in (version.release, version.line)),
         "release_counts": as_text(counts),

@@ -8,19 +8,29 @@ import msgspec
 from django.db.models import OuterRef, QuerySet, Subquery
 from msgspec.structs import replace
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, Source, SourceSnapshot, Upgrade
+from collector.models import (
+    ClassSnapshot,
+    ClusterSnapshot,
+    Coverage,
+    Rollout,
+    Source,
+    SourceSnapshot,
+    Upgrade,
+)
 from collector.reports import (
     Change,
+    ChangeRecord,
     ClassReport,
     ClusterReport,
     ClusterSummary,
     Management,
+    RolloutRecord,
     SourceReport,
     SourceState,
     UpgradeRecord,
 )
 from collector.rules.age import with_age
-from collector.rules.history.timing import record_at
+from collector.rules.history.timing import Timer, record_at
 from collector.rules.history.upgrades import Tracker
 from collector.rules.source_facts import ReadScope
 from collector.sources.spec import SourceSpec
@@ -199,6 +209,12 @@ def tracker(row: Upgrade) -> Tracker:
     return msgspec.json.decode(row.tracker, type=Tracker)
 
 
+class _RolloutTimer(Timer, frozen=True, kw_only=True):
+    """The part of a rollout's tracker that a reader needs."""
+
+    record: RolloutRecord
+
+
 def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
     check_format(row.document.format)
     summary = unpack(row.document.summary, ClusterSummary)
@@ -218,9 +234,18 @@ def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:
 
 
 def upgrade_record(row: Upgrade, view: SourceView) -> UpgradeRecord:
+    return cast(UpgradeRecord, _record(tracker(row), view))
+
+
+def rollout_record(row: Rollout, view: SourceView) -> RolloutRecord:
+    check_format(row.format)
+    return cast(RolloutRecord, _record(msgspec.json.decode(row.tracker, type=_RolloutTimer), view))
+
+
+def _record(timer: Timer, view: SourceView) -> ChangeRecord:
     """An open record's time held or stalled is counted up to the last reading of its source."""
-    record = record_at(tracker(row), view.report.observed_at or row.started_at)
-    return replace(cast(UpgradeRecord, record), source=view.report.name)
+    record = record_at(timer, view.report.observed_at or timer.record.started_at)
+    return replace(record, source=view.report.name)
 
 
 def changes(stored: object) -> list[Change]:

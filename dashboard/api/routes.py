@@ -9,7 +9,14 @@ import msgspec
 from django.http import QueryDict
 
 from collector import export
-from collector.reports import ClassReport, ClusterReport, ClusterSummary, SourceReport, UpgradeRecord
+from collector.reports import (
+    ClassReport,
+    ClusterReport,
+    ClusterSummary,
+    RolloutRecord,
+    SourceReport,
+    UpgradeRecord,
+)
 from dashboard.queries import (
     answers,
     classes,
@@ -17,8 +24,8 @@ from dashboard.queries import (
     findings,
     machines,
     parameters,
+    records,
     totals,
-    upgrades,
     wave,
 )
 from dashboard.queries.answers import Page
@@ -80,6 +87,7 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         "reason": lambda row: row.reason,
         "ready": lambda row: row.ready,
         "blockers": lambda row: "; ".join(f"{stop.reason}: {stop.message}" for stop in row.blockers),
+        **export.CLUSTER_ROLLOUT_COLUMNS,
     }
     return export.write_csv(columns, items)
 
@@ -115,7 +123,7 @@ ROUTES = (
     Route(
         "cluster-history",
         f"clusters/{ADDRESS}/history",
-        "A cluster's Machines per version over time, what changed, and its upgrades",
+        "A cluster's Machines per version over time, what changed, and its upgrades and rollouts",
         clusters.cluster_history,
         answers.ClusterHistory,
         parameters.TIME,
@@ -177,10 +185,20 @@ ROUTES = (
         "upgrades",
         "upgrades",
         "Upgrade records, newest first",
-        upgrades.list_upgrades,
+        records.list_upgrades,
         Page[UpgradeRecord],
         parameters.UPGRADES,
         csv=export.upgrades_csv,
+        outlasts_pruning=True,
+    ),
+    Route(
+        "rollouts",
+        "rollouts",
+        "Records of rollouts, which replace Machines with no change of version, newest first",
+        records.list_rollouts,
+        Page[RolloutRecord],
+        parameters.ROLLOUTS,
+        csv=export.rollouts_csv,
         outlasts_pruning=True,
     ),
     Route(

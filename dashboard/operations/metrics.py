@@ -9,7 +9,15 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from collector.reports import ClassReport, ClusterSummary, Finding, SourceReport
+from collector.reports import (
+    ClassReport,
+    ClusterSummary,
+    Finding,
+    RolloutStatus,
+    SourceReport,
+    UpgradeState,
+    UpgradeStatus,
+)
 from dashboard.queries.classes import list_classes
 from dashboard.queries.clusters import list_clusters
 from dashboard.queries.filters import Filters
@@ -30,6 +38,10 @@ GAUGES = {
     "upgrade_done_ratio": (_CLUSTER, "How much of the upgrade is done, from 0 to 1."),
     "upgrade_progress_age_seconds": (_CLUSTER, "Time since the upgrade last made progress."),
     "upgrade_waiting": ((*_CLUSTER, "reason"), "1 for each reason that the upgrade waits for."),
+    "rollout_state": ((*_CLUSTER, "state"), "1 for the state of the cluster's rollout, if it has a rollout."),
+    "rollout_done_ratio": (_CLUSTER, "How much of the rollout is done, from 0 to 1."),
+    "rollout_progress_age_seconds": (_CLUSTER, "Time since the rollout last made progress."),
+    "rollout_waiting": ((*_CLUSTER, "reason"), "1 for each reason that the rollout waits for."),
     "finding": (
         ("source", "namespace", "kind", "name", "code", "severity"),
         "1 for each finding of a Cluster, ClusterClass or Source.",
@@ -105,11 +117,22 @@ def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
     class_name = f"{used.namespace}/{used.name}" if used else ""
     yield "cluster_info", (*name, class_name, upgrade.target_version or ""), 1
     yield "cluster_health", (*name, cluster.health), 1
-    yield "upgrade_state", (*name, upgrade.state), 1
-    yield "upgrade_done_ratio", name, None if upgrade.percent is None else upgrade.percent / 100
-    yield "upgrade_progress_age_seconds", name, _age(upgrade.last_progress_at, now)
-    yield from (("upgrade_waiting", (*name, wait.reason), 1) for wait in upgrade.waiting_on)
+    yield from _of_change("upgrade", upgrade, name, now)
+    if cluster.rollout:
+        yield from _of_change("rollout", cluster.rollout, name, now)
     yield from _of_findings(cluster.findings, cluster.source, cluster.namespace, "Cluster", cluster.name)
+
+
+def _of_change(
+    kind: str, status: UpgradeStatus | RolloutStatus, name: tuple[str, ...], now: datetime
+) -> Iterator[Sample]:
+    yield f"{kind}_state", (*name, status.state), 1
+    # A cluster that is being created or deleted has waits too, which must not set off an alert on upgrades.
+    if status.state in (UpgradeState.PROVISIONING, UpgradeState.DELETING):
+        return
+    yield f"{kind}_done_ratio", name, None if status.percent is None else status.percent / 100
+    yield f"{kind}_progress_age_seconds", name, _age(status.last_progress_at, now)
+    yield from ((f"{kind}_waiting", (*name, wait.reason), 1) for wait in status.waiting_on)
 
 
 def _of_class(report: ClassReport) -> Iterator[Sample]:

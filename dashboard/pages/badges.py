@@ -6,10 +6,12 @@ from typing import NamedTuple
 from collector.reports import (
     Activity,
     Bucket,
+    ClassReach,
     ClassState,
     Health,
     Meaning,
     Outcome,
+    RolloutState,
     Severity,
     SourceState,
     StepState,
@@ -46,6 +48,20 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         UpgradeState.PROVISIONING: Badge("Provisioning", "quiet", "plus"),
         UpgradeState.DELETING: Badge("Deleting", "quiet", "cross"),
         UpgradeState.UP_TO_DATE: Badge("Up to date", "good", "check"),
+    },
+    RolloutState: {
+        RolloutState.STALLED: _STALLED._replace(word="Rollout stalled"),
+        RolloutState.HELD: _HELD._replace(word="Rollout held"),
+        RolloutState.ROLLING: Badge("Rolling out", "busy", "cycle"),
+        RolloutState.PENDING: _PENDING._replace(word="Rollout pending"),
+    },
+    ClassReach: {
+        ClassReach.DONE: _DONE,
+        ClassReach.NOT_APPLIED: Badge("Not yet applied", "busy", "clock"),
+        ClassReach.ROLLING: Badge("Pending or rolling", "busy", "cycle"),
+        ClassReach.HELD: _HELD,
+        ClassReach.STALLED: _STALLED,
+        ClassReach.UNKNOWN: _UNKNOWN,
     },
     Health: {
         Health.UNAVAILABLE: Badge("Unavailable", "bad", "stop"),

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from collector.reports import Cause, ClusterBase, Health, Severity, UpgradeState
+from collector.reports import Cause, ClusterBase, Health, RolloutState, Severity, UpgradeState
 from dashboard.pages import markup
 from dashboard.pages.badges import badge_of
 from dashboard.pages.wording import is_ill, wait_title, words
 
 _STATE_TITLES = {UpgradeState.DRIFTED: "Off target", UpgradeState.UNKNOWN: "Unconfirmed"}
 # In these states, waiting is the normal course of things.
-_ROUTINE = (UpgradeState.UPGRADING, UpgradeState.PROVISIONING, UpgradeState.DELETING)
+_ROUTINE = (UpgradeState.UPGRADING, RolloutState.ROLLING, UpgradeState.PROVISIONING, UpgradeState.DELETING)
 
 
 class Reason(NamedTuple):
@@ -33,10 +33,10 @@ def reasons_of(cluster: ClusterBase) -> list[Reason]:
 
 
 def _serious_reasons(cluster: ClusterBase) -> Iterator[Reason]:
-    upgrade, badge = cluster.upgrade, badge_of(cluster.health)
+    upgrade, change, badge = cluster.upgrade, cluster.change, badge_of(cluster.health)
     health = Reason(badge.word, cluster.health_reason or "", cluster.health_cause, badge.tone)
-    for wait in upgrade.waiting_on[:1]:
-        routine = upgrade.state in _ROUTINE and not is_ill(cluster)
+    for wait in change.waiting_on[:1]:
+        routine = change.state in _ROUTINE and not is_ill(cluster)
         yield Reason(wait_title(wait.reason), wait.message, wait, "quiet" if routine else "")
     if is_ill(cluster):
         yield health
@@ -49,13 +49,22 @@ def _serious_reasons(cluster: ClusterBase) -> Iterator[Reason]:
         yield Reason(
             "Unconfirmed", cluster.missing[0].message if cluster.missing else "Part of it reports no version"
         )
-    if cluster.health is Health.UNKNOWN and not (upgrade.waiting_on and upgrade.state in _ROUTINE):
+    if cluster.health is Health.UNKNOWN and not (change.waiting_on and change.state in _ROUTINE):
         yield health
 
 
 def cause_summary(cluster: ClusterBase, now: datetime) -> SafeString:
+    summary = _reasons_summary(reasons_of(cluster), now)
+    if (rollout := cluster.rollout) is None:
+        return summary
+    # The state beside this cell names the rollout, unless an upgrade takes its place there.
+    title = "Rollout" if cluster.change is rollout else badge_of(rollout.state).word
+    return summary + markup.gist_line(f"{title}: {'; '.join(rollout.reasons)}")
+
+
+def _reasons_summary(reasons: list[Reason], now: datetime) -> SafeString:
     """The first reason in full, and the titles of the rest. It opens to the kubectl line."""
-    if not (reasons := reasons_of(cluster)):
+    if not reasons:
         return markup.NOTHING
     titles = format_html_join(
         " ", '<b class="{}">{}</b>', ((r.tone and f"toned {r.tone}", r.title) for r in reasons)

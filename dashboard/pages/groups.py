@@ -24,6 +24,8 @@ class Row(NamedTuple):
     part: ControlPlaneReport | GroupReport
     # What the object's own status.versions says, where that is not what its Machines say.
     disagrees: bool
+    # Its Machines that are yet to be replaced or updated.
+    outdated: int
 
 
 class GroupList(NamedTuple):
@@ -36,7 +38,11 @@ class GroupList(NamedTuple):
 def group_list(cluster: ClusterReport, *, whole: bool) -> GroupList:
     groups = sorted(
         (group for group in cluster.workers.groups if group.kind != "Machine"),
-        key=lambda group: (_ACTIVITY_ORDER.index(group.activity), not group.progress.off_target),
+        key=lambda group: (
+            _ACTIVITY_ORDER.index(group.activity),
+            not group.progress.off_target,
+            not _outdated(group),
+        ),
     )
     shown = groups if whole else groups[:GROUPS_SHOWN]
     rows = [_row("Control plane", cluster.control_plane), *(_row(group.name, group) for group in shown)]
@@ -44,7 +50,11 @@ def group_list(cluster: ClusterReport, *, whole: bool) -> GroupList:
 
 
 def _row(title: str, part: ControlPlaneReport | GroupReport) -> Row:
-    return Row(title, part, part.reported_versions not in (None, part.versions))
+    return Row(title, part, part.reported_versions not in (None, part.versions), _outdated(part))
+
+
+def _outdated(part: ControlPlaneReport | GroupReport) -> int:
+    return sum(1 for machine in part.machines if machine.outdated)
 
 
 def _stand_alone(cluster: ClusterReport) -> tuple[Segment, ...]:

@@ -13,6 +13,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collector.reports import (
+    Bucket,
     Change,
     ChangeKind,
     ConditionReport,
@@ -137,6 +138,13 @@ def condition_list(conditions: Iterable[ConditionReport], now: datetime) -> Safe
     return format_html('<ul class="rows conditions">{}</ul>', rows)
 
 
+def standing(machine: MachineReport) -> SafeString:
+    """The right version is no good news of a Machine that is yet to be replaced."""
+    if machine.outdated and machine.bucket is Bucket.AT_TARGET:
+        return format_html('<span class="mark quiet">{}Outdated</span>', icon("cycle"))
+    return mark(machine.bucket)
+
+
 def machine_versions(machine: MachineReport) -> SafeString:
     absent = SafeString('<span class="muted">not stated</span>')
     return format_html_join(
@@ -167,6 +175,8 @@ def told(change: Change) -> SafeString:
             return format_html("<b>First seen</b> {}", after)
         case ChangeKind.STATE if change.before is None:
             return format_html("<b>State</b> {}", after)
+        case ChangeKind.ROLLOUT if not (change.before and change.after):
+            return format_html("<b>Rollout</b> {}", f"began: {after}" if change.after else "ended")
         case ChangeKind.GONE:
             return SafeString("<b>Gone</b>")
         case ChangeKind.TARGET:

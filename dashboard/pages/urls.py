@@ -19,6 +19,7 @@ urlpatterns = [
     path("machines", machines.machines, name="machines"),
     path("wave", wave.wave, name="wave"),
     path("upgrades", upgrades.upgrades, name="upgrades"),
+    path("rollouts", upgrades.rollouts, name="rollouts"),
     path("findings", findings.findings, name="findings"),
     path("classes", classes.classes, name="classes"),
     path(f"classes/{ADDRESS_PATTERN}", classes.cluster_class, name="class"),

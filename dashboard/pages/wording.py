@@ -5,14 +5,19 @@ from datetime import UTC, datetime
 
 from collector.reports import (
     Activity,
+    ClassReach,
     ClassReport,
     ClassState,
     ClusterBase,
     ClusterReport,
     ClusterSummary,
+    Estimate,
     Health,
     Progress,
+    RolloutState,
+    RolloutStatus,
     UpgradeState,
+    UpgradeStatus,
     WaitReason,
 )
 from collector.rules.finding_codes import listing
@@ -113,6 +118,12 @@ def class_verdict(report: ClassReport) -> str:
             return f"The class is valid, and {used}."
 
 
+def reach_verdict(report: ClassReport) -> str:
+    done, total = report.reach[ClassReach.DONE], len(report.clusters)
+    lead = "As last read, the class" if report.stale else "As it now stands, the class"
+    return f"{lead} has reached {done:,} of {counted(total, 'cluster')}"
+
+
 def goal_of(cluster: ClusterBase) -> str:
     if (distribution := cluster.distribution) and distribution.target_version:
         return f"{distribution.name} {distribution.target_version}"
@@ -121,18 +132,50 @@ def goal_of(cluster: ClusterBase) -> str:
 
 def verdict_of(cluster: ClusterReport, now: datetime) -> str:
     """One sentence. It leaves the particulars of a wait to the list below it."""
-    sentence = _upgrade_verdict(cluster, now)
+    change = cluster.change
+    if isinstance(change, RolloutStatus):
+        sentence = _rollout_verdict(change, now, stale=cluster.stale)
+    else:
+        sentence = _upgrade_verdict(cluster, now)
     if is_ill(cluster):
-        joint = "but" if cluster.upgrade.state is UpgradeState.UP_TO_DATE else "and"
+        joint = "but" if change.state is UpgradeState.UP_TO_DATE else "and"
         sentence += f", {joint} the cluster is {cluster.health.lower()}"
     if cluster.stale:
         sentence = f"As last read, {sentence[0].lower()}{sentence[1:]}"
     return f"{sentence}."
 
 
+def _cause(status: UpgradeStatus | RolloutStatus) -> str:
+    return f" ({wait_title(status.waiting_on[0].reason).lower()})" if status.waiting_on else ""
+
+
+def _idle(status: UpgradeStatus | RolloutStatus, now: datetime, *, stale: bool) -> str:
+    since = status.last_progress_at or status.started_at
+    # Nobody knows what has happened since a stale source was read.
+    lack = "no progress seen" if stale else "no progress"
+    return f", with {lack} for {span((now - since).total_seconds())}" if since else ""
+
+
+def _time_left(estimate: Estimate | None) -> str:
+    return f", with about {span(max(estimate.seconds_left, _MINUTE))} to go" if estimate else ""
+
+
+def _rollout_verdict(rollout: RolloutStatus, now: datetime, *, stale: bool) -> str:
+    match rollout.state:
+        case RolloutState.HELD:
+            return f"A rollout is held at {rollout.percent}% and waits for a person{_cause(rollout)}"
+        case RolloutState.STALLED:
+            idle = _idle(rollout, now, stale=stale)
+            return f"A rollout has stalled at {rollout.percent}%{idle}{_cause(rollout)}"
+        case RolloutState.ROLLING:
+            return f"A rollout is {rollout.percent}% done{_time_left(rollout.estimate)}"
+        case RolloutState.PENDING:
+            return f"A rollout is due, and no Machine has moved yet{_cause(rollout)}"
+
+
 def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
     upgrade, goal = cluster.upgrade, goal_of(cluster)
-    cause = f" ({wait_title(upgrade.waiting_on[0].reason).lower()})" if upgrade.waiting_on else ""
+    cause = _cause(upgrade)
     reached = f" at {upgrade.percent}%" if upgrade.percent is not None else ""
     match upgrade.state:
         case UpgradeState.DELETING:
@@ -142,10 +185,7 @@ def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
         case UpgradeState.HELD:
             return f"The upgrade to {goal} is held{reached} and waits for a person{cause}"
         case UpgradeState.STALLED:
-            since = upgrade.last_progress_at or upgrade.started_at
-            # Nobody knows what has happened since a stale source was read.
-            lack = "no progress seen" if cluster.stale else "no progress"
-            idle = f", with {lack} for {span((now - since).total_seconds())}" if since else ""
+            idle = _idle(upgrade, now, stale=cluster.stale)
             return f"The upgrade to {goal} has stalled{reached}{idle}{cause}"
         case UpgradeState.UPGRADING:
             return _moving_verdict(cluster, goal)
@@ -163,9 +203,7 @@ def _upgrade_verdict(cluster: ClusterReport, now: datetime) -> str:
 def _moving_verdict(cluster: ClusterReport, goal: str) -> str:
     upgrade = cluster.upgrade
     done = "under way" if upgrade.percent is None else f"{upgrade.percent}% done"
-    left = (
-        f", with about {span(max(upgrade.estimate.seconds_left, _MINUTE))} to go" if upgrade.estimate else ""
-    )
+    left = _time_left(upgrade.estimate)
     moving = [
         "the control plane" if part is cluster.control_plane else part.name or ""
         for part in cluster.parts

@@ -10,6 +10,8 @@ from collector.reports import (
     Finding,
     Health,
     Report,
+    RolloutRecord,
+    RolloutState,
     Severity,
     SourceState,
     UpgradeRecord,
@@ -67,6 +69,9 @@ class Summary(Report, frozen=True, kw_only=True):
     clusters: int
     machines: int
     states: dict[UpgradeState, int]
+    rollouts: dict[RolloutState, int]
+    # UpToDate, with no rollout.
+    settled: int
     health: dict[Health, int]
     minors: tuple[MinorTotal, ...]
     versions: tuple[VersionTotal, ...]
@@ -100,6 +105,7 @@ class ClusterHistory(ClassHistory, frozen=True, kw_only=True):
     versions: tuple[VersionsAt, ...]
     until: datetime
     upgrades: tuple[UpgradeRecord, ...]
+    rollouts: tuple[RolloutRecord, ...]
 
 
 class Holder(StrEnum):

@@ -8,7 +8,8 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from collector.models import ClassSnapshot
-from collector.reports import ClassReport, ClassState, ClassUser, UpgradeState
+from collector.reports import ClassReach, ClassReport, ClassState, ClassUser, RolloutState, UpgradeState
+from collector.rules.reach import with_users
 from collector.rules.versions import lowest
 from collector.store import load
 from dashboard.queries.addresses import Address
@@ -53,10 +54,20 @@ def _with_users(fleet: Fleet, rows: list[ClassSnapshot]) -> tuple[ClassReport, .
     clusters = fleet.clusters([fleet.views[pk] for pk in {source for source, _ in keys}])
     base = reverse("api:clusters")
     users: dict[tuple[int, str], list[ClassUser]] = defaultdict(list)
-    for source, used, namespace, name, release_counts, state in (
+    for source, used, namespace, name, release_counts, state, rollout, applied, reach in (
         clusters.filter(cluster_class__in={name for _, name in keys})
         .order_by("namespace", "name")
-        .values_list("source", "cluster_class", "namespace", "name", "release_counts", "state")
+        .values_list(
+            "source",
+            "cluster_class",
+            "namespace",
+            "name",
+            "release_counts",
+            "state",
+            "rollout",
+            "class_applied",
+            "class_reach",
+        )
     ):
         url = Address(fleet.views[source].report.name, namespace, name).under(base, fleet.at)
         users[source, used].append(
@@ -66,12 +77,13 @@ def _with_users(fleet: Fleet, rows: list[ClassSnapshot]) -> tuple[ClassReport, .
                 url=url,
                 version=_oldest(release_counts),
                 state=UpgradeState(state),
+                rollout=RolloutState(rollout) if rollout else None,
+                class_applied=applied,
+                reach=ClassReach(reach),
             )
         )
     reports = class_reports(fleet, rows)
-    return tuple(
-        replace(report, clusters=tuple(users[key])) for key, report in zip(keys, reports, strict=True)
-    )
+    return tuple(with_users(report, users[key]) for key, report in zip(keys, reports, strict=True))
 
 
 @lru_cache(maxsize=8192)

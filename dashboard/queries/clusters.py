@@ -15,6 +15,7 @@ from collector.reports import (
     ClusterReport,
     ClusterSummary,
     Health,
+    RolloutState,
     Severity,
     UpgradeState,
 )
@@ -28,28 +29,34 @@ from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.matching import has_tag
 from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
 from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
+from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import decode_release_counts
-from dashboard.queries.upgrades import list_upgrades
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
 _ERROR_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.ERROR]
+_STALLED = Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED)
 _BY_URGENCY = (
-    *(UpgradeState.STALLED, UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UPGRADING),
-    *(UpgradeState.PENDING, UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING),
+    _STALLED,
+    Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD),
+    Q(state=UpgradeState.DRIFTED),
+    Q(state=UpgradeState.UPGRADING),
+    Q(rollout=RolloutState.ROLLING),
+    Q(state=UpgradeState.PENDING) | Q(rollout=RolloutState.PENDING),
+    *(Q(state=state) for state in (UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING)),
 )
 _SETTLED = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
 _HAS_FINDINGS = ~Q(findings="\n")
 _BY_ATTENTION = (
-    Q(state=UpgradeState.STALLED),
+    _STALLED,
     Q(health=Health.UNAVAILABLE) & _SETTLED,
     _HAS_FINDINGS & has_tag("findings", _ERROR_CODES),
     Q(health=Health.DEGRADED) & _SETTLED,
-    *(Q(state=state) for state in _BY_URGENCY),
+    *_BY_URGENCY,
     _HAS_FINDINGS,
 )
 _SORT_KEYS: dict[str, Key] = {
     "attention": ranked(_BY_ATTENTION),
-    "state": ranked(Q(state=state) for state in _BY_URGENCY),
+    "state": ranked(_BY_URGENCY),
     "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
     "class": unless_empty("cluster_class"),
     "version": unless_empty("version_order"),
@@ -122,6 +129,9 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
         until=gone_at or fleet.views[latest.source_id].report.observed_at or latest.valid_from,
         upgrades=tuple(
             record for record in list_upgrades(fleet, same_name).items if (record.uid or "") == latest.uid
+        ),
+        rollouts=tuple(
+            record for record in list_rollouts(fleet, same_name).items if (record.uid or "") == latest.uid
         ),
     )
 

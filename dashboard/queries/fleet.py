@@ -4,6 +4,7 @@ import dataclasses
 from collections import defaultdict
 from datetime import datetime
 from functools import cached_property
+from typing import TypeVar
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -11,7 +12,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from collector.models import ClassSnapshot, ClusterSnapshot, MachineSnapshot, Source, StoredObject, Upgrade
-from collector.models.history import Snapshot, valid_at
+from collector.models.history import ChangeRow, Snapshot, valid_at
 from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
 from collector.store.load import SourceView, source_views
@@ -20,6 +21,7 @@ from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
 from dashboard.queries.parameters import NAMESPACE, SOURCE
 
+Row = TypeVar("Row", bound=ChangeRow)
 _WITHHELD = "It could not be wholly read. Those who see the whole source can see why."
 
 
@@ -90,8 +92,11 @@ class Fleet:
         return ClassSnapshot.objects.filter(valid_at(self.at), self._within(sources))
 
     def upgrades(self, filters: Filters) -> QuerySet[Upgrade]:
-        """Upgrade records are history, so retired sources are included."""
-        rows = Upgrade.objects.filter(self._within(self.named(filters)))
+        return self.records(Upgrade.objects.all(), filters)
+
+    def records(self, table: QuerySet[Row], filters: Filters) -> QuerySet[Row]:
+        """Records of upgrades and rollouts are history, so retired sources are included."""
+        rows = table.filter(self._within(self.named(filters)))
         return rows.filter(started_at__lte=self.at) if self.at else rows
 
     def cluster_history(self, address: Address) -> QuerySet[ClusterSnapshot]:

@@ -11,9 +11,18 @@ from typing import Any
 
 from django.db.models import Q
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Upgrade
+from collector.models import ClassSnapshot, ClusterSnapshot, Rollout, Upgrade
 from collector.objects.version import Version, parse_version
-from collector.reports import ClassState, Health, Outcome, Severity, UpgradeState, WaitReason
+from collector.reports import (
+    ClassReach,
+    ClassState,
+    Health,
+    Outcome,
+    RolloutState,
+    Severity,
+    UpgradeState,
+    WaitReason,
+)
 from collector.rules.finding_codes import FINDING_CODES
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.verdict import Position
@@ -25,7 +34,7 @@ from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, all_of, pars
 
 MAX_LIMIT, MAX_OFFSET = 1000, 10**9
 _VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"
-_NAMED_TABLES = (ClusterSnapshot, ClassSnapshot, Upgrade)
+_NAMED_TABLES = (ClusterSnapshot, ClassSnapshot, Upgrade, Rollout)
 
 
 def by_name(*parameters: Parameter[Any]) -> Parameters:
@@ -134,6 +143,15 @@ VERSION = Parameter[tuple[Version, ...]](
     menu=Menu("versions", _newest_first),
 )
 STATE = texts("state", "An upgrade state.", choices=UpgradeState, column="state", label="State")
+NO_ROLLOUT = "Absent"
+ROLLOUT = texts(
+    "rollout",
+    f"The state of a rollout. {NO_ROLLOUT} keeps the clusters that have no rollout.",
+    choices=(*RolloutState, NO_ROLLOUT),
+    where={ClusterSnapshot: lambda states: Q(rollout__in=["" if s == NO_ROLLOUT else s for s in states])},
+    label="Rollout",
+)
+REACH = texts("reach", "How far its class has reached the cluster.", choices=ClassReach, column="class_reach")
 HEALTH = texts("health", "The cluster's health.", choices=Health, column="health", label="Health")
 FINDING = texts(
     "finding",
@@ -142,7 +160,19 @@ FINDING = texts(
     where=dict.fromkeys((ClusterSnapshot, ClassSnapshot), lambda codes: has_tag("findings", codes)),
     label="Finding",
 )
-CAUSE = texts("cause", "The first reason that the upgrade waits for.", choices=WaitReason, column="cause")
+CAUSE = texts(
+    "cause",
+    "The first reason that the upgrade, or else the rollout, waits for.",
+    choices=WaitReason,
+    column="cause",
+)
+OUTCOME = texts(
+    "outcome",
+    "How the upgrade or rollout ended.",
+    choices=Outcome,
+    where=dict.fromkeys((Upgrade, Rollout), one_of("outcome_then")),
+    label="Outcome",
+)
 SEVERITY = texts("severity", "The finding's severity.", choices=Severity, label="Severity")
 GOAL = Parameter[Version | None](
     "version",
@@ -177,7 +207,7 @@ PAGING = by_name(LIMIT, _number("offset", "How many items to pass over.", 0, MAX
 SOURCES = by_name(SOURCE, AT)
 _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.
-SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, HEALTH, FINDING, CAUSE)
+SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH)
 CLUSTERS = SUMMARY | by_name(
     sort_by(
         *("attention", "name", "namespace", "source", "class", "version", "target"),
@@ -195,21 +225,17 @@ CLASSES = _NAMED | by_name(
     sort_by("attention", "name", "namespace", "source", "state"),
 )
 FINDINGS = SUMMARY | by_name(SEVERITY)
+_RECORD_ORDERS = ("newest", "started", "finished", "name", "namespace", "source")
 UPGRADES = SUMMARY | by_name(
     replace(
         VERSION,
         help_text="The minor or release that was upgraded to.",
         where={Upgrade: lambda versions: any_of(map(matching.upgraded_to, versions))},
     ),
-    texts(
-        "outcome",
-        "How the upgrade ended.",
-        choices=Outcome,
-        where={Upgrade: one_of("outcome_then")},
-        label="Outcome",
-    ),
-    sort_by("newest", "started", "finished", "name", "namespace", "source", "from", "to", "outcome"),
+    OUTCOME,
+    sort_by(*_RECORD_ORDERS, "from", "to", "outcome"),
 )
+ROLLOUTS = SUMMARY | by_name(OUTCOME, sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)

@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import Count
 
 from collector.objects.version import parse_version
-from collector.reports import Health, UpgradeState
+from collector.reports import Health, RolloutState, UpgradeState
 from collector.rules.expiry import end_of_life_dates
 from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
@@ -30,15 +30,20 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
     alike = (
         matching_clusters(fleet, filters, sources)
-        .values_list("state", "health", "versions", "end_of_life", "release_counts")
+        .values_list("state", "rollout", "health", "versions", "end_of_life", "release_counts")
         .annotate(count=Count("*"))
     )
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
+    rollouts, settled = dict.fromkeys(RolloutState, 0), 0
     named: Counter[str] = Counter()
     end_of_life: Counter[str] = Counter()
     by_counts: Counter[str] = Counter()
-    for state, condition, versions, support, release_counts, count in alike:
+    for state, rollout, condition, versions, support, release_counts, count in alike:
         states[state] += count
+        if rollout:
+            rollouts[rollout] += count
+        elif state == UpgradeState.UP_TO_DATE:
+            settled += count
         health[condition] += count
         named[versions] += count
         end_of_life.update(dict.fromkeys(split_tags(support), count))
@@ -57,6 +62,8 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
         clusters=sum(states.values()),
         machines=sum(t["machines"] + t["joining"] + t["unconfirmed"] for t in by_release.values()),
         states=states,
+        rollouts=rollouts,
+        settled=settled,
         health=health,
         minors=tuple(
             MinorTotal(

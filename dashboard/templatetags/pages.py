@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from collector.reports import ClusterSummary, SideSummary, UpgradeRecord
+from collector.reports import ChangeRecord, ClusterSummary, RolloutState, SideSummary
 from dashboard.pages import bars, causes, links, markup, wording
 from dashboard.pages.badges import badge_of
 
@@ -19,7 +19,7 @@ for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
     *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
-    *(markup.name_cell, markup.gist_line, markup.condition_list),
+    *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
 ):
@@ -65,20 +65,21 @@ def state_cell(
 ) -> SafeString:
     """`ready` is set for a cluster that a wave has not asked yet, whose percentage is of another upgrade."""
     note = markup.NOTHING
+    percent = (cluster.change if isinstance(state, RolloutState) else cluster.upgrade).percent
     if cluster.stale:
         note = markup.as_of(cluster.observed_at, context["now"])
-    elif cluster.upgrade.percent is not None and ready is None:
+    elif percent is not None and ready is None:
         note = format_html(
             '<span class="percent {0}">'
             '<progress aria-hidden="true" max="100" value="{1}"></progress>{1}%</span>',
             tone(state),
-            cluster.upgrade.percent,
+            percent,
         )
     return format_html("<td>{}{}</td>", markup.badge(state), note)
 
 
 @register.filter
-def took(record: UpgradeRecord, until: datetime) -> str:
+def took(record: ChangeRecord, until: datetime) -> str:
     length = wording.span((until - record.started_at).total_seconds())
     return length if record.start_witnessed else f"about {length}"
 

@@ -19,6 +19,25 @@ tests:
               summary: The upgrade of team/shop on eu has stalled.
               description: The cluster's page names what it waits for.
 
+  - name: a stalled rollout fires once however many replicas report it, and not on a stale source
+    interval: 1m
+    input_series:
+      - {series: 'capiscope_rollout_state{pod="a", source="eu", namespace="team", cluster="shop", state="Stalled"}', values: 1x20}
+      - {series: 'capiscope_rollout_state{pod="b", source="eu", namespace="team", cluster="shop", state="Stalled"}', values: 1x20}
+      - {series: 'capiscope_rollout_state{pod="a", source="eu", namespace="team", cluster="held", state="Held"}', values: 1x20}
+      - {series: 'capiscope_rollout_state{pod="a", source="us", namespace="team", cluster="shop", state="Stalled"}', values: 1x20}
+      - {series: 'capiscope_source_stale{pod="a", source="eu"}', values: 0x20}
+      - {series: 'capiscope_source_stale{pod="a", source="us"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: CapiscopeRolloutStalled}
+      - eval_time: 5m
+        alertname: CapiscopeRolloutStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, source: eu, namespace: team, cluster: shop}
+            exp_annotations:
+              summary: The rollout of team/shop on eu has stalled.
+              description: The cluster's page names what it waits for.
+
   - name: a source fires when it stays stale, and not for a short gap
     interval: 1m
     input_series:

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 
 from collector.reports import (
     Change,
@@ -16,9 +17,10 @@ from collector.reports import (
     Segment,
 )
 from collector.rules.versions import sort_key
-from dashboard.pages.links import detail_url
+from dashboard.pages.links import detail_url, with_query
 from dashboard.pages.markup import by_concern
 from dashboard.pages.page_request import PageRequest
+from dashboard.pages.views.fleet import StateTile
 from dashboard.queries import classes as queries
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
@@ -77,6 +79,7 @@ def cluster_class(request: HttpRequest, source: str, namespace: str, name: str) 
         report=report,
         row=_row(report),
         users=_users(page, report),
+        tiles=_reach_tiles(page, report),
         conditions=_with_histories(report, history.changes),
         changes=[change for change in history.changes if change.kind is not ChangeKind.CONDITION][
             :CHANGES_SHOWN
@@ -90,6 +93,14 @@ def _row(report: ClassReport) -> Row:
         Segment(version, counts[version], Evidence.RUNNING) for version in sorted(counts, key=sort_key)
     )
     return Row(report, len({user.namespace for user in report.clusters}), tuple(segments))
+
+
+def _reach_tiles(page: PageRequest, report: ClassReport) -> list[StateTile]:
+    users = {"source": report.source, "class": f"{report.namespace}/{report.name}", "at": page.fleet.at}
+    return [
+        StateTile(reach, count, with_query(reverse("fleet"), {**users, "reach": reach}), chosen=False)
+        for reach, count in report.reach.items()
+    ]
 
 
 def _users(page: PageRequest, report: ClassReport) -> list[Users]:

@@ -46,14 +46,14 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
             address=address,
             gone_at=history and history.until,
             last_view=last_seen and detail_url("cluster", address, last_seen),
-            upgrades=history and history.upgrades,
+            history=history,
         )
     whole = page.filters[_SHOW] == "all"
     ranges = {key: label for key, label in _RANGES.items() if history.upgrades or key != "upgrade"}
     chosen = page.filters[_RANGE]
     if chosen not in ranges:
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
-    waits = report.upgrade.waiting_on
+    waits = tuple(dict.fromkeys((*report.change.waiting_on, *(report.rollout or report.upgrade).waiting_on)))
     changes = history.changes
     return page.render(
         "cluster/page.html",
@@ -62,6 +62,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         doubts=missing_sources(page.fleet, Filters({SOURCE: (source,)})),
         cluster=report,
         upgrade=report.upgrade,
+        rollout=report.rollout,
         class_url=report.cluster_class
         and detail_url(
             "class",
@@ -85,7 +86,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
 
 def _tone(report: ClusterReport) -> str:
     """Good news about versions does not outshine bad health."""
-    tone = badge_of(report.upgrade.state).tone
+    tone = badge_of(report.change.state).tone
     if tone == "good" and is_ill(report):
         return badge_of(report.health).tone
     return "quiet" if tone == "good" and report.stale else tone

@@ -1,35 +1,39 @@
 """The fleet: what runs where, what is moving, and what needs a person."""
 
+from enum import Enum
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 
-from collector.reports import Health, SourceState, UpgradeState
+from collector.reports import Health, RolloutState, SourceState, UpgradeState
 from dashboard.pages import bars
 from dashboard.pages.links import changed
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries import clusters, totals
 from dashboard.queries.answers import MinorTotal, Summary
-from dashboard.queries.parameters import CLUSTERS, HEALTH, PAGING, SOURCE, STATE, VERSION
+from dashboard.queries.filters import Parameter
+from dashboard.queries.parameters import CLUSTERS, HEALTH, NO_ROLLOUT, PAGING, ROLLOUT, SOURCE, STATE, VERSION
 
-_STATE_PANELS: dict[str, tuple[UpgradeState | Health, ...]] = {
+State = UpgradeState | RolloutState | Health
+
+_STATE_PANELS: dict[str, tuple[State, ...]] = {
     "Needs a look": (
-        *(UpgradeState.STALLED, UpgradeState.HELD, Health.UNAVAILABLE),
-        *(Health.DEGRADED, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
+        *(UpgradeState.STALLED, UpgradeState.HELD, RolloutState.STALLED, RolloutState.HELD),
+        *(Health.UNAVAILABLE, Health.DEGRADED, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
     ),
     "Moving": (
-        *(UpgradeState.UPGRADING, UpgradeState.PENDING),
+        *(UpgradeState.UPGRADING, UpgradeState.PENDING, RolloutState.ROLLING, RolloutState.PENDING),
         *(UpgradeState.PROVISIONING, UpgradeState.DELETING),
     ),
     "Settled": (UpgradeState.UP_TO_DATE,),
 }
-# Tiles count clusters without these filters, and a tile's link replaces all three.
-_TILE_FILTERS = (STATE, HEALTH, VERSION)
+# Tiles count clusters without these filters, and a tile's link replaces them all.
+_TILE_FILTERS = (STATE, ROLLOUT, HEALTH, VERSION)
 
 
 class StateTile(NamedTuple):
-    state: UpgradeState | Health
+    state: Enum
     clusters: int
     url: str
     chosen: bool
@@ -89,19 +93,26 @@ def _spread(summary: Summary) -> SafeString:
     )
 
 
-def _state_tile(page: PageRequest, summary: Summary, state: UpgradeState | Health) -> StateTile:
+def _state_tile(page: PageRequest, summary: Summary, state: State) -> StateTile:
+    query: dict[Parameter[tuple[str, ...]], str]
     if isinstance(state, Health):
-        name, count, chosen = "health", summary.health[state], state in page.filters[HEALTH]
+        count, query = summary.health[state], {HEALTH: state}
+    elif isinstance(state, RolloutState):
+        count, query = summary.rollouts[state], {ROLLOUT: state}
+    elif state is UpgradeState.UP_TO_DATE:
+        count, query = summary.settled, {STATE: state, ROLLOUT: NO_ROLLOUT}
     else:
-        name, count, chosen = "state", summary.states[state], state in page.filters[STATE]
-    return StateTile(state, count, _tile_url(page, name, None if chosen else state), chosen)
+        count, query = summary.states[state], {STATE: state}
+    chosen = all(value in page.filters[parameter] for parameter, value in query.items())
+    asked = {} if chosen else {parameter.name: value for parameter, value in query.items()}
+    return StateTile(state, count, _tile_url(page, **asked), chosen)
 
 
 def _minor_tile(page: PageRequest, minor: MinorTotal) -> MinorTile:
     chosen = minor.version in [version.release for version in page.filters[VERSION]]
-    url = _tile_url(page, "version", None if chosen else minor.version)
+    url = _tile_url(page, version=None if chosen else minor.version)
     return MinorTile(minor, minor.machines + minor.joining + minor.unconfirmed, url, chosen)
 
 
-def _tile_url(page: PageRequest, name: str, value: str | None) -> str:
-    return changed(page.request, **{each.name: None for each in _TILE_FILTERS} | {name: value})
+def _tile_url(page: PageRequest, **query: str | None) -> str:
+    return changed(page.request, **{each.name: None for each in _TILE_FILTERS} | query)

@@ -1,22 +1,46 @@
-"""The record of upgrades."""
+"""The records of upgrades and of rollouts, with a switch between the two lists."""
+
+from collections.abc import Callable
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 
+from dashboard.pages.links import given, with_query
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries.parameters import FINDING, HEALTH, PAGING, STATE, UPGRADES
+from dashboard.queries.answers import Page
+from dashboard.queries.filters import Filters, Parameters
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import FINDING, HEALTH, PAGING, ROLLOUT, ROLLOUTS, STATE, UPGRADES
+from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.sources import missing_sources
-from dashboard.queries.upgrades import list_upgrades
+
+# The two lists read `version` and `sort` differently, so the switch drops them.
+_KEPT_BY_SWITCH = ROLLOUTS.keys() - {"version", "sort"}
 
 
 def upgrades(request: HttpRequest) -> HttpResponse:
-    page = PageRequest(request, {**UPGRADES, **PAGING}, "upgrades")
-    found = list_upgrades(page.fleet, page.filters)
+    return _records(request, "upgrade", UPGRADES, list_upgrades)
+
+
+def rollouts(request: HttpRequest) -> HttpResponse:
+    return _records(request, "rollout", ROLLOUTS, list_rollouts)
+
+
+def _records(
+    request: HttpRequest, noun: str, parameters: Parameters, query: Callable[[Fleet, Filters], Page[Any]]
+) -> HttpResponse:
+    page = PageRequest(request, {**parameters, **PAGING}, "upgrades")
+    found = query(page.fleet, page.filters)
+    kept = given(request, _KEPT_BY_SWITCH)
     return page.render(
         "upgrades.html",
-        "Upgrades",
-        bar=page.filter_bar(hide=[STATE, HEALTH, FINDING]),
-        exports=page.exports("upgrades"),
+        f"{noun.capitalize()}s",
+        bar=page.filter_bar(hide=[STATE, ROLLOUT, HEALTH, FINDING]),
+        exports=page.exports(f"{noun}s"),
         doubts=missing_sources(page.fleet, page.filters),
-        upgrades=found.items,
+        noun=noun,
+        switch={each: with_query(reverse(f"{each}s"), kept) for each in ("upgrade", "rollout")},
+        records=found.items,
         pager=page.pager(found.total),
     )

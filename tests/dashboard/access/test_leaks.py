@@ -12,7 +12,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 from msgspec.structs import replace
 
-from collector.models import Source
+from collector.models import ClusterSnapshot, Source
 from collector.objects.parse import reading_of
 from collector.objects.reading import Gap
 from collector.sources.spec import SourceSpec
@@ -23,6 +23,7 @@ from dashboard.access.middleware import PROBES
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.access.sign_in import SECRET_HEADER
 from tests.support.live import CAPI, NEW, OLD, cluster, new_object
+from tests.support.rollouts import give_rollout
 
 pytestmark = pytest.mark.django_db
 
@@ -41,7 +42,7 @@ OTHERS = [
     ("hush-source", "team", "shop"),
     ("hush-source", "team", "own-class"),
 ]
-QUERIES = ["", PAST, "finding=EndOfLife"]
+QUERIES = ["", PAST, "finding=EndOfLife", "rollout=Rolling"]
 GUESSES = [
     "source=hush-source",
     f"source=hush-retired&{PAST}",
@@ -107,6 +108,8 @@ def build(*, others):
                 store(name, [cluster_class("team", "own-class"), *hidden_objects(poll, "team")], at)
         else:
             store("eu", own_objects(poll), at)
+    for namespace, name in ClusterSnapshot.objects.values_list("namespace", "name").distinct():
+        give_rollout(name, namespace=namespace, since=POLLS[0])
     if others:
         sources.retire("hush-retired", NOW)
         fail("hush-source")

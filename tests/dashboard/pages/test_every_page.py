@@ -29,6 +29,7 @@ PAGES = {
     "wave": "/wave?version=v1.34",
     "machines": "/machines",
     "upgrades": "/upgrades",
+    "rollouts": "/rollouts",
     "findings": "/findings",
     "classes": "/classes",
     "class": "/classes/eu/platform/standard",
@@ -37,9 +38,10 @@ PAGES = {
 }
 QUERIES = {
     "fleet": 5,
-    "cluster": 7,
+    "cluster": 9,
     "wave": 7,
     "upgrades": 4,
+    "rollouts": 4,
     "findings": 5,
     "classes": 5,
     "class": 5,
@@ -137,7 +139,7 @@ def test_markup_from_clusters_stays_text(visit, clock):
     store_markup_everywhere()
     clock.move_to(builders.at(45))
     pages = with_details(visit, LISTS)
-    assert len(pages) == 8
+    assert len(pages) == 9
     for page in pages:
         assert "<img src=x" not in page.html
         assert html.escape(MARKUP) in page.html

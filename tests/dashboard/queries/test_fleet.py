@@ -10,15 +10,15 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.findings import list_findings
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import CLUSTERS, GOAL
+from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import menu_options, summarise
-from dashboard.queries.upgrades import list_upgrades
 from dashboard.queries.wave import gate, wave
 from tests.support.builders import NEW, OLD, START, at, fleet_class, fleet_cluster
 from tests.support.dumps import store
 
 pytestmark = pytest.mark.django_db
 
-LISTS = (list_clusters, list_classes, list_upgrades, list_findings, summarise, gate, wave)
+LISTS = (list_clusters, list_classes, list_upgrades, list_rollouts, list_findings, summarise, gate, wave)
 WANTED = Filters({GOAL: parse_version(NEW)})
 
 

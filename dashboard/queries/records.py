@@ -1,20 +1,31 @@
-"""Upgrade records, as they stand or as they stood."""
+"""Records of upgrades and rollouts, as they stand or as they stood."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
+from typing import TypeVar, cast
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from msgspec.structs import replace
 
-from collector.models import ClusterSnapshot, Upgrade
-from collector.reports import Outcome, Period, UpgradeRecord, UpgradeState
+from collector.models import ClusterSnapshot, Rollout, Upgrade
+from collector.reports import (
+    ChangeRecord,
+    Outcome,
+    Period,
+    RolloutRecord,
+    RolloutStatus,
+    UpgradeRecord,
+    UpgradeState,
+)
 from collector.rules.history.timing import seconds_between, with_delays
 from collector.store import load
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet
+from dashboard.queries.fleet import Fleet, Row
 from dashboard.queries.ordering import Key, ordering, unless_empty
 
+Record = TypeVar("Record", bound=ChangeRecord)
 _SORT_KEYS: dict[str, Key] = {
     "started": F("started_at"),
     "finished": F("finished_at"),
@@ -25,30 +36,41 @@ _NEWEST = {"": "-started", "newest": "-started", "-newest": "started"}
 
 
 def list_upgrades(fleet: Fleet, filters: Filters) -> Page[UpgradeRecord]:
-    matching = _matching(fleet, filters)
+    return _list(fleet, filters, Upgrade.objects.all(), load.upgrade_record)
+
+
+def list_rollouts(fleet: Fleet, filters: Filters) -> Page[RolloutRecord]:
+    return _list(fleet, filters, Rollout.objects.all(), load.rollout_record)
+
+
+def _list(
+    fleet: Fleet, filters: Filters, table: QuerySet[Row], read: Callable[[Row, load.SourceView], Record]
+) -> Page[Record]:
+    matching = _matching(fleet, filters, table)
     order = ordering(fleet, _NEWEST.get(filters.sort, filters.sort), _SORT_KEYS)
     rows = list(matching.order_by(*order)[filters.window])
-    records = [load.upgrade_record(row, fleet.views[row.source_id]) for row in rows]
+    records = [read(row, fleet.views[row.source_id]) for row in rows]
     if fleet.at is not None:
-        _rewind(fleet.at, rows, records)
+        _rewind(fleet, rows, records)
     return Page(items=tuple(records), total=matching.count())
 
 
-def _matching(fleet: Fleet, filters: Filters) -> QuerySet[Upgrade]:
+def _matching(fleet: Fleet, filters: Filters, table: QuerySet[Row]) -> QuerySet[Row]:
     unfinished = Q(finished_at=None) | (Q(finished_at__gt=fleet.at) if fleet.at else Q())
     outcome = Case(
         When(unfinished, then=Value(Outcome.IN_PROGRESS.value)), default="outcome", output_field=TextField()
     )
-    rows = fleet.upgrades(filters).alias(outcome_then=outcome).filter(filters.where(Upgrade))
-    # A filter that an upgrade record has no column for is asked of the record's cluster.
-    if condition := filters.not_for(Upgrade).where(ClusterSnapshot):
+    rows = fleet.records(table, filters).alias(outcome_then=outcome).filter(filters.where(table.model))
+    # A filter that a record has no column for is asked of the record's cluster.
+    if condition := filters.not_for(table.model).where(ClusterSnapshot):
         same = {field: OuterRef(field) for field in ("source", "namespace", "name", "uid")}
         rows = rows.filter(Exists(fleet.clusters(list(fleet.views.values())).filter(condition, **same)))
-    return rows
+    return cast("QuerySet[Row]", rows)
 
 
-def _rewind(at: datetime, rows: list[Upgrade], records: list[UpgradeRecord]) -> None:
-    """Removes what happened after `at` from the records of upgrades that were open at that time."""
+def _rewind(fleet: Fleet, rows: list[Row], records: list[Record]) -> None:
+    """Removes what happened after the fleet's time from the records that were open at that time."""
+    at = fleet.now
     later = {place: row for place, row in enumerate(rows) if row.finished_at is None or row.finished_at > at}
     if not later:
         return
@@ -64,10 +86,21 @@ def _rewind(at: datetime, rows: list[Upgrade], records: list[UpgradeRecord]) -> 
         by_cluster[snapshot.source_id, snapshot.namespace, snapshot.name].append(snapshot)
     for place, row in later.items():
         history = by_cluster[row.source_id, row.namespace, row.name]
-        records[place] = _as_it_stood(records[place], history, at)
+        record = _as_it_stood(records[place], history, at)
+        if isinstance(record, RolloutRecord):
+            then = load.cluster_summary(history[-1], fleet.views[row.source_id]).rollout if history else None
+            record = cast(Record, _with_status(record, then))
+        records[place] = record
 
 
-def _as_it_stood(record: UpgradeRecord, snapshots: list[ClusterSnapshot], at: datetime) -> UpgradeRecord:
+def _with_status(record: RolloutRecord, status: RolloutStatus | None) -> RolloutRecord:
+    """A snapshot's `percent` may be an upgrade's, and no snapshot counts the Machines replaced so far."""
+    if status is None:
+        return replace(record, percent=0, machines=None)
+    return replace(record, percent=status.percent, reasons=status.reasons, machines=None)
+
+
+def _as_it_stood(record: Record, snapshots: list[ClusterSnapshot], at: datetime) -> Record:
     def without_delay(state: UpgradeState, total: int) -> int:
         """Report format 1 kept only the totals, so the snapshots must say how much of them lay before."""
         spans = ((s.valid_from, s.valid_to or at) for s in snapshots if s.state == state)
