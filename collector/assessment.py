@@ -10,7 +10,8 @@ from collector.objects.records import SHARED_KEY, ClusterVersion, Malformed, Rec
 from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
 from collector.rules import versions
 from collector.rules.age import with_age
-from collector.rules.fleet import assess_classes, assess_clusters, assess_source
+from collector.rules.fleet import Assessed, assess_classes, assess_clusters, assess_source
+from collector.rules.history.rollouts import track_rollout
 from collector.rules.history.timing import Poll
 from collector.rules.history.upgrades import track
 from collector.rules.reach import reach_of, with_users
@@ -40,8 +41,8 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
     )
     poll = Poll(now, None, spec.stall_after, spec.fresh_for)
     clusters = [
-        with_age(track(None, None, report, poll, clock).report, source, now, spec.context)
-        for _, report, clock in assess_clusters(records, facts)
+        with_age(_finished(cluster, poll), source, now, spec.context)
+        for cluster in assess_clusters(records, facts)
     ]
     users: dict[ClassRef | None, list[ClassUser]] = {}
     for cluster in clusters:
@@ -54,6 +55,11 @@ def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetRe
         for found, _ in assess_classes(facts)
     )
     return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
+
+
+def _finished(cluster: Assessed, poll: Poll) -> ClusterReport:
+    report = track(None, None, cluster.report, poll, cluster.facts.clock).report
+    return track_rollout(None, None, report, cluster.facts, cluster.differences, poll).report
 
 
 def _user(cluster: ClusterReport) -> ClassUser:

@@ -453,6 +453,8 @@ class ClusterSummary(ClusterBase, frozen=True, kw_only=True):
 class ClusterReport(ClusterBase, frozen=True, kw_only=True):
     created_at: datetime | None
     class_offer: ClassOffer | None
+    # The class that the cluster has left, until the controllers have applied the new class.
+    rebased_from: ClassRef | None = None
     control_plane: ControlPlaneReport
     workers: WorkersReport
     etcd: EtcdReport | None = None

@@ -55,6 +55,7 @@ def _topology(item: Item, control_plane: Fields, workers: Fields) -> Topology | 
         upgrade_hooks=item.annotation_keys(f"before-upgrade.hook.cluster.{CAPI}"),
         control_plane_plan=_plan(control_plane),
         workers_plan=_plan(workers),
+        control_plane_rollout_after=topology.time("controlPlane.rollout.after"),
     )
 
 
@@ -76,6 +77,7 @@ def _worker_entries(topology: Fields) -> Iterator[WorkerEntry]:
                 entry.text("version"),
                 deferred=f"{TOPOLOGY}/defer-upgrade" in annotations,
                 holds_sequence=f"{TOPOLOGY}/hold-upgrade-sequence" in annotations,
+                rollout_after=entry.time("rollout.after"),
             )
 
 
@@ -91,6 +93,7 @@ def group(item: Item) -> MachineGroup:
     template = item.part("spec.template.spec")
     labels = item.meta_labels
     is_set = item.kind == "MachineSet"
+    revision = item.annotation("machinedeployment.clusters.x-k8s.io/revision") or ""
     return MachineGroup(
         **item.base(),
         version=template.text("version", "versions.kubelet"),
@@ -104,6 +107,11 @@ def group(item: Item) -> MachineGroup:
         control_plane=_is_control_plane(item.labels("spec.template.metadata.labels"), template),
         rollout_paused=bool(item.flag("spec.paused")),
         on_delete=item.text("spec.rollout.strategy.type", "spec.strategy.type") == "OnDelete",
+        rollout_after=item.time("spec.rollout.after", "spec.rolloutAfter"),
+        machine_template=template.text("infrastructureRef.name"),
+        bootstrap_template=template.text("bootstrap.configRef.name"),
+        failure_domain=template.text("failureDomain"),
+        revision=int(revision[:18]) if revision.isdecimal() else None,
     )
 
 

@@ -42,6 +42,9 @@ def machine_set(item: Item) -> MachineGroup:
         desired=item.count("spec.replicas"),
         replicas=item.count("status.replicas"),
         control_plane=item.kind == "ControlPlaneMachineSet",
+        on_delete=item.text("spec.strategy.type") == "OnDelete",
+        updated_replicas=item.count("status.updatedReplicas"),
+        inactive=item.text("spec.state") == "Inactive",
     )
 
 

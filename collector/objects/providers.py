@@ -254,4 +254,9 @@ def control_plane(item: Item) -> ControlPlane:
         has_machine_template=bool(item.part("spec.machineTemplate", "spec.infrastructureTemplate")),
         initialized=any_flag(item, "status.initialization.controlPlaneInitialized", "status.initialized"),
         ready=item.flag("status.ready"),
+        updated_replicas=item.count("status.updatedReplicas"),
+        rollout_after=item.time("spec.rollout.after", "spec.rolloutAfter"),
+        certificates_expiry_days=item.count(
+            "spec.rollout.before.certificatesExpiryDays", "spec.rolloutBefore.certificatesExpiryDays"
+        ),
     )

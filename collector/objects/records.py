@@ -125,6 +125,7 @@ class WorkerEntry(Value, frozen=True):
     version: str | None = None
     deferred: bool = False
     holds_sequence: bool = False
+    rollout_after: datetime | None = None
 
 
 class Topology(Value, frozen=True):
@@ -136,6 +137,7 @@ class Topology(Value, frozen=True):
     upgrade_hooks: tuple[str, ...] = ()
     control_plane_plan: tuple[str, ...] = ()
     workers_plan: tuple[str, ...] = ()
+    control_plane_rollout_after: datetime | None = None
 
     @property
     def class_key(self) -> tuple[str, str]:
@@ -172,6 +174,10 @@ class ControlPlane(Base, frozen=True, kw_only=True):
     ready: bool | None = None
     # The flag of the provider's `hidden_workers` is set.
     hides_workers: bool = False
+    updated_replicas: int | None = None
+    rollout_after: datetime | None = None
+    # A Machine is replaced this many days before its certificates expire.
+    certificates_expiry_days: int | None = None
 
 
 class MachineGroup(Base, frozen=True, kw_only=True, tag="Group"):
@@ -188,6 +194,16 @@ class MachineGroup(Base, frozen=True, kw_only=True, tag="Group"):
     control_plane: bool = False
     rollout_paused: bool = False
     on_delete: bool = False
+    rollout_after: datetime | None = None
+    # From the template of its Machines. The first two are names.
+    machine_template: str | None = None
+    bootstrap_template: str | None = None
+    failure_domain: str | None = None
+    # A deployment has the revision of its current MachineSet.
+    revision: int | None = None
+    # Of a ControlPlaneMachineSet. An inactive set reports outdated Machines, and replaces none.
+    updated_replicas: int | None = None
+    inactive: bool = False
 
 
 class Machine(Base, frozen=True, kw_only=True):

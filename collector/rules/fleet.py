@@ -9,8 +9,11 @@ from collector.objects.records import OPENSHIFT_KEY, SHARED_KEY, Cluster, Malfor
 from collector.reports import ClassReport, ClusterReport, Management
 from collector.rules.classes import assess_class
 from collector.rules.clock import Clock
-from collector.rules.cluster.capi import assess_cluster
-from collector.rules.cluster.openshift import assess_openshift
+from collector.rules.cluster.capi import cluster_facts
+from collector.rules.cluster.facts import ClusterFacts
+from collector.rules.cluster.openshift import openshift_facts
+from collector.rules.cluster.outdated import Differences, find_differences
+from collector.rules.cluster.report import build_report
 from collector.rules.management import assess_management
 from collector.rules.source_facts import SourceFacts
 
@@ -19,11 +22,12 @@ NO_CLUSTER = "(no cluster)"
 
 
 class Assessed(NamedTuple):
-    """What one reading says about a cluster. `history.upgrades.track` adds what earlier readings said."""
+    """What one reading says about a cluster. The trackers in `history` add what earlier readings said."""
 
     cluster_key: str
     report: ClusterReport
-    clock: Clock
+    facts: ClusterFacts
+    differences: dict[str, Differences]
 
 
 def assess_clusters(records: Iterable[Record], facts: SourceFacts) -> Iterator[Assessed]:
@@ -40,11 +44,14 @@ def assess_clusters(records: Iterable[Record], facts: SourceFacts) -> Iterator[A
         clock = Clock(facts.read_at, facts.now)
         if key != OPENSHIFT_KEY:
             namespace = members[0].namespace
-            yield Assessed(
-                key, assess_cluster(namespace, key[len(namespace) + 1 :], visible, facts, clock), clock
-            )
+            yield _assessed(key, cluster_facts(namespace, key[len(namespace) + 1 :], visible, facts, clock))
         elif not all(isinstance(record, Node) for record in members):
-            yield Assessed(key, assess_openshift(visible, facts, clock), clock)
+            yield _assessed(key, openshift_facts(visible, facts, clock))
+
+
+def _assessed(key: str, facts: ClusterFacts) -> Assessed:
+    differences = find_differences(facts)
+    return Assessed(key, build_report(facts, differences), facts, differences)
 
 
 def _adopt(prefix: str, by_key: dict[str, list[Record]]) -> None:

@@ -1,4 +1,4 @@
-"""Turns new reports into snapshots and upgrade records. Nothing is written until `save`."""
+"""Turns new reports into snapshots, and records of upgrades and rollouts. Nothing is written until `save`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,14 +9,23 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 
-from collector.models import ClassSnapshot, ClusterDocument, ClusterSnapshot, MachineSnapshot, Source, Upgrade
-from collector.models.history import Snapshot, span_of
-from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeState
+from collector.models import (
+    ClassSnapshot,
+    ClusterDocument,
+    ClusterSnapshot,
+    MachineSnapshot,
+    Rollout,
+    Source,
+    Upgrade,
+)
+from collector.models.history import ChangeRow, Snapshot, span_of
+from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeRecord, UpgradeState
 from collector.rules.clock import Clock
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
-from collector.rules.history.timing import Poll, close, with_missed_polls
+from collector.rules.history.rollouts import RolloutTracker, TrackedRollout, track_rollout
+from collector.rules.history.timing import Poll, T, Timer, close, with_missed_polls
 from collector.rules.history.upgrades import Tracked, Tracker, track
 from collector.rules.source_facts import SourceFacts
 from collector.rules.version_totals import running_minors
@@ -27,6 +36,16 @@ from collector.store.objects import chunks
 
 # Some controllers put a counter or a time in a message, which would make a snapshot at every poll.
 MESSAGE_INTERVAL = timedelta(hours=1)
+_TRACKERS: dict[type[ChangeRow], type[Timer]] = {Upgrade: Tracker, Rollout: RolloutTracker}
+
+
+def _decoded(row: ChangeRow, type_: type[T]) -> T:
+    columns.check_format(row.format)
+    return msgspec.json.decode(row.tracker, type=type_)
+
+
+def _timer(row: ChangeRow) -> Timer:
+    return _decoded(row, _TRACKERS[type(row)])
 
 
 @dataclass(slots=True)
@@ -42,8 +61,8 @@ class History:
     amended: list[tuple[QuerySet[Any], dict[str, Any]]] = field(default_factory=list)
     clusters: list[tuple[ClusterSnapshot, ClusterDocument]] = field(default_factory=list)
     classes: list[ClassSnapshot] = field(default_factory=list)
-    upgrades: dict[int, Upgrade] = field(default_factory=dict)
-    new_upgrades: list[Upgrade] = field(default_factory=list)
+    records: dict[tuple[type[ChangeRow], int], ChangeRow] = field(default_factory=dict)
+    new_records: list[ChangeRow] = field(default_factory=list)
     machines: MachineChanges = field(init=False)
 
     def __post_init__(self) -> None:
@@ -55,40 +74,53 @@ class History:
         return self.source.judged_at is not None and self.source.judged_at > self.at
 
     def miss_polls(self, period: Period) -> None:
-        """Call it first: it notes the gap on every open upgrade, whether or not its cluster has changed."""
-        for row in Upgrade.objects.filter(source=self.source, finished_at=None):
-            self._keep(row, with_missed_polls(load.tracker(row), period))
+        """Call it first: it notes the gap on every open record, whether or not its cluster has changed."""
+        for model in _TRACKERS:
+            for row in model._default_manager.filter(source=self.source, finished_at=None):
+                self._keep(row, with_missed_polls(_timer(row), period))
 
     def add_clusters(self, keys: set[str], assessed: Iterable[Assessed], facts: SourceFacts) -> None:
         """`assessed` are all the clusters that now have those keys."""
         rows = ClusterSnapshot.objects.filter(source=self.source, valid_to=None, cluster_key__in=keys)
         current = {(row.namespace, row.name): row for row in rows.select_related("document")}
         names = {name for _, name in current}
-        open_rows = Upgrade.objects.filter(source=self.source, finished_at=None, name__in=names)
-        upgrades = {(row.namespace, row.name): self.upgrades.get(row.pk, row) for row in open_rows}
+        upgrades, rollouts = self._open_rows(Upgrade, names), self._open_rows(Rollout, names)
         for cluster in assessed:
             address = cluster.report.namespace, cluster.report.name
-            self._add_cluster(cluster, current.pop(address, None), upgrades.get(address), facts)
+            row = current.pop(address, None)
+            self._add_cluster(cluster, row, upgrades.get(address), rollouts.get(address), facts)
         for address, row in current.items():
-            self._end_cluster(row, upgrades.get(address))
+            self._end_cluster(row, upgrades.get(address), rollouts.get(address))
 
-    def _end_cluster(self, row: ClusterSnapshot, upgrade: Upgrade | None) -> None:
+    def _open_rows(self, model: type[ChangeRow], names: set[str]) -> dict[tuple[str, str], ChangeRow]:
+        rows = model._default_manager.filter(source=self.source, finished_at=None, name__in=names)
+        return {(row.namespace, row.name): self.records.get((model, row.pk), row) for row in rows}
+
+    def _end_cluster(self, row: ClusterSnapshot, *open_rows: ChangeRow | None) -> None:
         self.ended.append(row)
         self.machines.end_cluster(row.namespace, row.name)
-        if upgrade is not None:
-            self._keep(upgrade, close(load.tracker(upgrade), Outcome.NO_LONGER_SEEN, self.poll))
+        for open_row in filter(None, open_rows):
+            self._keep(open_row, close(_timer(open_row), Outcome.NO_LONGER_SEEN, self.poll))
 
     def _add_cluster(
-        self, cluster: Assessed, row: ClusterSnapshot | None, upgrade: Upgrade | None, facts: SourceFacts
+        self,
+        cluster: Assessed,
+        row: ClusterSnapshot | None,
+        upgrade: ChangeRow | None,
+        rollout: ChangeRow | None,
+        facts: SourceFacts,
     ) -> None:
-        key, report, clock = cluster
+        key, report, clock = cluster.cluster_key, cluster.report, cluster.facts.clock
         if row is not None and row.uid and report.uid not in (None, row.uid):
-            self._end_cluster(row, upgrade)
-            row = upgrade = None
+            self._end_cluster(row, upgrade, rollout)
+            row = upgrade = rollout = None
         before = load.stored_report(row) if row else None
-        tracked = track(load.tracker(upgrade) if upgrade else None, before, report, self.poll, clock)
-        self._keep_upgrades(upgrade, tracked)
-        report = tracked.report
+        tracked = track(_decoded(upgrade, Tracker) if upgrade else None, before, report, self.poll, clock)
+        self._keep_records(Upgrade, upgrade, tracked)
+        tracker = _decoded(rollout, RolloutTracker) if rollout else None
+        rolled = track_rollout(tracker, before, tracked.report, cluster.facts, cluster.differences, self.poll)
+        self._keep_records(Rollout, rollout, rolled)
+        report = rolled.report
         support = end_of_life_codes(
             running_minors(report.control_plane, report.workers), facts.end_of_life, clock
         )
@@ -126,22 +158,25 @@ class History:
         if changed := {name: value for name, value in fields.items() if getattr(row, name) != value}:
             self.amended.append((type(row)._default_manager.filter(pk=row.pk), changed))
 
-    def _keep_upgrades(self, row: Upgrade | None, tracked: Tracked) -> None:
+    def _keep_records(
+        self, model: type[ChangeRow], row: ChangeRow | None, tracked: Tracked | TrackedRollout
+    ) -> None:
         """The first tracker carries on the open record in `row`, if there is one."""
         for tracker in filter(None, (*tracked.closed, tracked.open)):
-            self._keep(row or Upgrade(source=self.source), tracker).labels = label_tags(tracked.report.labels)
+            self._keep(row or model(source=self.source), tracker).labels = label_tags(tracked.report.labels)
             row = None
 
-    def _keep(self, row: Upgrade, tracker: Tracker) -> Upgrade:
+    def _keep(self, row: ChangeRow, tracker: Timer) -> ChangeRow:
         record = tracker.record
         row.namespace, row.name, row.uid = record.namespace, record.name, record.uid or ""
-        row.from_order, row.to_order = order_of(record.from_version), order_of(record.to_version)
+        if isinstance(row, Upgrade) and isinstance(record, UpgradeRecord):
+            row.from_order, row.to_order = order_of(record.from_version), order_of(record.to_version)
         row.started_at, row.finished_at, row.outcome = record.started_at, record.finished_at, record.outcome
         row.format, row.tracker = REPORT_FORMAT, as_text(tracker)
         if row.pk is None:
-            self.new_upgrades.append(row)
+            self.new_records.append(row)
         else:
-            self.upgrades[row.pk] = row
+            self.records[type(row), row.pk] = row
         return row
 
     def add_classes(
@@ -201,9 +236,12 @@ class History:
             document.snapshot = snapshot
         ClusterDocument.objects.bulk_create((document for _, document in self.clusters), batch_size=200)
         # The old ones first: a cluster can have only one that is open.
-        for upgrade in self.upgrades.values():
-            upgrade.save()
-        Upgrade.objects.bulk_create(self.new_upgrades, batch_size=200)
+        for record in self.records.values():
+            record.save()
+        for table in _TRACKERS:
+            table._default_manager.bulk_create(
+                (r for r in self.new_records if type(r) is table), batch_size=200
+            )
 
     def _pull_back(self) -> None:
         """Snapshots that begin after this reading came from no reading, and give way to it."""

@@ -2,13 +2,16 @@
 
 from datetime import timedelta
 
+import msgspec
 from msgspec.structs import replace
 
 from collector.assessment import assess_reading
-from collector.models import ClusterSnapshot, Source, Upgrade
+from collector.models import ClusterSnapshot, Rollout, Source, Upgrade
 from collector.models.history import valid_at
 from collector.objects.parse import reading_of
 from collector.objects.reading import Gap, Reading
+from collector.rules.history.rollouts import RolloutTracker
+from collector.rules.history.timing import record_at
 from collector.sources.spec import SourceSpec
 from collector.store import leases, load, sources
 from collector.store.publish import publish
@@ -100,6 +103,11 @@ class Store:
         return [
             load.upgrade_record(row, view) for row in Upgrade.objects.filter(source=self.id).order_by("pk")
         ]
+
+    @property
+    def rollouts(self):
+        rows = Rollout.objects.filter(source=self.id).order_by("pk")
+        return [record_at(msgspec.json.decode(row.tracker, type=RolloutTracker), self.now) for row in rows]
 
     @property
     def outcomes(self):

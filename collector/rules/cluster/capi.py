@@ -6,22 +6,21 @@ from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.providers import profile_kind_of, short_name
 from collector.objects.reading import Gap
 from collector.objects.records import Cluster, Malformed, Record
-from collector.reports import Bucket, ClusterReport, Distribution, Missing
+from collector.reports import Bucket, Distribution, Missing
 from collector.rules import versions
 from collector.rules.clock import Clock
 from collector.rules.cluster.facts import ClusterFacts, Groups, NodeGroup
 from collector.rules.cluster.hidden_workers import as_missing, hidden_groups_of
 from collector.rules.cluster.ownership import ClusterObjects, oldest_first, sort_objects
 from collector.rules.cluster.progress import upgrade_work
-from collector.rules.cluster.report import build_report
 from collector.rules.cluster.targets import distribution_of, node_groups_of
 from collector.rules.history.gaps import hides_everything, lacks_objects, unreadable, unreadable_kinds
 from collector.rules.source_facts import SourceFacts
 
 
-def assess_cluster(
+def cluster_facts(
     namespace: str, name: str, records: list[Record], source_facts: SourceFacts, clock: Clock
-) -> ClusterReport:
+) -> ClusterFacts:
     objects = sort_objects(records)
     cluster, topology, distribution = objects.cluster, objects.topology, distribution_of(objects)
     gaps = [gap for gap in source_facts.gaps if gap.reaches(namespace) and _matters(gap, cluster)]
@@ -37,7 +36,7 @@ def assess_cluster(
         hidden = hidden_groups_of(objects, records)
         groups += hidden
         missing += map(as_missing, hidden)
-    facts = ClusterFacts(
+    return ClusterFacts(
         namespace=namespace,
         name=name,
         uid=_uid(cluster, records),
@@ -59,8 +58,8 @@ def assess_cluster(
         etcd_machines=tuple(objects.etcd_machines),
         cluster_class=found_class,
         class_missing=_class_is_missing(cluster, source_facts),
+        objects=objects,
     )
-    return build_report(facts)
 
 
 def _matters(gap: Gap, cluster: Cluster | None) -> bool:

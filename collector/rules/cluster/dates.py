@@ -32,7 +32,7 @@ def upgrade_times(
         asked_at.append(reconciling.changed_at)
     created_at = [machine.created_at for machine in made if machine.created_at]
     # A new Machine is no progress until it joins, or replacing a failing Machine for ever would never stall.
-    advanced = [_joined_at(m.record) for m in new if m.joined] + [m.deleted_at for m in (*old, *abandoned)]
+    advanced = [joined_at(m.record) for m in new if m.joined] + [m.deleted_at for m in (*old, *abandoned)]
     last = max(filter(None, (*asked_at, *advanced)), default=None) or min(created_at, default=None)
     if last is not None and (resumed := current(objects.cluster, "Paused", "False")) and resumed.changed_at:
         last = max(last, resumed.changed_at)
@@ -63,7 +63,7 @@ def _rollout_starts(group: NodeGroup) -> Iterator[datetime | None]:
 
 def _etcd_changes(objects: ClusterObjects) -> Iterator[datetime | None]:
     for machine in objects.etcd_machines:
-        yield from (_joined_at(machine), machine.deleted_at)
+        yield from (joined_at(machine), machine.deleted_at)
     if summary := current(objects.cluster, "ManagedEtcdReady", "False"):
         yield summary.changed_at
 
@@ -112,6 +112,6 @@ def _is_replacement(machine: GroupMachine, planned: set[str], newest_old: dateti
     return any(versions.compare(level_of(machine), version) == 0 for version in planned)
 
 
-def _joined_at(machine: Machine) -> datetime | None:
+def joined_at(machine: Machine) -> datetime | None:
     ready = machine.condition("NodeHealthy", "NodeReady", "Ready")
     return (ready.changed_at if ready and ready.status == "True" else None) or machine.created_at

@@ -8,15 +8,17 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from collector import reports
-from collector.objects.records import Base, Cluster, ClusterClass, ControlPlane, Machine
+from collector.objects.records import Base, Cluster, ClusterClass, ConfigPool, ControlPlane, Machine, Node
 from collector.objects.version import Version
 from collector.reports import Activity, Bucket, ObjectRef, Side, VersionCount, WaitReason
 from collector.rules import versions
 from collector.rules.clock import Clock
-from collector.rules.cluster.ownership import MachineSet
+from collector.rules.cluster.ownership import ClusterObjects, MachineSet
 
 # The oldest and the newest version that a node group runs.
 Span = tuple[Version, Version]
+CONTROL_PLANE_KEY = "ControlPlane"
+_NO_OBJECTS = ClusterObjects(None, None, [], [], [], [])
 
 
 def bucket_of(running: str | None, target: str | None) -> Bucket:
@@ -101,6 +103,11 @@ class NodeGroup(Struct, frozen=True, kw_only=True, dict=True):
         return versions.without_patch(version) if self.by_minor else version
 
     @property
+    def key(self) -> str:
+        """Names the group from one reading to the next."""
+        return CONTROL_PLANE_KEY if self.side is Side.CONTROL_PLANE else f"{self.kind}/{self.name}"
+
+    @property
     def ref(self) -> ObjectRef:
         return ObjectRef(self.kind or "ControlPlane", self.name or "")
 
@@ -161,6 +168,13 @@ class UpgradeWork(NamedTuple):
     manifests_applied: int | None = None
 
 
+class NodeConfig(NamedTuple):
+    """An OpenShift Node, and the pool that configures it."""
+
+    node: Node
+    pool: ConfigPool
+
+
 class ClusterFacts(Struct, frozen=True, kw_only=True):
     """All that the state ladder, health, the findings and the report builder read."""
 
@@ -192,6 +206,10 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     etcd_machines: tuple[Machine, ...] = ()
     cluster_class: ClusterClass | None = None
     class_missing: bool = False
+    # Only of Cluster API.
+    objects: ClusterObjects = _NO_OBJECTS
+    # Only of OpenShift, by Machine name.
+    node_configs: dict[str, NodeConfig] = {}
 
     @property
     def cluster(self) -> Cluster | None:

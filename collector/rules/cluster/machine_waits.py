@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from collector.objects.providers import ROUTINE_HOOKS
-from collector.objects.records import Condition, Machine
+from collector.objects.records import Condition, Machine, Node
 from collector.reports import Wait, WaitReason
 from collector.rules.cluster.facts import GroupMachine
 from collector.rules.cluster.machine_health import machine_problem
@@ -22,6 +22,7 @@ _DELETION_STAGES = {
     "VolumeDetachSucceeded": WaitReason.VOLUME_DETACH,
     "PreTerminateDeleteHookSucceeded": WaitReason.MACHINE_HOOK,
 }
+STUCK_STATES = ("Degraded", "Unreconcilable")
 _JOIN_CONDITIONS = ("BootstrapConfigReady", "BootstrapReady", "InfrastructureReady", "NodeHealthy", "Ready")
 _EVICTION_REFUSED = re.compile(r"disruption ?budget|cannot evict|failed to evict", re.IGNORECASE)
 _HOOKS_NAMED = re.compile(r"\(hooks: ([^)]*)\)")
@@ -113,3 +114,20 @@ def _deletion_hook(machine: Machine, stage: Condition | None) -> tuple[WaitReaso
         return WaitReason.MACHINE_DELETING, "It is leaving the control plane"
     listed = f"Waiting for hooks: {', '.join(hooks)}" if hooks else None
     return WaitReason.MACHINE_HOOK, listed if said is None else said
+
+
+def node_waits(nodes: list[Node]) -> Iterator[Wait]:
+    """Of OpenShift Nodes that have yet to get their pool's configuration."""
+    # In a stall every drain counts as blocked, and would outrank the Nodes that name the cause.
+    explained = any(node.config_state in STUCK_STATES for node in nodes)
+    return filter(None, (_node_wait(node, explained) for node in nodes))
+
+
+def _node_wait(node: Node, explained: bool) -> Wait | None:
+    if node.config_state in STUCK_STATES:
+        reason = WaitReason.DRAIN_BLOCKED if node.draining else WaitReason.NODE_DEGRADED
+        return wait_on(reason, node, node.config_reason or f"Its state is {node.config_state}", None)
+    if node.draining and not explained:
+        return wait_on(WaitReason.DRAINING, node, "It is draining", None)
+    updating = node.current_config != node.desired_config
+    return wait_on(WaitReason.IN_PLACE_UPDATE, node, "It is updating", None) if updating else None

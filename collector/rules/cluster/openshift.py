@@ -20,19 +20,24 @@ from collector.objects.records import (
     Record,
     Release,
 )
-from collector.reports import Activity, Bucket, ClusterReport, Distribution, Missing, Side, Wait, WaitReason
+from collector.reports import Activity, Bucket, Distribution, Missing, Side, Wait, WaitReason
 from collector.rules import versions
 from collector.rules.clock import Clock
-from collector.rules.cluster.facts import ClusterFacts, GroupMachine, Groups, NodeGroup, UpgradeWork
+from collector.rules.cluster.facts import (
+    ClusterFacts,
+    GroupMachine,
+    Groups,
+    NodeConfig,
+    NodeGroup,
+    UpgradeWork,
+)
 from collector.rules.cluster.group_waits import next_move, refusal_waits
+from collector.rules.cluster.machine_waits import STUCK_STATES, node_waits
 from collector.rules.cluster.ownership import MachineSet, oldest_first, set_of
-from collector.rules.cluster.report import build_report
 from collector.rules.cluster.steps import distribution_steps
 from collector.rules.cluster.waits import HOLDS, quoting, wait_on
 from collector.rules.history.gaps import unreadable
 from collector.rules.source_facts import SourceFacts
-
-_STUCK = ("Degraded", "Unreconcilable")
 
 
 class Host(NamedTuple):
@@ -60,7 +65,7 @@ class _Target(NamedTuple):
     rolls_out: bool
 
 
-def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Clock) -> ClusterReport:
+def openshift_facts(records: list[Record], source_facts: SourceFacts, clock: Clock) -> ClusterFacts:
     gaps = tuple(gap for gap in source_facts.gaps if gap.group in OPENSHIFT_GROUPS or gap.kind == "Node")
     cluster_version = next(iter(oldest_first(records, ClusterVersion)), None)
     history = cluster_version.history if cluster_version else ()
@@ -70,7 +75,7 @@ def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Cl
     name, providers = _identity(records, hosts)
     distribution = _distribution(cluster_version)
     missing = unreadable(gaps, oldest_first(records, Malformed)) or map(Missing, _absences(objects))
-    facts = ClusterFacts(
+    return ClusterFacts(
         namespace=OPENSHIFT_NAMESPACE,
         name=name,
         uid=cluster_version.uid if cluster_version else None,
@@ -88,8 +93,12 @@ def assess_openshift(records: list[Record], source_facts: SourceFacts, clock: Cl
         clock=clock,
         end_of_life=source_facts.end_of_life,
         stall_after=source_facts.stall_after,
+        node_configs={
+            host.machine.name: NodeConfig(host.node, pool)
+            for host in hosts
+            if host.node and (pool := _pool_of(host, objects.pools))
+        },
     )
-    return build_report(facts)
 
 
 def _identity(records: list[Record], hosts: list[Host]) -> tuple[str, tuple[str, ...]]:
@@ -318,7 +327,7 @@ def _waits(cluster_version: ClusterVersion, groups: Groups, hosts: list[Host]) -
     waits = [*_cluster_waits(cluster_version, groups), *_node_waits(groups, hosts)]
     unheld = [group for group in groups if group.work and not group.hold]
     # A pool's Degraded conditions only repeat what its stuck Nodes say.
-    if not any(host.node and host.node.config_state in _STUCK for host in hosts):
+    if not any(host.node and host.node.config_state in STUCK_STATES for host in hosts):
         for record in filter(None, (group.record for group in unheld)):
             waits += refusal_waits(record, waits)
     if unheld and all(wait.reason in HOLDS for wait in waits):
@@ -341,16 +350,4 @@ def _cluster_waits(cluster_version: ClusterVersion, groups: Groups) -> Iterator[
 def _node_waits(groups: Groups, hosts: list[Host]) -> Iterator[Wait]:
     working = {m.record.name for group in groups if not group.hold for m in group.machines if m.work}
     nodes = [host.node for host in hosts if host.node and host.machine.name in working]
-    # In a stalled upgrade every drain counts as blocked, and would outrank the Nodes that name the cause.
-    explained = any(node.config_state in _STUCK for node in nodes)
-    return filter(None, (_node_wait(node, explained) for node in nodes))
-
-
-def _node_wait(node: Node, explained: bool) -> Wait | None:
-    if node.config_state in _STUCK:
-        reason = WaitReason.DRAIN_BLOCKED if node.draining else WaitReason.NODE_DEGRADED
-        return wait_on(reason, node, node.config_reason or f"Its state is {node.config_state}", None)
-    if node.draining and not explained:
-        return wait_on(WaitReason.DRAINING, node, "It is draining", None)
-    updating = node.current_config != node.desired_config
-    return wait_on(WaitReason.IN_PLACE_UPDATE, node, "It is updating", None) if updating else None
+    return node_waits(nodes)

@@ -12,6 +12,7 @@ from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup
 from collector.rules.cluster.findings import find_all
 from collector.rules.cluster.health import assess_health
 from collector.rules.cluster.machine_health import etcd_members, lateness, machine_fault
+from collector.rules.cluster.outdated import Differences
 from collector.rules.cluster.ownership import MachineSet, set_of
 from collector.rules.cluster.state import upgrade_status
 from collector.rules.conditions import report_conditions
@@ -20,7 +21,7 @@ from collector.rules.reconciliation import class_is_applied
 _EVIDENCE_ORDER = {evidence: rank for rank, evidence in enumerate(Evidence)}
 
 
-def build_report(facts: ClusterFacts) -> reports.ClusterReport:
+def build_report(facts: ClusterFacts, differences: dict[str, Differences]) -> reports.ClusterReport:
     cluster, control_plane, found = facts.cluster, facts.groups[0], facts.cluster_class
     topology = cluster.topology if cluster else None
     diagnosis = assess_health(facts)
@@ -48,9 +49,9 @@ def build_report(facts: ClusterFacts) -> reports.ClusterReport:
             name=control_plane.name,
             managed=control_plane.managed,
             version=_control_plane_version(facts),
-            **_group_fields(facts, control_plane),
+            **_group_fields(facts, control_plane, differences),
         ),
-        workers=_workers(facts),
+        workers=_workers(facts, differences),
         etcd=_etcd(facts),
         upgrade=upgrade_status(facts),
         conditions=report_conditions(facts.record),
@@ -69,9 +70,9 @@ def _control_plane_version(facts: ClusterFacts) -> str | None:
     return versions.lowest(group.running if all(kubelets) else counted) or (fallback if kubelets else None)
 
 
-def _workers(facts: ClusterFacts) -> reports.WorkersReport:
+def _workers(facts: ClusterFacts, differences: dict[str, Differences]) -> reports.WorkersReport:
     workers, unseen = facts.groups[1:], facts.unseen_workers
-    groups = tuple(_worker_group(facts, group) for group in workers)
+    groups = tuple(_worker_group(facts, group, differences) for group in workers)
     reported = versions.as_reported(facts.cluster.worker_versions) if facts.cluster else None
     counted = versions.merge(entry for group in groups for entry in group.versions)
     buckets = sum((group.buckets for group in workers), Counter({Bucket.UNKNOWN: unseen}))
@@ -86,21 +87,25 @@ def _workers(facts: ClusterFacts) -> reports.WorkersReport:
 
 
 def _etcd(facts: ClusterFacts) -> reports.EtcdReport | None:
-    machines = tuple(_machine(facts, machine, None) for machine in etcd_members(facts))
+    machines = tuple(_machine(facts, machine, None, None) for machine in etcd_members(facts))
     return reports.EtcdReport(machines=machines) if machines else None
 
 
-def _worker_group(facts: ClusterFacts, group: NodeGroup) -> reports.GroupReport:
+def _worker_group(
+    facts: ClusterFacts, group: NodeGroup, differences: dict[str, Differences]
+) -> reports.GroupReport:
     return reports.GroupReport(
         kind=group.ref.kind,
         name=group.ref.name,
         in_topology=group.in_topology,
         machine_sets=tuple(_machine_set(machine_set, group) for machine_set in group.sets),
-        **_group_fields(facts, group),
+        **_group_fields(facts, group, differences),
     )
 
 
-def _group_fields(facts: ClusterFacts, group: NodeGroup) -> dict[str, Any]:
+def _group_fields(
+    facts: ClusterFacts, group: NodeGroup, differences: dict[str, Differences]
+) -> dict[str, Any]:
     """The fields that the reports of a control plane and of a worker group share."""
     machineless = (Segment(entry.version, entry.replicas, Evidence.RUNNING) for entry in group.machineless)
     uncounted = [Segment(None, None, Evidence.UNCONFIRMED)] if group.uncounted else []
@@ -114,7 +119,7 @@ def _group_fields(facts: ClusterFacts, group: NodeGroup) -> dict[str, Any]:
         "unconfirmable": group.unconfirmable,
         "activity": group.activity,
         "conditions": report_conditions(group.record),
-        "machines": tuple(_machine(facts, machine, group) for machine in group.machines),
+        "machines": tuple(_machine(facts, m, group, differences.get(m.record.name)) for m in group.machines),
     }
 
 
@@ -151,7 +156,9 @@ def _role(facts: ClusterFacts, group: NodeGroup | None) -> reports.MachineRole:
     return reports.MachineRole.CONTROL_PLANE if group is facts.groups[0] else reports.MachineRole.WORKER
 
 
-def _machine(facts: ClusterFacts, machine: GroupMachine, group: NodeGroup | None) -> reports.MachineReport:
+def _machine(
+    facts: ClusterFacts, machine: GroupMachine, group: NodeGroup | None, differences: Differences
+) -> reports.MachineReport:
     problem = machine_fault(machine.record) or lateness(facts, machine)
     return reports.MachineReport(
         kind=(record := machine.record).kind,
@@ -171,6 +178,7 @@ def _machine(facts: ClusterFacts, machine: GroupMachine, group: NodeGroup | None
         machine_set=set_of(record) or None,
         phase=record.phase,
         deleting=record.deleted_at is not None,
+        outdated=machine.work or (None if differences is None else bool(differences)),
         problem=problem.message if problem else None,
         created_at=record.created_at,
         certificates_expire_at=record.certificates_expire_at,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collector.objects.providers import provider_of
-from collector.objects.records import ControlPlane, Machine, MachineGroup, Topology, WorkerEntry
+from collector.objects.records import Cluster, ControlPlane, Machine, MachineGroup, Topology, WorkerEntry
 from collector.objects.version import is_distribution, parse_version
 from collector.reports import Bucket, Distribution, Side, VersionCount, WaitReason
 from collector.rules import versions
@@ -321,23 +321,29 @@ def _replicas_without_machines(found: WorkerObjects, readable: bool) -> tuple[tu
     return entries, max(0, size - sum(entry.replicas or 0 for entry in entries))
 
 
-def _hold(objects: ClusterObjects, group: NodeGroup, control_plane: NodeGroup) -> WaitReason | None:
-    """Why a group's work waits for a person."""
-    if any(record and record.paused for record in (objects.cluster, group.record)):
+def replacement_hold(cluster: Cluster | None, group: NodeGroup) -> WaitReason | None:
+    """Why a group waits for a person before it replaces a Machine, whatever the reason for replacing it."""
+    if any(record and record.paused for record in (cluster, group.record)):
         return WaitReason.PAUSED
-    live = group.record if isinstance(group.record, MachineGroup) and not group.record.deleted_at else None
-    if live and (hold := _worker_hold(objects, group, live)):
-        return hold
-    hooked = group.in_topology and not group.rolling and _hook_blocks(objects, control_plane)
-    return WaitReason.UPGRADE_HOOK if hooked else None
-
-
-def _worker_hold(objects: ClusterObjects, group: NodeGroup, record: MachineGroup) -> WaitReason | None:
+    if not isinstance(record := group.record, MachineGroup) or record.deleted_at:
+        return None
     if record.rollout_paused:
         return WaitReason.PAUSED
-    if group.rolling:
-        replacing = any(not machine.joined or machine.record.deleted_at for machine in group.machines)
-        return WaitReason.ON_DELETE if record.on_delete and not replacing else None
+    replacing = any(not machine.joined or machine.record.deleted_at for machine in group.machines)
+    return WaitReason.ON_DELETE if record.on_delete and group.rolling and not replacing else None
+
+
+def _hold(objects: ClusterObjects, group: NodeGroup, control_plane: NodeGroup) -> WaitReason | None:
+    """Why a group's upgrade waits for a person."""
+    if (hold := replacement_hold(objects.cluster, group)) or group.rolling:
+        return hold
+    live = group.record if isinstance(group.record, MachineGroup) and not group.record.deleted_at else None
+    if live and (hold := _worker_hold(objects, live, group)):
+        return hold
+    return WaitReason.UPGRADE_HOOK if group.in_topology and _hook_blocks(objects, control_plane) else None
+
+
+def _worker_hold(objects: ClusterObjects, record: MachineGroup, group: NodeGroup) -> WaitReason | None:
     if (entry := _entry_of(objects.topology, record)) and entry.deferred:
         return WaitReason.DEFERRED
     # A topology still moves its groups when the Cluster is not among the objects read.

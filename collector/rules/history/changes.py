@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from collector.reports import Change, ChangeKind, ClassReport, ClusterReport, ConditionReport, Meaning
+from collector.reports import (
+    Change,
+    ChangeKind,
+    ClassReport,
+    ClusterReport,
+    ConditionReport,
+    Meaning,
+    RolloutState,
+)
 from collector.rules.history.gaps import target_of
 
 # These flip with every Machine of a rollout, and would bury the rest.
@@ -25,6 +33,7 @@ def cluster_changes(before: ClusterReport | None, after: ClusterReport, at: date
             after.upgrade.state,
             waits[0].message if waits else None,
         ),
+        (ChangeKind.ROLLOUT, None, _rollout_state(before), _rollout_state(after), _rollout_message(after)),
         (ChangeKind.HEALTH, None, before.health, after.health, after.health_reason),
         *(
             (ChangeKind.TARGET, f"{group.kind} {group.name}", was, group.spec_version, None)
@@ -50,6 +59,19 @@ def class_changes(before: ClassReport | None, after: ClassReport, at: datetime) 
     if before.state != after.state:
         return [Change(at=at, kind=ChangeKind.STATE, before=before.state, after=after.state), *changes]
     return changes
+
+
+def _rollout_state(report: ClusterReport) -> str | None:
+    return report.rollout.state if report.rollout else None
+
+
+def _rollout_message(report: ClusterReport) -> str | None:
+    """What holds the rollout up, or else what it is for."""
+    if (rollout := report.rollout) is None:
+        return None
+    if rollout.state in (RolloutState.HELD, RolloutState.STALLED) and rollout.waiting_on:
+        return rollout.waiting_on[0].message
+    return "; ".join(rollout.reasons)
 
 
 def _class(report: ClusterReport) -> str | None:

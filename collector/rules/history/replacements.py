@@ -1,4 +1,4 @@
-"""The end of an upgrade: the old Machines are gone, but it is not over until the new ones have joined."""
+"""An upgrade or rollout whose old Machines are gone is not over until the new ones have joined."""
 
 from collections.abc import Mapping
 
@@ -22,6 +22,7 @@ from collector.reports import (
     Wait,
     WaitReason,
 )
+from collector.rules.cluster.facts import CONTROL_PLANE_KEY
 from collector.rules.cluster.group_waits import pending_wait, refusal_waits
 from collector.rules.cluster.machine_waits import arrival_wait
 from collector.rules.cluster.refusals import is_preflight
@@ -31,7 +32,7 @@ PartReport = ControlPlaneReport | GroupReport
 
 
 def key_of(part: PartReport) -> str:
-    return f"{part.kind}/{part.name}" if isinstance(part, GroupReport) else "ControlPlane"
+    return f"{part.kind}/{part.name}" if isinstance(part, GroupReport) else CONTROL_PLANE_KEY
 
 
 def nodes_due(part: PartReport) -> int:
@@ -64,7 +65,10 @@ def awaiting_replacements(
     unread = 0 if joining or report.paused else sum(entry.kind == "Machine" for entry in report.missing)
     if sum(count for _, count in short) <= unread or not report.machines:
         return None
-    waits = [*_pauses(report), *(wait for part, count in short for wait in _waits(report, part, count))]
+    waits = [
+        *_pauses(report),
+        *(wait for part, count in short for wait in replacement_waits(report, part, count)),
+    ]
     lacking = dict.fromkeys(Side, 0)
     for part, count in short:
         lacking[Side.WORKERS if isinstance(part, GroupReport) else Side.CONTROL_PLANE] += count
@@ -82,7 +86,7 @@ def awaiting_replacements(
     )
 
 
-def _waits(report: ClusterReport, part: PartReport, lacking: int) -> list[Wait]:
+def replacement_waits(report: ClusterReport, part: PartReport, lacking: int) -> list[Wait]:
     """The Machines that are on their way, and whatever keeps the part from making the others."""
     waits = [arrival_wait(_as_machine(report, m)) for m in part.machines if m.bucket is Bucket.JOINING]
     record = _as_record(report, part.kind or "ControlPlane", part.name or "", part.conditions)

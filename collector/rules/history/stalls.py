@@ -1,10 +1,11 @@
-"""What a reading proves by coming after a deadline: a stalled upgrade, and a drain that is blocked."""
+"""What a reading proves by coming after a deadline: a stall, and a drain that is blocked."""
 
 from datetime import timedelta
 
 from msgspec.structs import replace
 
-from collector.reports import UpgradeState, UpgradeStatus, Wait, WaitReason
+from collector.reports import UpgradeState, Wait, WaitReason
+from collector.rules.age import Status
 from collector.rules.clock import Clock
 from collector.rules.cluster.waits import BLOCKS, most_telling_first
 
@@ -12,7 +13,7 @@ from collector.rules.cluster.waits import BLOCKS, most_telling_first
 DRAIN_PATIENCE = timedelta(minutes=5)
 
 
-def with_deadlines(status: UpgradeStatus, clock: Clock) -> UpgradeStatus:
+def with_deadlines(status: Status, clock: Clock) -> Status:
     stalled = status.stalls_at is not None and clock.read_after(status.stalls_at)
     waits = most_telling_first(
         (_blocked_if_overdue(wait, clock, stalled=stalled) for wait in status.waiting_on),
@@ -21,7 +22,7 @@ def with_deadlines(status: UpgradeStatus, clock: Clock) -> UpgradeStatus:
     blocked = stalled or any(wait.reason in BLOCKS for wait in waits)
     return replace(
         status,
-        state=UpgradeState.STALLED if stalled else status.state,
+        state=type(status.state).STALLED if stalled else status.state,
         waiting_on=waits,
         estimate=None if blocked else status.estimate,
     )
