@@ -253,6 +253,8 @@ class MachineReport(Report, frozen=True, kw_only=True):
     machine_set: str | None = None
     phase: str | None = None
     deleting: bool = False
+    # Not yet in service, and still within its time to start.
+    starting: bool = False
     # An upgrade or rollout has yet to replace or update the Machine. Null: nothing tells.
     outdated: bool | None = None
     # Why the Machine is unhealthy, if it is.

@@ -80,6 +80,8 @@ class ClusterSnapshot(Snapshot):
     release_counts = models.TextField()
     # JSON, as `collector.rules.goals.verdict.GateFacts`. Many clusters share one, so judge each text once.
     gate_facts = models.TextField()
+    # For the goal `createdAfter`. In `gate_facts`, a time would give each cluster a text of its own.
+    oldest_machine_at = models.DateTimeField(null=True)
     # These two sort as versions do, and are empty when unknown.
     version_order = models.TextField()
     target_order = models.TextField()

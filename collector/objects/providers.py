@@ -11,7 +11,7 @@ from collector.objects.version import is_distribution
 
 CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
 _INFRASTRUCTURE_GROUP = f"infrastructure.{CAPI}"
-_NO_VERSION = "A VCluster has no field for its Kubernetes version"
+NO_VERSION = "A VCluster has no field for its Kubernetes version"
 
 
 class ControlPlaneProvider(NamedTuple):
@@ -118,8 +118,8 @@ PROVIDERS = (
         installs_by_minor=True,
         machine_spec_lags=True,
     ),
-    ControlPlaneProvider("VCluster", has_machines=False, unconfirmable=_NO_VERSION),
-    ControlPlaneProvider("VCluster", _INFRASTRUCTURE_GROUP, has_machines=False, unconfirmable=_NO_VERSION),
+    ControlPlaneProvider("VCluster", has_machines=False, unconfirmable=NO_VERSION),
+    ControlPlaneProvider("VCluster", _INFRASTRUCTURE_GROUP, has_machines=False, unconfirmable=NO_VERSION),
     ControlPlaneProvider("OCIManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
         "AWSManagedControlPlane",

@@ -19,6 +19,7 @@ from collector.reports import (
     SideSummary,
 )
 from collector.rules import versions
+from collector.rules.goals.machines import oldest_machine_at
 from collector.rules.goals.verdict import gate_facts_of
 from collector.rules.reach import reach_of
 from collector.rules.unlisted_nodes import has_uncounted_nodes, unlisted_nodes
@@ -117,6 +118,7 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "versions": tags(text for version in named for text in (version.release, version.line)),
         "release_counts": as_text(counts),
         "gate_facts": as_text(gate_facts_of(report, open_upgrade=open_upgrade)),
+        "oldest_machine_at": oldest_machine_at(report, open_upgrade=open_upgrade),
         "version_order": order_of(versions.lowest(releases)),
         "target_order": order_of(
             upgrade.target_version or (distribution.target_version if distribution else None)

@@ -27,12 +27,34 @@ class Upgrade(Report, frozen=True):
     waiting_on: tuple[Wait, ...]
 
 
+class Machine(Report, frozen=True):
+    name: str
+    value: str | None
+
+
+class Part(Report, frozen=True):
+    kind: str | None
+    name: str | None
+    version: str
+    reason: str
+
+
+class Accepted(Report, frozen=True):
+    source: str
+    namespace: str
+    name: str
+    parts: tuple[Part, ...]
+
+
 class Cluster(Report, frozen=True):
     source: str
     namespace: str
     name: str
     reason: str
     upgrade: Upgrade
+    rollout: Upgrade | None = None
+    machines_in_the_way: tuple[Machine, ...] = ()
+    machines_in_the_way_total: int = 0
 
 
 class Doubt(Report, frozen=True):
@@ -57,6 +79,8 @@ class Answer(Report, frozen=True):
     # The time of the answer, on the dashboard's clock.
     at: str
     warnings: tuple[str, ...] = ()
+    accepted: tuple[Accepted, ...] = ()
+    accepted_total: int = 0
     # None from a dashboard that is too old to take `readAfter`.
     awaited_sources: tuple[str, ...] | None = None
 

@@ -97,7 +97,7 @@ def _parameter(parameter: Parameter[Any]) -> Schema:
     schema: Schema = dict(parameter.schema or text_schema(r"^[^\x00]*$"))
     if parameter.choices:
         schema = {"type": "string", "enum": list(map(str, parameter.choices))}
-    also_blank = not parameter.required and (bool(parameter.choices) or parameter.parse is not str)
+    also_blank = bool(parameter.choices) or parameter.parse is not str
     if parameter.repeatable:
         # allowEmptyValue does not reach the items of an array.
         item = {"anyOf": [schema, {"const": ""}]} if also_blank else schema
@@ -105,7 +105,7 @@ def _parameter(parameter: Parameter[Any]) -> Schema:
     return {
         "name": parameter.name,
         "in": "query",
-        "required": parameter.required,
+        "required": False,
         "allowEmptyValue": also_blank,
         "description": parameter.help_text,
         "schema": schema,

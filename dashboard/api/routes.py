@@ -213,7 +213,7 @@ ROUTES = (
     Route(
         "wave",
         "wave",
-        "Where the matching clusters stand on the way to a version, and what stops each",
+        "Where the matching clusters stand on the way to a goal, and what stops each",
         wave.wave,
         answers.Wave,
         parameters.WAVE,
@@ -222,7 +222,7 @@ ROUTES = (
     Route(
         "gate",
         "gate",
-        "Whether every matching cluster is confirmed at a version",
+        "Whether every matching cluster is confirmed to meet a goal",
         wave.gate,
         answers.Gate,
         parameters.GATE | parameters.by_name(LIMIT),

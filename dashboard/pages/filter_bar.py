@@ -24,8 +24,6 @@ class Control(NamedTuple):
     # None for a text field.
     options: SafeString | None
     error: str | None
-    # Only a wave's target version is required.
-    required: bool
 
 
 class Extra(NamedTuple):
@@ -55,13 +53,15 @@ def filter_bar(
 ) -> FilterBar:
     """A control for each of the form's parameters that has a label. `menus` is from `menu_options`."""
     query = given(request, form.parameters.keys() - {"offset"})
-    others = [p for p in form.parameters.values() if p.label and p not in (*first, *last, *hide)]
+    others = [
+        p for p in form.parameters.values() if p.label and not p.is_goal and p not in (*first, *last, *hide)
+    ]
     shown = {p.name: p for p in (*first, *others, *last)}
     controls = [
         _control(p, query.get(name, [""])[0], form.errors.get(name), menus.get(name))
         for name, p in shown.items()
     ]
-    narrowing = [name for name in query if name not in VIEW_PARAMETERS and not form.parameters[name].required]
+    narrowing = [name for name in query if name not in VIEW_PARAMETERS and not form.parameters[name].is_goal]
     extras = [
         Extra(name, value, changed(request, **{name: [other for other in query[name] if other != value]}))
         for name in narrowing
@@ -80,10 +80,10 @@ def _control(parameter: Parameter[Any], value: str, error: str | None, menu: Seq
     if parameter.choices:
         value = parameter.choice(value) or value
         options = _options({choice: words(choice) for choice in parameter.choices}, label, value)
-    elif menu is not None and len(menu) <= MOST_OPTIONS and not parameter.required:
+    elif menu is not None and len(menu) <= MOST_OPTIONS:
         options = _options({choice: choice for choice in menu}, label, value)
     placeholder, error = parameter.placeholder or label, error if value else None
-    return Control(parameter.name, label, value, placeholder, options, error, parameter.required)
+    return Control(parameter.name, label, value, placeholder, options, error)
 
 
 def _options(choices: dict[str, str], label: str, value: str) -> SafeString:

@@ -18,7 +18,10 @@ from collector.reports import (
     UpgradeState,
     WaitReason,
 )
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.machines import MachineInTheWay
 from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason
+from collector.rules.goals.unconfirmed import AssumedPart
 from collector.rules.goals.verdict import Position, Verdict
 
 T = TypeVar("T")
@@ -161,15 +164,30 @@ class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
     position: Position
     verdict: Verdict
     reason: str
-    # Null unless the position is NotAsked.
+    # Null unless the cluster has yet to be asked for a version.
     ready: bool | None
     blockers: tuple[Blocker, ...]
+    # The first few Machines that miss the goal, and how many do.
+    machines_in_the_way: tuple[MachineInTheWay, ...] = ()
+    machines_in_the_way_total: int = 0
+
+
+class AcceptedCluster(Report, frozen=True):
+    source: str
+    namespace: str
+    name: str
+    parts: tuple[AssumedPart, ...]
 
 
 class Judged(Report, frozen=True, kw_only=True):
     verdict: GateVerdict
     reason: str
-    version: str
+    # The goal's versions, with spaces between them. Null if it has none.
+    version: str | None
+    goal: Goal
+    # What `acceptUnconfirmed` took on trust. The list stops at `limit`; the total counts clusters.
+    accepted: tuple[AcceptedCluster, ...]
+    accepted_total: int
     at: datetime
     scope: JudgedScope
     # The clusters that match, less those that are skipped.

@@ -1,4 +1,4 @@
-"""The matching clusters, judged against a version. One query finds them, so no answer mixes two polls."""
+"""The matching clusters, judged against a goal. One query finds them, so no answer mixes two polls."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,20 +8,27 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from django.db.models import Case, F, QuerySet, Value, When
 
+from collector.models import ClusterSnapshot
 from collector.objects.version import Version, parse_version
-from collector.reports import UpgradeState
+from collector.reports import RolloutState, UpgradeState
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.judge import Subject, judge
 from collector.rules.goals.readiness import Blocker, blockers
-from collector.rules.goals.verdict import GateFacts, Position, Verdict, position, verdict_on
+from collector.rules.goals.verdict import GateFacts, Position, Verdict
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.json_arrays import json_arrays, rows_of
-from dashboard.queries.parameters import CAUSE, GOAL
+from dashboard.queries.parameters import CAUSE, goal_of
 from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
 
 IDENTITY = ("source", "namespace", "name", "uid")
 Identity = tuple[Any, ...]
+# A snapshot's values for the fields of `Subject`, as the database gives them.
+SubjectCells = tuple[str, str, str, str, bool]
+SUBJECT = ("gate_facts", "state", "rollout", "judged_class", "has_older_machine")
 
 _STALE = "It was there when last read, which is too long ago"
 _BY_URGENCY = (
@@ -38,7 +45,10 @@ class Cohort:
     verdict: Verdict
     reason: str
     cause: str = ""
-    blockers: tuple[Blocker, ...] = ()
+    # None where readiness was not checked: no version is left to ask for.
+    blockers: tuple[Blocker, ...] | None = None
+    assumed: bool = False
+    open_upgrade: bool = False
     snapshots: dict[Identity, int] = field(default_factory=dict)
 
     @property
@@ -47,7 +57,7 @@ class Cohort:
 
     @property
     def ready(self) -> bool | None:
-        return not self.blockers if self.position is Position.NOT_ASKED else None
+        return None if self.blockers is None else not self.blockers
 
 
 class Entry(NamedTuple):
@@ -57,9 +67,7 @@ class Entry(NamedTuple):
 
 class Cohorts:
     def __init__(self, fleet: Fleet, filters: Filters) -> None:
-        goal = filters[GOAL]
-        assert goal is not None, "the form requires a version"
-        self.fleet, self.filters, self.goal = fleet, filters, goal
+        self.fleet, self.filters, self.goal = fleet, filters, goal_of(filters)
         # Sources are read first, so a poll that lands in between cannot make old clusters look fresh.
         self.sources = fleet.counted(filters)
         self.doubts = missing_sources(fleet, filters, fleet.with_malformed_objects(filters))
@@ -67,20 +75,41 @@ class Cohorts:
 
         stale = {view.id for view in self.sources if view.report.stale}
         too_old = {view.id: _why_too_old(view, filters) for view in self.sources}
-        alike: dict[tuple[bool, str, str, str, str], dict[Identity, int]] = defaultdict(dict)
-        found = self.clusters.values_list("source", "state", "gate_facts", "cause")
-        for source, state, gate_facts, cause, ids, *cells in found.annotate(**json_arrays("pk", *IDENTITY)):
+        alike: dict[tuple[bool, str, SubjectCells, str], dict[Identity, int]] = defaultdict(dict)
+        found = with_subject(self.clusters, self.goal).values_list("source", "cause", *SUBJECT)
+        for source, cause, *rest in found.annotate(**json_arrays("pk", *IDENTITY)):
+            subject, (ids, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
-            alike[source in stale, too_old[source], state, gate_facts, cause].update(snapshots)
+            alike[source in stale, too_old[source], subject, cause].update(snapshots)
         self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
-        self.running = _running_versions({gate_facts for *_, gate_facts, _ in alike})
+        self.running = _running_versions({subject[0] for _, _, subject, _ in alike})
 
-    def verdict_of(self, stale: bool, state: str, gate_facts: str) -> Verdict:
+    def verdict_of(self, stale: bool, subject: SubjectCells) -> Verdict:
         """For the snapshots of another time."""
-        return _judged(self.goal, stale, _STALE if stale else "", state, gate_facts, "").verdict
+        return _judged(self.goal, stale, _STALE if stale else "", subject, "").verdict
 
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
+
+
+def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[Any]:
+    """Adds the columns of SUBJECT. What the goal does not ask about is constant, and so splits no cohort."""
+    older = [When(oldest_machine_at__lte=goal.created_after, then=True)] if goal.created_after else []
+    return snapshots.annotate(
+        judged_class=F("cluster_class") if goal.to_class else Value(""),
+        has_older_machine=Case(*older, default=False) if older else Value(False),
+    )
+
+
+def subject_of(cells: SubjectCells) -> Subject:
+    facts, state, rollout, cluster_class, has_older_machine = cells
+    return Subject(
+        msgspec.json.decode(facts, type=GateFacts),
+        UpgradeState(state),
+        RolloutState(rollout) if rollout else None,
+        cluster_class,
+        has_older_machine,
+    )
 
 
 def size(cohorts: Iterable[Cohort]) -> int:
@@ -117,11 +146,10 @@ def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
     return set(filter(None, map(parse_version, texts)))
 
 
-def _judged(goal: Version, stale: bool, too_old: str, state_name: str, facts_text: str, cause: str) -> Cohort:
-    gate_facts, state = msgspec.json.decode(facts_text, type=GateFacts), UpgradeState(state_name)
-    verdict, reason = verdict_on(gate_facts, state, goal)
+def _judged(goal: Goal, stale: bool, too_old: str, cells: SubjectCells, cause: str) -> Cohort:
+    subject = subject_of(cells)
+    verdict, reason, place, version, assumed = judge(goal, subject)
     if too_old and verdict is Verdict.DONE:
         return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old)
-    place = position(gate_facts, state, goal)
-    stops = blockers(gate_facts, state, goal, stale=stale) if place is Position.NOT_ASKED else ()
-    return Cohort(place, verdict, reason, cause, stops)
+    stops = blockers(subject.facts, subject.state, version, stale=stale) if version else None
+    return Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade)

@@ -7,37 +7,54 @@ from datetime import UTC, datetime, timedelta
 from functools import cache as memoized
 
 from django.core.cache import cache
-from django.db.models import Count, Exists, Min, OuterRef, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from collector.models import ClusterSnapshot, Coverage
 from collector.objects.version import Version
+from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
 from dashboard.queries.answers import DoneAt
+from dashboard.queries.cohorts import SUBJECT, SubjectCells, with_subject
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.parameters import SOURCE
+from dashboard.queries.matching import any_of
+from dashboard.queries.parameters import SOURCE, goal_of
 
 # Each point that is not in the cache costs one pass over the fleet, however long the history is.
 MAX_STEPS = 24
 _SHORTEST_STEP = timedelta(minutes=1)
 _CACHE_SECONDS = 24 * 60 * 60
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# No record says when work on a class, a runtime or an image began.
+_DAYS_WITHOUT_A_START = timedelta(days=7)
 
-# Whether the source was stale, and a snapshot's `state` and `gate_facts`.
-Facts = tuple[bool, str, str]
+# Whether the source was stale, and what a snapshot says.
+Facts = tuple[bool, SubjectCells]
 
 
-def first_asked(fleet: Fleet, clusters: QuerySet[ClusterSnapshot], goal: Version) -> datetime | None:
-    """When the first of these clusters began an upgrade that reaches the goal."""
-    crossings = fleet.upgrades(Filters()).filter(
-        from_order__lt=goal.order, to_order__gte=goal.order, to_order__startswith=goal.order[:6]
-    )
+def chart_start(fleet: Fleet, clusters: QuerySet[ClusterSnapshot], goal: Goal) -> datetime | None:
+    starts = [_first_asked(fleet, clusters, goal.floors) if goal.version else None, goal.created_after]
+    if goal.to_class or goal.runtime or goal.os_image:
+        # From midnight, so that a day's requests share the first point.
+        starts.append(fleet.now.replace(hour=0, minute=0, second=0, microsecond=0) - _DAYS_WITHOUT_A_START)
+    return min(filter(None, starts), default=None)
+
+
+def _crosses(floor: Version) -> Q:
+    return Q(from_order__lt=floor.order, to_order__gte=floor.order, to_order__startswith=floor.order[:6])
+
+
+def _first_asked(
+    fleet: Fleet, clusters: QuerySet[ClusterSnapshot], floors: tuple[Version, ...]
+) -> datetime | None:
+    """When the first of these clusters began an upgrade that reaches a floor."""
+    crossings = fleet.upgrades(Filters()).filter(any_of(map(_crosses, floors)))
     same = clusters.filter(**{name: OuterRef(name) for name in ("source", "namespace", "name", "uid")})
     return crossings.filter(Exists(same)).order_by("started_at").values_list("started_at", flat=True).first()
 
 
 def done_over_time(
-    fleet: Fleet, filters: Filters, start: datetime, judge: Callable[[bool, str, str], Verdict]
+    fleet: Fleet, filters: Filters, start: datetime, judge: Callable[[bool, SubjectCells], Verdict]
 ) -> list[DoneAt]:
     """The points from `start` up to, and without, the fleet's own time. `judge` takes the `Facts`."""
     judge = memoized(judge)
@@ -70,7 +87,9 @@ def _moments(start: datetime, end: datetime) -> list[datetime]:
 def _cached_counts(fleet: Fleet, filters: Filters, at: datetime) -> Counter[Facts]:
     narrowing = [(p.name, value) for p, value in filters.given.items() if p.where or p is SOURCE]
     revisions = [view.revision_at(at) for view in fleet.named(filters)]
-    digest = hashlib.sha256(repr((fleet.scope, narrowing, revisions, at)).encode()).hexdigest()
+    goal = goal_of(filters)
+    asked = (bool(goal.to_class), goal.created_after)
+    digest = hashlib.sha256(repr((fleet.scope, narrowing, asked, revisions, at)).encode()).hexdigest()
     key = f"done-over-time:{digest}"
     counts: Counter[Facts] | None = cache.get(key)
     if counts is None:
@@ -82,7 +101,7 @@ def _cached_counts(fleet: Fleet, filters: Filters, at: datetime) -> Counter[Fact
 def _counts(then: Fleet, filters: Filters) -> Counter[Facts]:
     rows = matching_clusters(then, filters, then.counted(filters))
     counts: Counter[Facts] = Counter()
-    groups = rows.values_list("source", "state", "gate_facts").annotate(clusters=Count("*"))
-    for source, state, gate_facts, clusters in groups:
-        counts[then.views[source].report.stale, state, gate_facts] += clusters
+    groups = with_subject(rows, goal_of(filters)).values_list("source", *SUBJECT)
+    for source, *subject, clusters in groups.annotate(clusters=Count("*")):
+        counts[then.views[source].report.stale, tuple(subject)] += clusters
     return counts

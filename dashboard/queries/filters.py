@@ -1,23 +1,21 @@
 """What a query parameter is, and the form that checks a query string for pages and JSON alike."""
 
 import difflib
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from django.db.models import Model, Q
 from django.http import QueryDict
 from django.utils import timezone
 
-from collector.objects.version import Version, parse_version
+from collector.rules.parsing import read_time as read_time
+from collector.rules.parsing import read_version as read_version
 
 DEFAULT_LIMIT, MAX_LENGTH, MAX_REPEATS = 100, 2000, 100
 # These parameters shape an answer without narrowing it. Each is a field of `Filters`.
 VIEW_PARAMETERS = ("at", "sort", "limit", "offset")
-# Any time beyond these has the same answer, and arithmetic on it could overflow.
-_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 MAX_CLOCK_SKEW = timedelta(minutes=5)
 T = TypeVar("T")
 
@@ -42,7 +40,8 @@ class Parameter(Generic[T]):
     repeatable: bool = False
     # Makes one value of several, for a parameter whose repeats must all hold.
     combine: Callable[[Sequence[Any]], T] | None = None
-    required: bool = False
+    # Part of what is to be reached, and no filter. A form that has such parameters needs at least one.
+    is_goal: bool = False
     choices: Sequence[str] = ()
     # JSON Schema of one value, where that is neither free text nor one of the choices.
     schema: Mapping[str, object] | None = None
@@ -59,8 +58,6 @@ class Parameter(Generic[T]):
         if len(given) > most:
             raise ValueError(f"Give it at most {'once' if most == 1 else f'{most} times'}.")
         values = tuple(self._read_one(text.strip()) for text in given if text.strip())
-        if self.required and not values:
-            raise ValueError("This field is required.")
         if self.combine and values:
             return self.combine(values)
         return (values if self.repeatable else values[0]) if values else None
@@ -123,6 +120,9 @@ class FilterForm:
                     values[name] = value
             except ValueError as error:
                 self.errors[name] = str(error)
+        goals = [name for name, parameter in parameters.items() if parameter.is_goal]
+        if goals and not any(name in values or name in self.errors for name in goals):
+            self.errors[goals[0]] = f"This field is required, unless there is one of {', '.join(goals[1:])}."
         view = {name: values.pop(name) for name in VIEW_PARAMETERS if name in values}
         self.filters = Filters({parameters[name]: value for name, value in values.items()}, **view)
 
@@ -148,26 +148,8 @@ def text_schema(pattern: str) -> dict[str, object]:
     return {"type": "string", "maxLength": MAX_LENGTH, "pattern": pattern}
 
 
-def read_version(text: str) -> Version:
-    # A `+` that was not percent-encoded arrives as a space.
-    if (version := parse_version(text.replace(" ", "+"))) is None:
-        if dotless := re.fullmatch(r"[vV]?([1-9])[,_-]?([0-9]{2})", text):
-            meant = Version(int(dotless[1]), int(dotless[2]), None, "", "").line
-            raise ValueError(f"“{text}” is not a version. Did you mean {meant}?")
-        raise ValueError(f"“{text}” is not a version. Write a minor such as v1.34, or a release: v1.34.1.")
-    return version
-
-
 def read_past_time(text: str) -> datetime:
     time, now = read_time(text), timezone.now()
     if time > now + MAX_CLOCK_SKEW:
         raise ValueError(f"“{text}” is in the future. The server's time is {now:%Y-%m-%dT%H:%M:%SZ}.")
     return time
-
-
-def read_time(text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(re.sub(r"(:[\d.]+) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
-    except ValueError:
-        raise ValueError(f"“{text}” is not a time. Write it like 2026-12-01T10:00:00Z.") from None
-    return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST).astimezone(UTC)

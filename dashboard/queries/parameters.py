@@ -24,6 +24,7 @@ from collector.reports import (
     WaitReason,
 )
 from collector.rules.finding_codes import FINDING_CODES
+from collector.rules.goals.goal import CLASS_PATTERN, KEYS, Goal, parse_goal
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.verdict import Position
 from collector.store.columns import split_tags, tag
@@ -174,17 +175,68 @@ OUTCOME = texts(
     label="Outcome",
 )
 SEVERITY = texts("severity", "The finding's severity.", choices=Severity, label="Severity")
-GOAL = Parameter[Version | None](
+
+
+def _goal(name: str, help_text: str, label: str, placeholder: str, **options: Any) -> Parameter[Any]:
+    """The value stays text, for `goal_of`. It is parsed here too, so that an error is shown at its field."""
+
+    def check(text: str) -> str:
+        KEYS[name].read(text)
+        return text
+
+    options |= {"repeatable": KEYS[name].repeatable, "label": label, "placeholder": placeholder}
+    return Parameter(name, help_text, (), check, is_goal=True, **options)
+
+
+GOAL = _goal(
     "version",
-    "The version to reach.",
-    None,
-    VERSION.parse,
-    required=True,
+    "The version to reach. Several are floors: what runs is held to the lowest not of an older minor.",
+    "Version",
+    "v1.35.8 v1.36.5",
     schema=VERSION.schema,
-    label="Target version",
-    placeholder=VERSION.placeholder,
     menu=VERSION.menu,
 )
+ACCEPT_UNCONFIRMED = Parameter(
+    "acceptUnconfirmed",
+    "Judge a version that can never be reported by its spec, or else by its control plane.",
+    "",
+    choices=("true", "false"),
+)
+GOALS = by_name(
+    GOAL,
+    _goal(
+        "toClass",
+        "The ClusterClass to reach, as name or namespace/name: applied, with no rollout open.",
+        "Class",
+        "name or namespace/name",
+        schema=text_schema(f"^{CLASS_PATTERN}$"),
+    ),
+    _goal(
+        "runtime",
+        "A floor for the container runtime of every Machine, by engine and series.",
+        "Runtime",
+        "containerd://2.1.4",
+        schema=text_schema(
+            r"^[a-z][a-z0-9_.-]*://[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+~][a-z0-9_.+~-]+)?$"
+        ),
+    ),
+    _goal("osImage", "Every Machine's OS image contains one of these texts.", "OS image", "Ubuntu 24.04"),
+    _goal(
+        "createdAfter",
+        "Every Machine was made after this time (RFC 3339).",
+        "Machines made after",
+        "2026-12-01T10:00:00Z",
+        schema=AT.schema,
+    ),
+    ACCEPT_UNCONFIRMED,
+)
+
+
+def goal_of(given: filters.Filters) -> Goal:
+    values = {name: given[parameter] for name, parameter in GOALS.items() if given[parameter]}
+    return parse_goal({name: [value] if isinstance(value, str) else value for name, value in values.items()})
+
+
 POSITION = texts("position", "List only the clusters in this position.", choices=Position)
 BLOCKER = texts("blocker", "List only the clusters, not yet asked, that this stops.", choices=BlockerReason)
 READY = Parameter[bool | None](
@@ -237,5 +289,5 @@ UPGRADES = SUMMARY | by_name(
 )
 ROLLOUTS = SUMMARY | by_name(OUTCOME, sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
-GATE = by_name(GOAL) | _NAMED | by_name(PROVIDER, READ_AFTER)
+GATE = GOALS | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)

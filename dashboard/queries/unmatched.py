@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from collector.models import ClusterSnapshot
+from collector.rules.goals.judge import is_class
 from collector.store.columns import split_tags
 from dashboard.queries.cohorts import IDENTITY, Cohorts
 from dashboard.queries.filters import Parameter, did_you_mean
@@ -27,10 +28,27 @@ def unmatched_values(cohorts: Cohorts) -> Iterator[str]:
             continue
         known = _known(cohorts, parameter)
         for value in missing:
-            if value not in known and parameter is not SOURCE:
+            if not _exists(cohorts, parameter, value, known):
                 yield f"No cluster {phrase} {value}.{_hint(cohorts, parameter, value, known)}"
-            elif cohorts.all:
+            elif parameter is NAME and cohorts.all:
                 yield f"No cluster that matches the rest of the question {phrase} {value}."
+
+
+def unknown_class(cohorts: Cohorts) -> str | None:
+    """A cluster can name a class that lies outside the reader's scope, so the classes in use count too."""
+    if not (wanted := cohorts.goal.to_class) or wanted in (used := _known(cohorts, CLASS)):
+        return None
+    rows = cohorts.fleet.classes(cohorts.sources).values_list("namespace", "name")
+    classes = [f"{namespace}/{name}" for namespace, name in rows]
+    if any(is_class(each, wanted) for each in classes):
+        return None
+    known = {*used, *classes, *(name for _, name in rows)}
+    return f"No class is named {wanted}.{did_you_mean(wanted, known)}"
+
+
+def _exists(cohorts: Cohorts, parameter: Names, value: str, known: set[str]) -> bool:
+    # Only providers are matched in any case.
+    return value.lower() in map(str.lower, known) if parameter is PROVIDER else value in known
 
 
 def _missing(cohorts: Cohorts, parameter: Names) -> list[str]:
@@ -51,7 +69,8 @@ def _missing(cohorts: Cohorts, parameter: Names) -> list[str]:
 def _known(cohorts: Cohorts, parameter: Names) -> set[str]:
     """The values that some cluster of the counted sources has, whatever the other filters say."""
     if parameter is SOURCE:
-        return set()
+        ids = set(cohorts.fleet.clusters(cohorts.sources).values_list("source", flat=True).distinct())
+        return {view.report.name for view in cohorts.sources if view.id in ids}
     column = parameter.menu.column if parameter.menu else parameter.name
     cells = set(cohorts.fleet.clusters(cohorts.sources).values_list(column, flat=True).distinct())
     if parameter is PROVIDER:
@@ -60,6 +79,8 @@ def _known(cohorts: Cohorts, parameter: Names) -> set[str]:
 
 
 def _hint(cohorts: Cohorts, parameter: Names, value: str, known: set[str]) -> str:
+    if parameter is SOURCE:
+        return ""
     if parameter is not NAMESPACE:
         return did_you_mean(value, known)
     unread = [

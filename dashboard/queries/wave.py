@@ -1,4 +1,4 @@
-"""Where the matching clusters stand on the way to a version: the gate's verdict, and the wave around it."""
+"""Where the matching clusters stand on the way to a goal: the gate's verdict, and the wave around it."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from collector.reports import WaitReason
+from collector.rules.goals.goal import Goal
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.typos import far_goal_warning
 from collector.rules.goals.verdict import Position, Verdict
@@ -21,12 +22,13 @@ from dashboard.queries.answers import (
 )
 from dashboard.queries.clusters import summaries
 from dashboard.queries.cohorts import Cohort, Cohorts, Entry, entries, size
-from dashboard.queries.done_over_time import done_over_time, first_asked
+from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.goal_details import accepted_clusters, with_machines_in_the_way
 from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
 from dashboard.queries.sources import is_awaited, partly_read_sources
-from dashboard.queries.unmatched import unmatched_values
+from dashboard.queries.unmatched import unknown_class, unmatched_values
 
 STALL_EXAMPLES = 5
 
@@ -35,9 +37,9 @@ def gate(fleet: Fleet, filters: Filters) -> Gate:
     cohorts = Cohorts(fleet, filters)
     in_the_way = cohorts.where(*set(Position) - {Position.DONE, Position.SKIPPED})
     passed_over = cohorts.where(Position.SKIPPED)
-    blocking, skipped = _clusters(
-        fleet, entries(in_the_way, filters.window), entries(passed_over, filters.window)
-    )
+    shown = entries(in_the_way, filters.window)
+    blocking, skipped = _clusters(fleet, shown, entries(passed_over, filters.window))
+    blocking = with_machines_in_the_way(cohorts.goal, blocking, shown)
     return Gate(**_judgement(cohorts), blocking=blocking, skipped=skipped, skipped_total=size(passed_over))
 
 
@@ -49,12 +51,13 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
     causes = sorted(by_cause, key=lambda cause: (-size(by_cause[cause]), cause))
     stopped: Counter[BlockerReason] = Counter()
     for cohort in cohorts.all:
-        stopped.update(dict.fromkeys((blocker.reason for blocker in cohort.blockers), cohort.size))
+        stopped.update(dict.fromkeys((blocker.reason for blocker in cohort.blockers or ()), cohort.size))
 
     listed = [cohort for cohort in cohorts.all if _is_listed(cohort, filters)]
+    shown = entries(listed, filters.window)
     items, *examples = _clusters(
         fleet,
-        entries(listed, filters.window),
+        shown,
         *(entries(by_cause[cause], slice(STALL_EXAMPLES)) for cause in causes),
     )
     judgement = _judgement(cohorts)
@@ -71,13 +74,13 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
             for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
         ),
         history=_history(cohorts, DoneAt(fleet.now, judgement["done"], judgement["counted"])),
-        items=items,
+        items=with_machines_in_the_way(cohorts.goal, items, shown),
         total=size(listed),
     )
 
 
 def _history(cohorts: Cohorts, latest: DoneAt) -> tuple[DoneAt, ...]:
-    start = first_asked(cohorts.fleet, cohorts.clusters, cohorts.goal)
+    start = chart_start(cohorts.fleet, cohorts.clusters, cohorts.goal)
     if start is None:
         return ()
     return (*done_over_time(cohorts.fleet, cohorts.filters.without(CAUSE), start, cohorts.verdict_of), latest)
@@ -89,20 +92,23 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     for cohort in cohorts.all:
         verdicts[cohort.verdict] += cohort.size
     counted = verdicts.total() - verdicts[Verdict.SKIPPED]
-    wanted = cohorts.goal.release + cohorts.goal.suffix
-    warnings = tuple(
-        filter(None, (*unmatched_values(cohorts), far_goal_warning(cohorts.goal, cohorts.running)))
-    )
+    goal = cohorts.goal
+    far = (far_goal_warning(floor, cohorts.running) for floor in goal.floors)
+    warnings = tuple(filter(None, (*unmatched_values(cohorts), *far, unknown_class(cohorts))))
+    assumed = [cohort for cohort in cohorts.all if cohort.assumed]
     awaited = tuple(view.report.name for view in cohorts.sources if is_awaited(view, cohorts.filters))
     doubts = [*(doubt.message for doubt in cohorts.doubts), *warnings] or [
         f"Source {name} has not been read since {cohorts.filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
         for name in awaited
     ]
-    verdict, reason = _verdict(doubts, verdicts, counted, wanted)
+    verdict, reason = _verdict(doubts, verdicts, counted, goal)
     return {
         "verdict": verdict,
         "reason": reason,
-        "version": wanted,
+        "version": " ".join(goal.version) or None,
+        "goal": goal,
+        "accepted": accepted_clusters(cohorts.fleet, entries(assumed, slice(cohorts.filters.limit))),
+        "accepted_total": size(assumed),
         "at": cohorts.fleet.now,
         "scope": JudgedScope(
             selector=cohorts.filters[SELECTOR].text,
@@ -120,8 +126,10 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
 
 
 def _verdict(
-    doubts: list[str], verdicts: Counter[Verdict], counted: int, wanted: str
+    doubts: list[str], verdicts: Counter[Verdict], counted: int, goal: Goal
 ) -> tuple[GateVerdict, str]:
+    wanted = goal.title
+
     def share(count: int) -> str:
         return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
 
@@ -137,6 +145,8 @@ def _verdict(
     if not counted:
         skipped = "Every cluster that matches is being created or deleted."
         return GateVerdict.UNKNOWN, skipped if verdicts else "No cluster matches."
+    if not goal.is_only_versions or len(goal.version) > 1:
+        return GateVerdict.DONE, f"{share(counted)} {'has' if counted == 1 else 'have'} got to {wanted}."
     return GateVerdict.DONE, f"{share(counted)} {'runs' if counted == 1 else 'run'} {wanted} or newer."
 
 
@@ -151,7 +161,7 @@ def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]
                 verdict=cohort.verdict,
                 reason=cohort.reason,
                 ready=cohort.ready,
-                blockers=cohort.blockers,
+                blockers=cohort.blockers or (),
             )
             for snapshot, cohort in each
         )
@@ -163,6 +173,9 @@ def _is_listed(cohort: Cohort, filters: Filters) -> bool:
     return (
         (not filters[POSITION] or cohort.position in filters[POSITION])
         and (not filters[CAUSE] or cohort.cause in filters[CAUSE])
-        and (not filters[BLOCKER] or any(blocker.reason in filters[BLOCKER] for blocker in cohort.blockers))
+        and (
+            not filters[BLOCKER]
+            or any(blocker.reason in filters[BLOCKER] for blocker in cohort.blockers or ())
+        )
         and filters[READY] in (None, cohort.ready)
     )

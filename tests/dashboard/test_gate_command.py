@@ -181,3 +181,20 @@ def test_a_cluster_labelled_into_the_wave_just_before_the_wait_is_judged(
     dashboard.script = [None, None, source.poll]
     code, _, err = gate(NEW, "--name", "shop", "--wait", "1m")
     assert (code, dashboard.script, "Warning" in err) == (0, [], False)
+
+
+def test_it_takes_floors_and_other_goals(gate):
+    store(fleet_cluster("shop", NEW), at=timezone.now())
+    assert gate(OLD, NEW)[0] == 0
+    assert gate("--created-after", "2000-01-01", "--accept-unconfirmed")[0] == 0
+    assert gate(NEW, "--runtime", "containerd://2.1.4")[0] == 3
+    assert gate("--created-after", "2100-01-01")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [((), "Name a goal"), (("--runtime", "2.1"), "--runtime"), ((NEW, "--os-image", ""), "--os-image")],
+)
+def test_a_missing_or_bad_goal_is_a_usage_error(gate, dashboard, arguments, named):
+    result = gate(*arguments)
+    assert (result[0], named in result[-1], dashboard.requests) == (2, True, [])

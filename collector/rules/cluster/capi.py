@@ -9,6 +9,7 @@ from collector.objects.records import Cluster, Malformed, Record
 from collector.reports import Bucket, Distribution, Missing
 from collector.rules import versions
 from collector.rules.clock import Clock
+from collector.rules.cluster.confirmation import unless_only_late
 from collector.rules.cluster.facts import ClusterFacts, Groups, NodeGroup
 from collector.rules.cluster.hidden_workers import as_missing, hidden_groups_of
 from collector.rules.cluster.ownership import ClusterObjects, oldest_first, sort_objects
@@ -25,6 +26,7 @@ def cluster_facts(
     cluster, topology, distribution = objects.cluster, objects.topology, distribution_of(objects)
     gaps = [gap for gap in source_facts.gaps if gap.reaches(namespace) and _matters(gap, cluster)]
     groups = node_groups_of(objects, machines_readable="Machine" not in {gap.kind for gap in gaps})
+    groups = tuple(unless_only_late(group, source_facts, clock) for group in groups)
     found_class = source_facts.classes.get(topology.class_key) if topology else None
     provisioning = _is_provisioning(objects, groups[0])
     # While a cluster is being created or deleted, absent objects are to be expected.

@@ -6,7 +6,10 @@ from collector.objects.providers import provider_of
 from collector.objects.records import ControlPlane, Machine
 from collector.reports import VersionCount
 from collector.rules import versions
+from collector.rules.clock import Clock
+from collector.rules.cluster.facts import NodeGroup
 from collector.rules.cluster.ownership import ClusterObjects, WorkerObjects
+from collector.rules.source_facts import SourceFacts
 
 _SILENT_POOL = "Before Cluster API v1.14, a MachinePool without Machines reports no version"
 _HOST_IS_UP = ("Provisioned", "Running")
@@ -104,6 +107,18 @@ def why_pool_is_unconfirmable(objects: ClusterObjects, found: WorkerObjects) -> 
     if pool.reported_versions:
         return provider.unconfirmable_pools if provider.distribution else None
     return provider.unconfirmable_pools or (None if _reports_version_lists(objects) else _SILENT_POOL)
+
+
+def unless_only_late(group: NodeGroup, source_facts: SourceFacts, clock: Clock) -> NodeGroup:
+    """A silent pool is only late where a newer Cluster API is installed, or while the pool is new."""
+    if group.unconfirmable != _SILENT_POOL:
+        return group
+    installed = (each.version for each in source_facts.inventory if each.type_ == "CoreProvider")
+    if any(versions.kubernetes(text) and not versions.is_older(text, "v1.14") for text in installed):
+        return replace(group, unconfirmable=None)
+    made = group.record.created_at if group.record else None
+    is_new = made is not None and not clock.read_after(made + source_facts.stall_after)
+    return replace(group, unconfirmable=None) if is_new else group
 
 
 def _reports_version_lists(objects: ClusterObjects) -> bool:

@@ -11,7 +11,7 @@ from collector.rules import versions
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup
 from collector.rules.cluster.findings import find_all
 from collector.rules.cluster.health import assess_health
-from collector.rules.cluster.machine_health import etcd_members, lateness, machine_fault
+from collector.rules.cluster.machine_health import etcd_members, is_starting, lateness, machine_fault
 from collector.rules.cluster.outdated import Differences
 from collector.rules.cluster.ownership import MachineSet, set_of
 from collector.rules.cluster.state import upgrade_status
@@ -179,6 +179,7 @@ def _machine(
         phase=record.phase,
         deleting=record.deleted_at is not None,
         outdated=machine.work or (None if differences is None else bool(differences)),
+        starting=is_starting(facts, machine),
         problem=problem.message if problem else None,
         created_at=record.created_at,
         certificates_expire_at=record.certificates_expire_at,

@@ -1,4 +1,4 @@
-"""Whether a cluster has got to a version: the judgement behind the gate and the wave."""
+"""The stored facts about a cluster that goals need, and whether it has got to a version."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -7,12 +7,28 @@ from typing import NamedTuple
 import msgspec
 
 from collector.objects.version import Version, parse_version
-from collector.reports import Activity, ClassOffer, ClusterReport, Evidence, Health, UpgradeState
+from collector.reports import Activity, ClassOffer, ClusterReport, Evidence, Health, Segment, UpgradeState
 from collector.rules import versions
 from collector.rules.finding_codes import BROKEN_CLASS_CODES
+from collector.rules.goals.machines import MachineFacts, machine_facts_of
+from collector.rules.goals.runtimes import floor_for
+from collector.rules.goals.unconfirmed import assumed_control_plane, assumed_parts, was_wholly_read
 from collector.rules.version_totals import running_releases
 
 _BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch", "KubeletDiffersFromSpec")
+
+
+Floors = tuple[Version, ...]
+
+
+class Assumed(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
+    """What changes in GateFacts when the versions that can never be reported are taken on trust."""
+
+    versions: tuple[str, ...] = ()
+    control_plane: str | None = None
+    whole: bool = False
+    # Every other worker is confirmed at its target.
+    rest_at_target: bool = False
 
 
 class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
@@ -43,6 +59,11 @@ class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, g
     has_topology: bool = False
     offer: ClassOffer | None = None
     blocking_codes: tuple[str, ...] = ()
+    # None in a snapshot from a release that did not keep them.
+    machines: MachineFacts | None = None
+    assumed: Assumed | None = None
+    # Versions without a patch that are taken for any patch. Never stored: `with_assumptions` fills it.
+    trusted: tuple[str, ...] = ()
 
 
 class Verdict(StrEnum):
@@ -71,7 +92,7 @@ class Position(StrEnum):
     SKIPPED = "Skipped"
 
 
-_POSITIONS = {
+UPGRADE_POSITIONS = {
     UpgradeState.UPGRADING: Position.MOVING,
     UpgradeState.PENDING: Position.PENDING,
     UpgradeState.HELD: Position.HELD,
@@ -105,6 +126,8 @@ def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
         has_topology=report.cluster_class is not None,
         offer=report.class_offer,
         blocking_codes=tuple(found.code for found in report.findings if found.code in _BLOCKING_CODES),
+        machines=machine_facts_of(report, open_upgrade=open_upgrade),
+        assumed=_assumed(report),
     )
 
 
@@ -126,12 +149,58 @@ def _is_whole(report: ClusterReport) -> bool:
     reports_version = running_releases(control_plane) or (control_plane.managed and report.distribution)
     if report.incomplete or not reports_version:
         return False
-    return all(
-        versions.kubernetes(each.version)
-        if each.evidence is Evidence.RUNNING
-        else each.evidence is Evidence.JOINING
-        for each in (*control_plane.segments, *report.workers.segments)
+    return all(map(_is_accounted_for, (*control_plane.segments, *report.workers.segments)))
+
+
+def _is_accounted_for(segment: Segment) -> bool:
+    if segment.evidence is Evidence.RUNNING:
+        return versions.kubernetes(segment.version) is not None
+    return segment.evidence is Evidence.JOINING
+
+
+def _assumed(report: ClusterReport) -> Assumed | None:
+    if not (parts := assumed_parts(report)):
+        return None
+    plane, groups = assumed_control_plane(report), report.workers.groups
+    covered = {(part.kind, part.name) for part in parts}
+    rest = [part for part in report.parts if (part.kind, part.name) not in covered]
+    unlisted = _replicas(report.workers.segments) > sum(_replicas(group.segments) for group in groups)
+    has_version = plane or running_releases(report.control_plane) or report.distribution
+    return Assumed(
+        versions=_oldest_first(
+            found.release for part in parts if (found := versions.kubernetes(part.version))
+        ),
+        control_plane=plane.version if plane else None,
+        whole=bool(has_version)
+        and was_wholly_read(report)
+        and not unlisted
+        and all(parse_version(part.version) for part in parts)
+        and all(_is_accounted_for(segment) for part in rest for segment in part.segments),
+        rest_at_target=not any(
+            group.progress.unknown or group.progress.off_target for group in groups if not group.unconfirmable
+        ),
     )
+
+
+def _replicas(segments: Iterable[Segment]) -> int:
+    return sum(segment.replicas or 0 for segment in segments)
+
+
+def with_assumptions(facts: GateFacts, state: UpgradeState) -> tuple[GateFacts, UpgradeState]:
+    """The facts and the state as they would be if what can never be reported ran what it is assumed to."""
+    if (assumed := facts.assumed) is None:
+        return facts, state
+    plane = (assumed.control_plane,) if assumed.control_plane else facts.control_plane
+    settled = state is UpgradeState.UNKNOWN and assumed.whole and assumed.rest_at_target
+    trusting = msgspec.structs.replace(
+        facts,
+        running=_oldest_first((*facts.running, *assumed.versions)),
+        control_plane=plane,
+        whole=assumed.whole,
+        unconfirmable=(),
+        trusted=(*assumed.versions, *(facts.control_plane if assumed.control_plane else ())),
+    )
+    return trusting, UpgradeState.UP_TO_DATE if settled else state
 
 
 def _reaches(text: str | None, goal: Version) -> bool:
@@ -144,58 +213,92 @@ def _reaches(text: str | None, goal: Version) -> bool:
     )
 
 
-def _first_short(specs: tuple[str, ...], goal: Version) -> str | None:
-    comparable = (text for text in specs if versions.compare(text, goal.release) is not None)
-    return next((text for text in comparable if not _reaches(text, goal)), None)
+def _first_short(specs: Iterable[str], floors: Floors) -> str | None:
+    comparable = (text for text in specs if versions.compare(text, floors[0].release) is not None)
+    return next((text for text in comparable if not _reaches(text, _floor(text, floors))), None)
+
+
+def _floor(text: str | None, floors: Floors) -> Version:
+    return floor_for(parse_version(text), floors)
+
+
+def _applicable(facts: GateFacts, floors: Floors) -> Floors:
+    """With floors of both kinds, a distribution is held to its own, and other clusters to Kubernetes's."""
+    is_distribution = bool(facts.distribution_version or facts.distribution_target)
+    return tuple(floor for floor in floors if floor.is_kubernetes != is_distribution) or floors
+
+
+def _target(facts: GateFacts, floors: Floors) -> str | None:
+    return facts.target if floors[0].is_kubernetes else facts.distribution_target
 
 
 def _text(goal: Version) -> str:
     return goal.release + goal.suffix
 
 
-def is_asked(facts: GateFacts, goal: Version) -> bool:
-    return _reaches(facts.target if goal.is_kubernetes else facts.distribution_target, goal)
+def next_floor(facts: GateFacts, *floors: Version) -> Version:
+    """The floor that applies to the cluster's target, or else to the newest version that it runs."""
+    floors = _applicable(facts, floors)
+    return _floor(_target(facts, floors) or versions.highest(_running(facts, floors)), floors)
 
 
-def verdict_on(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement:
-    """Done needs proof. It says nothing of the source's age, which the caller must also check."""
+def is_asked(facts: GateFacts, *floors: Version) -> bool:
+    return _reaches(_target(facts, _applicable(facts, floors)), next_floor(facts, *floors))
+
+
+def verdict_on(facts: GateFacts, state: UpgradeState, *floors: Version) -> Judgement:
+    """The part of `judge` that is about versions."""
+    floors = _applicable(facts, floors)
     if state is UpgradeState.DELETING:
         return Judgement(Verdict.SKIPPED, "It is being deleted")
     if state is UpgradeState.PROVISIONING:
-        return _while_provisioning(facts, goal)
-    if behind := _why_behind(facts, goal):
+        return _while_provisioning(facts, floors)
+    if behind := _why_behind(facts, floors):
         return Judgement(Verdict.NOT_DONE, behind)
-    return _doubt(facts, state, goal) or Judgement(Verdict.DONE, f"Everything runs {_text(goal)} or newer")
+    if doubt := _doubt(facts, state, floors):
+        return doubt
+    return Judgement(
+        Verdict.DONE, f"Everything runs {_text(_floor(_running(facts, floors)[0], floors))} or newer"
+    )
 
 
-def _while_provisioning(facts: GateFacts, goal: Version) -> Judgement:
+def _while_provisioning(facts: GateFacts, floors: Floors) -> Judgement:
     # A cluster that has been moved or restored looks new for a while, old Machines and all.
-    if behind := _first_short(facts.declared, goal):
+    if behind := _first_short(facts.declared, floors):
         return Judgement(Verdict.NOT_DONE, f"It is being created, with a part at {behind}")
-    target = facts.target if goal.is_kubernetes else facts.distribution_target
-    verdict = Verdict.SKIPPED if is_asked(facts, goal) else Verdict.NOT_DONE if target else Verdict.UNKNOWN
+    target = _target(facts, floors)
+    verdict = Verdict.SKIPPED if is_asked(facts, *floors) else Verdict.NOT_DONE if target else Verdict.UNKNOWN
     return Judgement(verdict, f"It is being created at {target or 'an unknown version'}")
 
 
-def _running(facts: GateFacts, goal: Version) -> tuple[str, ...]:
-    return facts.running if goal.is_kubernetes else tuple(filter(None, (facts.distribution_version,)))
+def _running(facts: GateFacts, floors: Floors) -> tuple[str, ...]:
+    return facts.running if floors[0].is_kubernetes else tuple(filter(None, (facts.distribution_version,)))
 
 
-def _why_behind(facts: GateFacts, goal: Version) -> str | None:
-    if behind := next((text for text in _running(facts, goal) if versions.is_older(text, _text(goal))), None):
-        return f"It still runs {behind}"
-    if behind := _first_short(
-        facts.unconfirmed if goal.is_kubernetes and not goal.suffix else facts.declared, goal
-    ):
+def _why_behind(facts: GateFacts, floors: Floors) -> str | None:
+    for text in _running(facts, floors):
+        if versions.is_older(text, _text(_floor(text, floors))):
+            return f"Part of it is taken to run {text}" if text in facts.trusted else f"It still runs {text}"
+    # A kubelet settles a Kubernetes release. Only specs tell a vendor's build or a distribution's version.
+    specs = (
+        *(text for text in facts.unconfirmed if _kubelet_tells(_floor(text, floors))),
+        *(text for text in facts.declared if not _kubelet_tells(_floor(text, floors))),
+    )
+    if behind := _first_short(specs, floors):
         return f"Part of it is still declared at {behind}"
     return "Its upgrade has not finished" if facts.open_upgrade else None
 
 
-def _doubt(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement | None:
+def _kubelet_tells(floor: Version) -> bool:
+    return floor.is_kubernetes and not floor.suffix
+
+
+def _doubt(facts: GateFacts, state: UpgradeState, floors: Floors) -> Judgement | None:
     """What keeps a cluster with nothing known to be behind from being Done."""
-    if not (running := _running(facts, goal)):
-        kind = "Kubernetes" if goal.is_kubernetes else "distribution"
+    if not (running := _running(facts, floors)):
+        kind = "Kubernetes" if floors[0].is_kubernetes else "distribution"
         return _unknown(f"It reports no running {kind} version", *facts.unconfirmable)
+    goal = _floor(running[0], floors)
     if not facts.whole or (goal.is_kubernetes and not facts.control_plane):
         return _unknown("Part of it reports no running version, or could not be read", *facts.unconfirmable)
     # Majors can belong to different products, so a higher major proves nothing.
@@ -209,9 +312,10 @@ def _doubt(facts: GateFacts, state: UpgradeState, goal: Version) -> Judgement | 
             f"Its control plane runs {running[0]}; nothing confirms the rest", *facts.unconfirmable
         )
     for text in running:
-        if _is_too_vague(text, goal):
+        floor = _floor(text, floors)
+        if _is_too_vague(text, floor) and text not in facts.trusted:
             return _unknown(f"It reports only {text}, with no patch", facts.unconfirmable_patch)
-        if goal.suffix and not facts.declared and versions.compare(text, _text(goal)) == 0:
+        if floor.suffix and not facts.declared and versions.compare(text, _text(floor)) == 0:
             return Judgement(Verdict.UNKNOWN, "No spec says which build it runs")
     return None
 
@@ -225,12 +329,12 @@ def _is_too_vague(text: str, goal: Version) -> bool:
     return version is not None and version.patch is None and bool(goal.patch) and version[:2] == goal[:2]
 
 
-def position(facts: GateFacts, state: UpgradeState, goal: Version) -> Position:
-    verdict = verdict_on(facts, state, goal).verdict
+def position(facts: GateFacts, state: UpgradeState, *floors: Version) -> Position:
+    verdict = verdict_on(facts, state, *floors).verdict
     if verdict in (Verdict.DONE, Verdict.SKIPPED):
         return Position(verdict)
-    if is_asked(facts, goal) and state in _POSITIONS:
-        return _POSITIONS[state]
-    if verdict is Verdict.UNKNOWN or (is_asked(facts, goal) and state is UpgradeState.UNKNOWN):
+    if is_asked(facts, *floors) and state in UPGRADE_POSITIONS:
+        return UPGRADE_POSITIONS[state]
+    if verdict is Verdict.UNKNOWN or (is_asked(facts, *floors) and state is UpgradeState.UNKNOWN):
         return Position.UNKNOWN
     return Position.NOT_ASKED

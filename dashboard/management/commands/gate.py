@@ -12,25 +12,43 @@ from django.core.management import CommandError
 from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import argument, duration_argument
 from collector.messages import one_line
+from collector.rules.goals.goal import KEYS, Goal, GoalError, parse_goal
 from dashboard.api.gate_client import Answer, BadQuestion, Cluster, NoAnswer, TurnedAway, ask, dashboard_url
 from dashboard.queries.answers import GateVerdict
-from dashboard.queries.filters import read_version
 from dashboard.queries.selectors import Selector, all_of, parse_selector
 
 DONE, NOT_DONE, CANNOT_TELL = 0, 1, 3
 CLUSTERS_SHOWN = 20
 _EXIT_CODES: dict[str, int] = {GateVerdict.DONE: DONE, GateVerdict.NOT_DONE: NOT_DONE}
+_GOAL_FLAGS = {
+    "toClass": ("CLASS", "this ClusterClass is applied, and no rollout is open"),
+    "runtime": ("RUNTIME", "a floor for the container runtime, such as containerd://2.1.4 (repeatable)"),
+    "osImage": ("TEXT", "every Machine's OS image contains this text (repeatable: any will do)"),
+    "createdAfter": ("TIME", "every Machine was made after this time"),
+}
 
 
 class Command(ProductCommand):
     help = (
-        "Ask a dashboard whether every matching cluster is confirmed at a version. Exits 0 if so, "
+        "Ask a dashboard whether every matching cluster is confirmed to meet a goal. Exits 0 if so, "
         "1 if not, and 3 if it cannot tell. Sends CAPISCOPE_TOKEN, if that is set."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("goal", metavar="VERSION", type=argument(read_version), help="such as v1.34 or v1.34.1")
+        add(
+            "floors",
+            metavar="VERSION",
+            nargs="*",
+            help="such as v1.34, or a floor for each minor: v1.35.8 v1.36.5",
+        )
+        for key, (metavar, help_text) in _GOAL_FLAGS.items():
+            add(KEYS[key].flag, dest=key, metavar=metavar, action="append", default=[], help=help_text)
+        add(
+            "--accept-unconfirmed",
+            action="store_true",
+            help="judge a version that can never be reported by its spec, or else by its control plane",
+        )
         add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
         add(
             "-l",
@@ -63,7 +81,7 @@ class Command(ProductCommand):
             # An unset shell variable would otherwise widen the question to the whole fleet.
             raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
         query |= {
-            "version": options["goal"].release + options["goal"].suffix,
+            **_goal(options).query,
             "selector": self._selector(options["selector"]).text,
             "limit": CLUSTERS_SHOWN,
         }
@@ -127,6 +145,14 @@ class Command(ProductCommand):
             time.sleep(max(0, min(every.total_seconds(), deadline - time.monotonic())))
 
 
+def _goal(options: dict[str, Any]) -> Goal:
+    texts = {key: options[key] for key in _GOAL_FLAGS} | {"version": options["floors"]}
+    try:
+        return parse_goal(texts | {"acceptUnconfirmed": [str(options["accept_unconfirmed"])]})
+    except GoalError as error:
+        raise CommandError(one_line(f"{KEYS[error.key].flag}: {error}"), returncode=USAGE_ERROR) from None
+
+
 def _token() -> str | None:
     token = os.environ.get("CAPISCOPE_TOKEN", "").strip()
     if not re.fullmatch("[!-~]*", token):
@@ -142,19 +168,37 @@ def _progress(answer: Answer) -> str:
 
 
 def _describe(cluster: Cluster) -> str:
-    upgrade = cluster.upgrade
+    at_rest = cluster.upgrade.state in ("UpToDate", "Drifted", "Unknown")
+    upgrade = cluster.rollout if cluster.rollout and at_rest else cluster.upgrade
     percent = "" if upgrade.percent is None else f" {upgrade.percent}%"
     cause = "".join(f" {wait.reason}: {wait.message}" for wait in upgrade.waiting_on[:1])
     place = f"{cluster.namespace}/{cluster.name} on {cluster.source}"
     return one_line(f"{place} ({upgrade.state}{percent}). {cluster.reason}.{cause}")
 
 
+def _machines(cluster: Cluster) -> str:
+    if not (machines := cluster.machines_in_the_way):
+        return ""
+    named = ", ".join(f"{machine.name} ({machine.value or 'no value'})" for machine in machines)
+    more = cluster.machines_in_the_way_total - len(machines)
+    return " " + one_line(f"Machines: {named}{f' and {more} more' if more else ''}.")
+
+
 def _verdict_lines(answer: Answer) -> Iterator[str]:
     yield one_line(f"{answer.verdict}: {answer.reason}")
-    yield from (f"  {_describe(cluster)}" for cluster in answer.blocking)
+    for cluster in answer.blocking:
+        yield f"  {_describe(cluster)}{_machines(cluster)}"
     if more := answer.counted - answer.done - len(answer.blocking):
         yield f"  and {more} more"
     yield from (f"  Skipped: {_describe(cluster)}" for cluster in answer.skipped)
+    for accepted in answer.accepted:
+        for part in accepted.parts:
+            place = f"{accepted.namespace}/{accepted.name} on {accepted.source}"
+            yield "  " + one_line(
+                f"Accepted: {part.kind} {part.name} of {place}, at {part.version}. {part.reason}."
+            )
+    if more := answer.accepted_total - len(answer.accepted):
+        yield f"  and parts of {more} more"
     yield from (f"  {one_line(d.message)}" for d in answer.missing_sources if d.message not in answer.reason)
     for source, namespaces in answer.scope.source_namespaces.items():
         yield one_line(

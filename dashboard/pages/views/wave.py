@@ -1,7 +1,8 @@
-"""One version on many clusters: the gate's verdict, and what stands in the way."""
+"""One goal on many clusters: the gate's verdict, and what stands in the way."""
 
 import shlex
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -13,14 +14,16 @@ from dashboard.pages import bars
 from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.charts import Chart, share_chart
 from dashboard.pages.filter_bar import filter_bar
-from dashboard.pages.links import changed, given
+from dashboard.pages.links import changed, given, with_query
 from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import totals
 from dashboard.queries import wave as waves
-from dashboard.queries.answers import Wave
+from dashboard.queries.answers import Wave, WaveCluster
 from dashboard.queries.parameters import (
+    ACCEPT_UNCONFIRMED,
     GATE,
     GOAL,
+    GOALS,
     NAME,
     NAMESPACE,
     PAGING,
@@ -28,6 +31,7 @@ from dashboard.queries.parameters import (
     SEARCH,
     SELECTOR,
     SOURCE,
+    TIME,
     WAVE,
 )
 
@@ -43,27 +47,48 @@ class Tile(NamedTuple):
     chosen: bool
 
 
+class GoalField(NamedTuple):
+    name: str
+    label: str
+    value: str
+    placeholder: str
+    error: str | None
+
+
 def wave(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**WAVE, **PAGING}, "wave")
     menus = totals.menu_options(page.fleet, WAVE)
     versions = menus[GOAL.name]
     newest = parse_version(versions[0]) if versions else None
-    if newest and "version" not in request.GET and not is_refresh(request):
+    has_goal = any(GOALS[name].is_goal for name in GOALS.keys() & request.GET.keys())
+    if newest and not has_goal and not is_refresh(request):
         return redirect(changed(request, version=newest.line))
-    bar = filter_bar(request, page.form, menus, first=[GOAL, SELECTOR], last=[SEARCH])
+    bar = filter_bar(request, page.form, menus, first=[SELECTOR], last=[SEARCH])
+    # The goal has controls of its own, and clearing the filters leaves it alone.
+    extras = [extra for extra in bar.extras if extra.name != ACCEPT_UNCONFIRMED.name]
+    narrowing = given(request, WAVE.keys() - GOALS.keys() - TIME.keys())
+    bar = bar._replace(
+        extras=extras, clear=changed(request, **dict.fromkeys(narrowing)) if narrowing else None
+    )
     suggestions = [newest._replace(minor=newest.minor + 1).line, *versions] if newest else []
+    form: dict[str, Any] = {
+        "bar": bar,
+        "suggestions": suggestions,
+        "goal_fields": list(_goal_fields(page)),
+        "accepts_unconfirmed": page.filters[ACCEPT_UNCONFIRMED] == "true",
+    }
     # With a filter left out, the verdict would be about other clusters than the reader means.
     if page.unknown or page.form.errors.keys() & GATE.keys():
         faulty = page.errors | page.unknown
-        return page.render("wave/unasked.html", "Wave", bar=bar, suggestions=suggestions, faulty=faulty)
+        return page.render("wave/unasked.html", "Wave", faulty=faulty, **form)
 
     answer = waves.wave(page.fleet, page.filters)
     tiles = [_tile(page, answer, Position(each.value)) for each in in_display_order(Position)]
     return page.render(
         "wave/page.html",
-        f"Wave to {answer.version}",
-        bar=bar,
-        suggestions=suggestions,
+        f"Wave to {answer.goal.title}",
+        **form,
+        rows=[(cluster, _machines_url(page, cluster)) for cluster in answer.items],
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
@@ -80,13 +105,28 @@ def wave(request: HttpRequest) -> HttpResponse:
         stalls=[
             (stall, _listing(request, position="Stalled", cause=stall.reason)) for stall in answer.stalls
         ],
-        not_asked=answer.positions[Position.NOT_ASKED],
+        not_asked=answer.ready or answer.blockers,
         ready_url=_listing(request, ready="true"),
         blockers=[(total, _listing(request, blocker=total.reason)) for total in answer.blockers],
         chart=_chart(answer),
         command=_gate_command(page, answer),
         pager=page.pager(answer.total),
     )
+
+
+def _goal_fields(page: PageRequest) -> Iterator[GoalField]:
+    """Floors share one field. An OS image can hold spaces, so each has its own."""
+    query = given(page.request, GOALS)
+    for name, parameter in GOALS.items():
+        texts = query.get(name, [""])
+        values = [" ".join(texts)] if name in ("version", "runtime") else texts
+        for value in values if parameter.is_goal else ():
+            yield GoalField(name, parameter.label, value, parameter.placeholder, page.errors.get(name))
+
+
+def _machines_url(page: PageRequest, cluster: WaveCluster) -> str:
+    query = {"source": cluster.source, "namespace": cluster.namespace, "name": cluster.name}
+    return with_query(reverse("machines"), query | {"at": page.filters.at})
 
 
 def _listing(request: HttpRequest, **only: str | None) -> str:
@@ -108,10 +148,10 @@ def _chart(answer: Wave) -> Chart | None:
 
 def _gate_command(page: PageRequest, answer: Wave) -> str | None:
     """None if the command has no flag for a filter in use, and so would judge other clusters."""
-    if given(page.request, GATE).keys() - {"version", "selector", *(flag.name for flag in _GATE_FLAGS)}:
+    if given(page.request, GATE).keys() - {*GOALS, "selector", *(flag.name for flag in _GATE_FLAGS)}:
         return None
     url = page.request.build_absolute_uri(reverse("fleet")).rstrip("/")
-    words = ["capiscope", "gate", answer.version, "--url", url]
+    words = ["capiscope", "gate", *answer.goal.flags, "--url", url]
     if answer.scope.selector:
         words += ["-l", answer.scope.selector]
     return shlex.join(

@@ -53,8 +53,8 @@ def state(objects):
     return " ".join((report.upgrade.state, *sorted(undated_codes(report))))
 
 
-def gate(objects, goal):
-    report = judged(objects, SOON)
+def gate(objects, goal, minute=SOON):
+    report = judged(objects, minute)
     facts = gate_facts_of(report, open_upgrade=report.upgrade.state in WORKING_STATES)
     return verdict_on(facts, report.upgrade.state, parse_version(goal))
 
@@ -284,7 +284,7 @@ def test_with_no_version_in_the_spec_what_runs_is_the_target(kubelet, expected, 
     ],
 )
 def test_the_gate_says_what_can_never_be_confirmed(objects, goal, words):
-    verdict, reason = gate(objects, goal)
+    verdict, reason = gate(objects, goal, minute=0)
     assert (verdict, words in reason) == ("Unknown", True)
     assert words in judged(objects).parts[-1].unconfirmable
 

@@ -35,7 +35,7 @@ def finish(source, *more):
         ({"namespace": ["apps", "aps"]}, "No cluster is in the namespace aps. Did you mean apps?"),
         ({"class": ["standard", "standrd"]}, "No cluster uses the class standrd. Did you mean standard?"),
         ({"provider": ["kubeadm", "kubadm"]}, "No cluster has the provider kubadm. Did you mean Kubeadm?"),
-        ({"source": ["eu", "us"]}, "No cluster that matches the rest of the question is on the source us."),
+        ({"source": ["eu", "us"]}, "No cluster is on the source us."),
         (
             {"name": ["shop", "blog"], "selector": "env=prod"},
             "No cluster that matches the rest of the question is named blog.",
@@ -134,7 +134,7 @@ def test_a_namespace_that_is_not_read_is_named(api):
 
 def test_warnings_say_nothing_of_what_a_reader_may_not_see(api):
     finish(claimed(namespaces=("apps", "hush")), *fleet_cluster("vault", NEW, namespace="hush"))
-    asked = {GOAL: parse_version(NEW), NAME: ("shop", "vault", "vaul"), NAMESPACE: ("apps", "hush", "hus")}
+    asked = {GOAL: (NEW,), NAME: ("shop", "vault", "vaul"), NAMESPACE: ("apps", "hush", "hus")}
     answer = wave.gate(Fleet(Scope(frozenset({Grant(None, "apps"), Grant(None, "b")}))), Filters(asked))
     assert answer.scope.source_namespaces == {"eu": ("apps",)}
     assert answer.warnings == (

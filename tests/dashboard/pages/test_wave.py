@@ -27,7 +27,7 @@ def test_with_no_version_the_wave_is_to_the_newest_minor_that_runs(client, clock
 
 
 def test_with_no_clusters_it_asks_for_a_version(visit):
-    assert "Name a target version" in visit("/wave").text
+    assert "Name a goal" in visit("/wave").text
 
 
 def test_it_gives_the_gates_verdict_the_positions_and_the_share_done(visit, fleet):

@@ -1,7 +1,6 @@
 import msgspec
 import pytest
 
-from collector.objects.version import parse_version
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.queries.addresses import Address
 from dashboard.queries.classes import class_history, get_class, list_classes
@@ -19,7 +18,7 @@ from tests.support.dumps import store
 pytestmark = pytest.mark.django_db
 
 LISTS = (list_clusters, list_classes, list_upgrades, list_rollouts, list_findings, summarise, gate, wave)
-WANTED = Filters({GOAL: parse_version(NEW)})
+WANTED = Filters({GOAL: (NEW,)})
 
 
 def fill(source, namespace, count):
