@@ -19,12 +19,13 @@ State = UpgradeState | RolloutState | Health
 
 _STATE_PANELS: dict[str, tuple[State, ...]] = {
     "Needs a look": (
-        *(UpgradeState.STALLED, UpgradeState.HELD, RolloutState.STALLED, RolloutState.HELD),
-        *(Health.UNAVAILABLE, Health.DEGRADED, UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
+        *(UpgradeState.STALLED, RolloutState.STALLED, Health.UNAVAILABLE),
+        *(UpgradeState.HELD, RolloutState.HELD, Health.DEGRADED),
+        *(UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
     ),
     "Moving": (
-        *(UpgradeState.UPGRADING, UpgradeState.PENDING, RolloutState.ROLLING, RolloutState.PENDING),
-        *(UpgradeState.PROVISIONING, UpgradeState.DELETING),
+        *(UpgradeState.UPGRADING, RolloutState.ROLLING, UpgradeState.PROVISIONING),
+        *(UpgradeState.PENDING, RolloutState.PENDING, UpgradeState.DELETING),
     ),
     "Settled": (UpgradeState.UP_TO_DATE,),
 }
