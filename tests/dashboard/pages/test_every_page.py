@@ -163,7 +163,7 @@ def test_every_page_can_be_seen_before_anything_was_recorded(visit):
         assert page.names == []
 
 
-@pytest.mark.parametrize("folder", (*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS))
+@pytest.mark.parametrize("folder", [*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS])
 def test_every_page_renders_what_real_controllers_wrote(visit, clock, folder):
     frames = recordings.frames(folder)
     for frame in frames[len(frames) // 2], frames[-1]:
