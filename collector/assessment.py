@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collector.objects.reading import Reading
 from collector.objects.records import SHARED_KEY, ClusterVersion, Malformed, Record
+from collector.objects.releases import Feed
 from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
 from collector.rules import versions
 from collector.rules.age import with_age
@@ -20,10 +21,12 @@ from collector.rules.version_totals import release_counts_of
 from collector.sources.spec import SourceSpec
 
 
-def assess_reading(spec: SourceSpec, reading: Reading, now: datetime) -> FleetReport:
+def assess_reading(
+    spec: SourceSpec, reading: Reading, now: datetime, feed: Feed | None = None
+) -> FleetReport:
     records, scope = reading.records, scope_of(reading)
     shared = (record for record in records if record.cluster_key == SHARED_KEY)
-    facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now)
+    facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now, feed or {})
     source = SourceReport(
         name=spec.name,
         state=SourceState.PARTIAL if reading.partial else SourceState.OK,

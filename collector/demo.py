@@ -7,10 +7,11 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from collector.config import Configuration, FleetSettings
+from collector.feed_reading import read_due_products
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.objects.reading import Reading
 from collector.sources import demo
-from collector.sources.demo import story
+from collector.sources.demo import releases, story
 from collector.sources.demo.replay import replay
 from collector.store import fleet_settings, leases
 from collector.store.publish import publish
@@ -22,7 +23,7 @@ RECENT, RECENT_STEP, OLDER_STEP = timedelta(hours=1), timedelta(minutes=2), time
 
 def configuration(start: datetime) -> Configuration:
     """What the demo has in place of a configuration file."""
-    return Configuration(demo.specs(start), FleetSettings())
+    return Configuration(demo.specs(start), FleetSettings(release_feed=releases.ADDRESS))
 
 
 def seed(now: datetime) -> Configuration:
@@ -31,6 +32,7 @@ def seed(now: datetime) -> Configuration:
     configured = configuration(start)
     with transaction.atomic():
         fleet_settings.store(configured.fleet)
+        read_due_products(now)
         for source in configure(configured.sources, now):
             site = story.site(source.name, start, start)
             next_poll = partial(_next_poll, source.name, start)

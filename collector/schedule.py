@@ -21,13 +21,18 @@ from collector.polling import backoff
 from collector.store import fleet_settings, pulse
 from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
-from collector.tasks import judge_due, poll_source, prune_history
+from collector.tasks import judge_due, poll_source, prune_history, read_release_feed
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 RELOAD_EVERY = timedelta(seconds=3)
-CHORES = {prune_history: timedelta(days=1), judge_due: timedelta(hours=1)}
+CHORES = {
+    prune_history: timedelta(days=1),
+    judge_due: timedelta(hours=1),
+    # The task reads only the products that are due.
+    read_release_feed: timedelta(minutes=30),
+}
 
 
 class Schedule:
@@ -71,6 +76,10 @@ class Schedule:
         fleet_settings.store(configuration.fleet)
         # New settings may judge an ingested source otherwise, and no poll would notice.
         self._chores_at[judge_due] = now
+        if configuration.fleet.release_feed:
+            self._chores_at[read_release_feed] = now
+        else:
+            self._chores_at.pop(read_release_feed, None)
         self._configuration = configuration
 
     def _send_due(self, now: datetime) -> None:
@@ -86,7 +95,7 @@ class Schedule:
             waiting = channel.queue_declare(QUEUE).message_count
             producer = app.amqp.Producer(broker)
             # While no worker takes them, the queue holds one round of tasks and no more.
-            room = max(0, len(self._source_ids) + len(CHORES) - waiting)
+            room = max(0, len(self._source_ids) + len(self._chores_at) - waiting)
             for task in chores[:room]:
                 task.apply_async(producer=producer)
                 self._chores_at[task] = now + CHORES[task]

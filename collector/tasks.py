@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from collector import polling
 from collector.celery import app
+from collector.feed_reading import read_due_products
 from collector.messages import database_trouble
 from collector.store.judging import judge_all_due
 from collector.store.leases import LeaseLost
@@ -34,6 +35,13 @@ def poll_source(source_id: int, after_lease: int) -> None:
 def judge_due() -> None:
     """For new rules and new dates, on the sources that no poll will bring up to them."""
     with _database_may_fail(), suppress(LeaseLost):
+        judge_all_due(timezone.now())
+
+
+@app.task(name="capiscope.feed")
+def read_release_feed() -> None:
+    with _database_may_fail(), suppress(LeaseLost):
+        read_due_products(timezone.now())
         judge_all_due(timezone.now())
 
 

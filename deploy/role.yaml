@@ -54,6 +54,16 @@ rules:
   - apiGroups: [clusterctl.cluster.x-k8s.io]
     resources: [providers]
     verbs: [get, list, watch]
+  - apiGroups: [operator.cluster.x-k8s.io]
+    resources:
+      - addonproviders
+      - bootstrapproviders
+      - controlplaneproviders
+      - coreproviders
+      - infrastructureproviders
+      - ipamproviders
+      - runtimeextensionproviders
+    verbs: [get, list, watch]
 ---
 apiVersion: v1
 kind: Namespace

@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.utils import timezone
 
 from collector import config, durations
 from collector.config import ConfigError, Configuration
+from collector.feed_reading import read_due_products
 from collector.management.base import USAGE_ERROR
 from collector.models import Source
 from collector.sources import kubeconfig
@@ -123,10 +125,11 @@ def configured_specs(options: Options) -> list[SourceSpec]:
     return configuration(options).sources
 
 
-def store_fleet_settings(options: Options) -> None:
+def apply_fleet_settings(options: Options) -> None:
     """For commands that run once. Without a configuration file, the stored settings stay."""
     if (file := config_file(options)) is not None:
         fleet_settings.store(config.load(file).fleet)
+        read_due_products(timezone.now())
 
 
 def _direct_specs(options: Options) -> list[SourceSpec]:

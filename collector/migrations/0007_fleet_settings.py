@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.TextField(unique=True)),
                 ("releases", models.JSONField(default=dict)),
+                ("generated_at", models.DateTimeField(null=True)),
                 ("error", models.TextField(default="")),
                 ("last_attempt_at", models.DateTimeField(null=True)),
                 ("last_success_at", models.DateTimeField(null=True)),

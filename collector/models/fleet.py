@@ -19,6 +19,8 @@ class FeedProduct(models.Model):
     name = models.TextField(unique=True)
     # The last good data: a `collector.objects.releases.Release` for each minor.
     releases = models.JSONField(default=dict)
+    # When the feed made that data. A folder can hold replies that are long out of date.
+    generated_at = models.DateTimeField(null=True)
     error = models.TextField(default="")
     last_attempt_at = models.DateTimeField(null=True)
     last_success_at = models.DateTimeField(null=True)

@@ -1,4 +1,4 @@
-"""ClusterClasses, the CRDs that their templates belong to, and the clusterctl inventory."""
+"""ClusterClasses, the CRDs that their templates belong to, and the installed providers."""
 
 from collections.abc import Iterator
 
@@ -63,3 +63,15 @@ def definition(item: Item) -> Definition | None:
 
 def provider(item: Item) -> Provider:
     return Provider(**item.base(cluster_name=""), type_=item.text("type"), version=item.text("version"))
+
+
+def operator_provider(item: Item) -> Provider:
+    """Neither the spec nor the conditions are kept: a container's settings or a URL can hold credentials."""
+    return Provider(
+        group=item.group,
+        kind=item.kind,
+        name=item.name_at("metadata.name"),
+        namespace=item.text("metadata.namespace") or "",
+        type_=item.kind,
+        version=item.text("status.installedVersion"),
+    )

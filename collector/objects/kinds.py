@@ -52,8 +52,20 @@ OPENSHIFT_KINDS = (
 # Read as metadata only.
 DEFINITIONS = kind_of("apiextensions.k8s.io", "CustomResourceDefinition", namespaced=False)
 INVENTORY = kind_of("clusterctl.cluster.x-k8s.io", "Provider")
+# The Cluster API Operator keeps no inventory. Its kinds, and what clusterctl puts before the names of each.
+OPERATOR = f"operator.{CAPI}"
+PROVIDER_PREFIXES = {
+    "CoreProvider": "",
+    "BootstrapProvider": "bootstrap-",
+    "ControlPlaneProvider": "control-plane-",
+    "InfrastructureProvider": "infrastructure-",
+    "AddonProvider": "addon-",
+    "IPAMProvider": "ipam-",
+    "RuntimeExtensionProvider": "runtime-extension-",
+}
+OPERATOR_KINDS = tuple(kind_of(OPERATOR, kind) for kind in PROVIDER_PREFIXES)
 # A source that refuses these is still wholly read.
-OPTIONAL_KINDS = (DEFINITIONS, INVENTORY)
+OPTIONAL_KINDS = (DEFINITIONS, INVENTORY, *OPERATOR_KINDS)
 
 # Read only while a Cluster has an EKS control plane.
 FARGATE_PROFILE = kind_of(INFRASTRUCTURE_GROUP, "AWSFargateProfile")

@@ -17,6 +17,7 @@ from collector.objects.kinds import (
     INVENTORY,
     LEGACY,
     MACHINE_API,
+    OPERATOR_KINDS,
     Kind,
 )
 from collector.objects.reading import Batch, Reading
@@ -33,6 +34,7 @@ _PARSERS: dict[tuple[str, str], Callable[[Item], Record | None]] = {
     (CAPI, "ClusterClass"): classes.cluster_class,
     (DEFINITIONS.group, DEFINITIONS.kind): classes.definition,
     (INVENTORY.group, INVENTORY.kind): classes.provider,
+    **{(kind.group, kind.kind): classes.operator_provider for kind in OPERATOR_KINDS},
     (FARGATE_PROFILE.group, FARGATE_PROFILE.kind): hidden_workers.worker_profile,
     (MACHINE_API, "Machine"): openshift.machine,
     (MACHINE_API, "MachineSet"): openshift.machine_set,

@@ -7,6 +7,7 @@ from collector.objects.common import Item, any_flag, reported_versions
 from collector.objects.hidden_workers import AUTOPILOT, FARGATE, ROSA_DEFAULT_POOLS, HiddenWorkers
 from collector.objects.kinds import CAPI, Kind, kind_of
 from collector.objects.records import Base, ControlPlane
+from collector.objects.releases import AKS, EKS, GKE
 from collector.objects.version import is_distribution
 
 CONTROL_PLANE_GROUP = f"controlplane.{CAPI}"
@@ -66,6 +67,8 @@ class ControlPlaneProvider(NamedTuple):
     machine_conditions: tuple[str, ...] = ()
     routine_hooks: tuple[str, ...] = ()
     hidden_workers: HiddenWorkers | None = None
+    # The release feed's product, for a cloud that has support dates of its own.
+    feed_product: str | None = None
 
     @property
     def upgrades_in_place(self) -> bool:
@@ -123,6 +126,7 @@ PROVIDERS = (
     ControlPlaneProvider("OCIManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False),
     ControlPlaneProvider(
         "AWSManagedControlPlane",
+        feed_product=EKS,
         has_machines=False,
         hidden_workers=FARGATE,
         echoes_patch=True,
@@ -145,15 +149,21 @@ PROVIDERS = (
     ControlPlaneProvider(
         "AzureManagedControlPlane",
         _INFRASTRUCTURE_GROUP,
+        feed_product=AKS,
         has_machines=False,
         auto_upgraded=("status.autoUpgradeVersion",),
     ),
     ControlPlaneProvider(
-        "AzureASOManagedControlPlane", _INFRASTRUCTURE_GROUP, has_machines=False, unready_while_updating=True
+        "AzureASOManagedControlPlane",
+        _INFRASTRUCTURE_GROUP,
+        feed_product=AKS,
+        has_machines=False,
+        unready_while_updating=True,
     ),
     ControlPlaneProvider(
         "GCPManagedControlPlane",
         _INFRASTRUCTURE_GROUP,
+        feed_product=GKE,
         has_machines=False,
         desired=("spec.version", "spec.controlPlaneVersion"),
         current=("status.version", "status.currentVersion"),
@@ -222,6 +232,10 @@ def is_control_plane_kind(group: str, kind: str) -> bool:
 def short_name(kind: str) -> str:
     """`AWS` for AWSCluster, `Kubeadm` for KubeadmControlPlane. VCluster is not cut to one letter."""
     return re.sub(r"(?<=..)(ManagedCluster|Cluster|ControlPlane)$", "", kind)
+
+
+# By the name that a control plane has among a cluster's `providers`.
+FEED_PRODUCTS = {short_name(row.kind): row.feed_product for row in PROVIDERS if row.feed_product}
 
 
 def control_plane(item: Item) -> ControlPlane:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from collector.objects.kinds import OPERATOR
+
 # Records with the same `Base.cluster_key` are judged together. These two keys name no Cluster.
 SHARED_KEY = "*"
 OPENSHIFT_KEY = "openshift"
@@ -90,7 +92,7 @@ class Base(Value, frozen=True, kw_only=True, tag=True):
     @property
     def cluster_key(self) -> str:
         """`namespace/cluster`. The cluster is empty for an object that does not say whose it is."""
-        if self.kind in ("ClusterClass", "CustomResourceDefinition", "Provider"):
+        if self.kind in ("ClusterClass", "CustomResourceDefinition", "Provider") or self.group == OPERATOR:
             return SHARED_KEY
         if self.kind == "Node" or self.group in OPENSHIFT_GROUPS:
             return OPENSHIFT_KEY
@@ -259,7 +261,7 @@ class Definition(Base, frozen=True, kw_only=True):
 
 
 class Provider(Base, frozen=True, kw_only=True):
-    """An entry of the clusterctl inventory."""
+    """An entry of the clusterctl inventory, or a provider object of the Cluster API Operator."""
 
     type_: str | None = None
     version: str | None = None

@@ -122,6 +122,16 @@ FINDING_CODES = {
         "After that date the Kubernetes project publishes no more security fixes for it.",
         "Plan the upgrade to the next minor.",
     ),
+    "ClusterAPIEndOfLife": Entry(
+        Severity.WARNING,
+        "The Cluster API project publishes no more fixes for that release, nor tests it with new Kubernetes.",
+        "Upgrade Cluster API and its providers on this management cluster, before its workload clusters.",
+    ),
+    "BehindLatestPatch": Entry(
+        Severity.INFO,
+        "Patch releases carry Kubernetes' security and bug fixes.",
+        "Take the latest patch with the next routine upgrade, once your provider offers it.",
+    ),
 }
 BROKEN_CLASS_CODES = ("ClassVariablesNotReady", "ClassRefsUnresolved", "ClassMissing")
 

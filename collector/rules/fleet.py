@@ -91,4 +91,4 @@ def assess_classes(facts: SourceFacts) -> Iterator[tuple[ClassReport, Clock]]:
 
 
 def assess_source(facts: SourceFacts, api_version: str | None) -> Management:
-    return assess_management(facts.inventory, facts.definitions.values(), api_version)
+    return assess_management(facts.inventory, facts.definitions.values(), api_version, facts.now)

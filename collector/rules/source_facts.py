@@ -8,9 +8,11 @@ from datetime import date, datetime, timedelta
 import msgspec
 
 from collector.objects.kinds import CAPI, LEGACY
+from collector.objects.providers import FEED_PRODUCTS
 from collector.objects.reading import Gap, Reading
 from collector.objects.records import Base, ClusterClass, Definition, Provider, Record
-from collector.rules.expiry import end_of_life_dates
+from collector.objects.releases import Feed
+from collector.rules.expiry import Support, support_of
 
 # What a cluster or class is known by. While these are unreadable, their last records stand in.
 _IDENTITY_KINDS = ("Cluster", "ClusterClass", "ClusterVersion", "Infrastructure")
@@ -68,8 +70,12 @@ class SourceFacts:
     classes: dict[tuple[str, str], ClusterClass | None]
     definitions: dict[str, Definition]
     inventory: list[Provider]
-    end_of_life: dict[str, date]
+    # By the feed's product of a cloud. None: for every other cluster.
+    support: dict[str | None, Support]
     stall_after: timedelta
+
+    def support_for(self, providers: Iterable[str]) -> Support:
+        return self.support[next(filter(None, map(FEED_PRODUCTS.get, providers)), None)]
 
     def hides(self, record: Base) -> bool:
         """Whether a stored record is too old to judge by, because its kind can no longer be read."""
@@ -83,6 +89,7 @@ def source_facts_of(
     stall_after: timedelta,
     read_at: datetime,
     now: datetime,
+    feed: Feed,
 ) -> SourceFacts:
     """`shared` are the source's records that belong to no one cluster, and `end_of_life` its own dates."""
     shared = list(shared)
@@ -98,6 +105,6 @@ def source_facts_of(
         },
         definitions={record.name: record for record in shared if isinstance(record, Definition)},
         inventory=[record for record in shared if isinstance(record, Provider)],
-        end_of_life=end_of_life_dates(end_of_life),
+        support={cloud: support_of(end_of_life, feed, cloud) for cloud in {None, *FEED_PRODUCTS.values()}},
         stall_after=stall_after,
     )

@@ -1,9 +1,11 @@
 """The fleet-wide part of the configuration. Whoever reads the file stores it, and all others load it."""
 
 import msgspec
+from django.db import transaction
 
 from collector.config import FleetSettings
 from collector.models import StoredSettings
+from collector.store import release_feed
 
 _ONLY_ROW = 1
 
@@ -13,11 +15,11 @@ def load() -> FleetSettings:
     return msgspec.convert(stored or {}, FleetSettings)
 
 
-def store(settings: FleetSettings) -> bool:
-    """Whether they differ from those that were stored."""
-    if settings == load():
-        return False
-    StoredSettings.objects.update_or_create(
-        pk=_ONLY_ROW, defaults={"settings": msgspec.to_builtins(settings)}
-    )
-    return True
+@transaction.atomic
+def store(settings: FleetSettings) -> None:
+    before = load()
+    if settings != before:
+        fields = {"settings": msgspec.to_builtins(settings)}
+        StoredSettings.objects.update_or_create(pk=_ONLY_ROW, defaults=fields)
+    if settings.release_feed != before.release_feed:
+        release_feed.follow(settings.release_feed)

@@ -13,11 +13,14 @@ from django.db.models import Q
 
 from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject
 from collector.objects.records import SHARED_KEY
+from collector.objects.releases import Feed
+from collector.reports import Management
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.history.timing import Poll
+from collector.rules.management import has_reached_end_of_life_since
 from collector.rules.source_facts import ReadScope, source_facts_of
 from collector.sources.spec import SourceSpec
-from collector.store import leases
+from collector.store import leases, release_feed, source_history
 from collector.store.objects import Delta
 from collector.store.snapshots import History
 
@@ -33,9 +36,9 @@ def _rules_digest() -> bytes:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
-def fingerprint(spec: SourceSpec) -> str:
-    """Of the rules, their data and the source's settings for them."""
-    settings = msgspec.json.encode((spec.stall_after, spec.end_of_life), order="sorted")
+def fingerprint(spec: SourceSpec, feed: Feed) -> str:
+    """Of the rules, their data, the release feed and the source's settings for them."""
+    settings = msgspec.json.encode((spec.stall_after, spec.end_of_life, feed), order="sorted")
     return hashlib.sha256(_rules_digest() + settings).hexdigest()[:16]
 
 
@@ -45,32 +48,42 @@ def stored_scope(source: Source) -> ReadScope | None:
 
 def judge_all_due(now: datetime) -> None:
     """Brings every source up to today's rules and date. One that is being polled is left to its poll."""
-    for listed in Source.objects.exclude(scope=None).only("settings", "judged_by"):
-        outdated = listed.judged_by != fingerprint(listed.spec) or _due(listed, now)
+    feed = release_feed.load()
+    for listed in Source.objects.exclude(scope=None).only("settings", "judged_by", "management"):
+        outdated = listed.judged_by != fingerprint(listed.spec, feed) or _due(listed, now)
         if outdated and (source := leases.claim(listed.pk, now)) and (scope := stored_scope(source)):
             try:
-                judge_stored(source, scope, now)
+                judge_stored(source, scope, now, feed)
             finally:
                 leases.release(source)
 
 
-def judge_stored(source: Source, scope: ReadScope, now: datetime) -> None:
+def judge_stored(source: Source, scope: ReadScope, now: datetime, feed: Feed) -> None:
     """Judges the records of the last reading again, under a lease. Past snapshots stay as they were."""
     if source.observed_at is None:
         return
     spec = source.spec
-    new_rules = source.judged_by != fingerprint(spec)
+    new_rules = source.judged_by != fingerprint(spec, feed)
     poll = Poll(source.observed_at, None, spec.stall_after, spec.fresh_for)
     history = History(source, poll, max(now, source.observed_at), new_rules)
-    _, fields = judge(history, Delta(source), scope, everything=new_rules or history.overtakes_a_judging)
+    _, fields = judge(
+        history, Delta(source), scope, feed, everything=new_rules or history.overtakes_a_judging
+    )
+    management = _management(source)
     with transaction.atomic():
         history.save()
         source.judged_at = history.at if history.ended or history.overtakes_a_judging else source.judged_at
-        leases.write(source, judged_by=fingerprint(spec), judged_at=source.judged_at, **fields)
+        leases.write(source, judged_by=fingerprint(spec, feed), judged_at=source.judged_at, **fields)
+        if "management" in fields and msgspec.convert(fields["management"], Management) != management:
+            source_history.record(source.pk, history.at)
+
+
+def _management(source: Source) -> Management:
+    return msgspec.convert(source.management, Management)
 
 
 def judge(
-    history: History, delta: Delta, scope: ReadScope, *, everything: bool
+    history: History, delta: Delta, scope: ReadScope, feed: Feed, *, everything: bool
 ) -> tuple[int, dict[str, object]]:
     """Judges the clusters that were touched or are due. Gives their number, and the source's new fields."""
     source = history.source
@@ -79,7 +92,7 @@ def judge(
         return 0, {}
     shared = delta.records({SHARED_KEY})
     facts = source_facts_of(
-        scope, shared, source.spec.end_of_life, source.spec.stall_after, history.poll.at, history.at
+        scope, shared, source.spec.end_of_life, source.spec.stall_after, history.poll.at, history.at, feed
     )
     if everything or SHARED_KEY in wanted:
         history.add_classes(assess_classes(facts), facts.classes)
@@ -92,10 +105,12 @@ def judge(
 
 
 def _due(source: Source, now: datetime) -> set[str]:
-    """The keys of the clusters, and of the classes, that would now be judged otherwise."""
+    """The keys of the clusters, and the shared key for a class or the source, that would now be judged otherwise."""
     due = Q(source=source, valid_to=None, recheck_at__lte=now)
     clusters = ClusterSnapshot.objects.filter(due).values_list("cluster_key", flat=True)
-    return {*clusters, SHARED_KEY} if ClassSnapshot.objects.filter(due).exists() else set(clusters)
+    if has_reached_end_of_life_since(_management(source), now) or ClassSnapshot.objects.filter(due).exists():
+        return {*clusters, SHARED_KEY}
+    return set(clusters)
 
 
 def _batches(delta: Delta, wanted: set[str] | None) -> Iterator[set[str]]:

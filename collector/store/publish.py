@@ -13,7 +13,7 @@ from collector.objects.records import Malformed, Record
 from collector.reports import SourceState
 from collector.rules.history.timing import Poll
 from collector.rules.source_facts import scope_of
-from collector.store import leases, source_history
+from collector.store import leases, release_feed, source_history
 from collector.store.judging import fingerprint, judge, judge_stored, stored_scope
 from collector.store.objects import Delta, decode, delta_of
 from collector.store.snapshots import History
@@ -32,15 +32,18 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
     # Clocks differ and step back. History must not run backwards, but freshness goes by the true time.
     read_at, now = now, max(now, source.observed_at or now)
     spec, scope = source.spec, scope_of(reading, source.spec.reach)
+    feed = release_feed.load()
     # New rules go first and alone, so that what differs afterwards has really changed in the clusters.
-    if source.judged_by != fingerprint(spec):
-        judge_stored(source, stored_scope(source) or scope, now)
+    if source.judged_by != fingerprint(spec, feed):
+        judge_stored(source, stored_scope(source) or scope, now, feed)
     same_scope = scope == stored_scope(source)
     delta = delta_of(source, reading, now, same_scope=same_scope)
     history = History(source, Poll(now, source.observed_at, spec.stall_after, source.fresh_for), now)
     if missed := history.poll.missed:
         history.miss_polls(missed)
-    assessed, fields = judge(history, delta, scope, everything=not same_scope or history.overtakes_a_judging)
+    assessed, fields = judge(
+        history, delta, scope, feed, everything=not same_scope or history.overtakes_a_judging
+    )
     state = SourceState.PARTIAL if reading.partial else SourceState.OK
     if not reading.partial:
         fields["last_success_at"] = read_at
@@ -56,7 +59,7 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
             unread_kinds=msgspec.to_builtins(source_history.unread_kinds(source, reading.gaps)),
             cursors=reading.cursors,
             scope=msgspec.to_builtins(scope),
-            judged_by=fingerprint(spec),
+            judged_by=fingerprint(spec, feed),
             judged_at=None,
             observed_at=now,
             last_poll_at=read_at,

@@ -122,7 +122,9 @@ class History:
         self._keep_records(Rollout, rollout, rolled)
         report = rolled.report
         support = end_of_life_codes(
-            running_minors(report.control_plane, report.workers), facts.end_of_life, clock
+            running_minors(report.control_plane, report.workers),
+            facts.support_for(report.providers).last_days,
+            clock,
         )
         # A stalled rollback has no record, and is unfinished all the same.
         unfinished = tracked.open is not None or report.upgrade.state is UpgradeState.STALLED

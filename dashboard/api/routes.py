@@ -23,6 +23,7 @@ from dashboard.queries import (
     clusters,
     findings,
     machines,
+    management,
     parameters,
     records,
     totals,
@@ -68,11 +69,6 @@ class Route:
     @property
     def parameters(self) -> Parameters:
         return {**self.filters, **(PAGING if self.paged else {})}
-
-
-def _sources(fleet: Fleet, chosen: Filters) -> Page[SourceReport]:
-    sources = fleet.existing_sources(chosen)
-    return Page(items=tuple(sources[chosen.window]), total=len(sources))
 
 
 def _findings_csv(items: Iterable[answers.FleetFinding]) -> str:
@@ -166,9 +162,9 @@ ROUTES = (
     Route(
         "sources",
         "sources",
-        "Management clusters, and how their last polls went",
-        _sources,
-        Page[SourceReport],
+        "Management clusters: how their last polls went, their providers, and the release feed",
+        management.list_sources,
+        management.Sources,
         parameters.SOURCES,
         csv=export.sources_csv,
         outlasts_pruning=True,

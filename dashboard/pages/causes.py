@@ -26,9 +26,10 @@ class Reason(NamedTuple):
 
 
 def reasons_of(cluster: ClusterBase) -> list[Reason]:
-    """The most telling first. A finding below Error is given only if nothing else is wrong."""
+    """The most telling first. A Warning is given only if nothing else is wrong, and an Info never."""
+    findings = (found for found in cluster.findings if found.severity is not Severity.INFO)
     # End of life is true of whole minors, so any other finding says more about this cluster.
-    particular_first = sorted(cluster.findings, key=lambda found: found.code.startswith("EndOfLife"))
+    particular_first = sorted(findings, key=lambda found: found.code.startswith("EndOfLife"))
     return list(_serious_reasons(cluster)) or [Reason(words(f.code), f.message) for f in particular_first[:1]]
 
 

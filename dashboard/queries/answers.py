@@ -56,7 +56,7 @@ class VersionTotal(Report, frozen=True, kw_only=True):
 
 
 class MinorTotal(VersionTotal, frozen=True, kw_only=True):
-    # The Kubernetes project's date. The two counts also heed each source's own.
+    # The Kubernetes project's date. The two counts also heed each source's own, and each cloud's.
     end_of_life: date | None
     end_of_life_clusters: int
     end_of_life_soon_clusters: int

@@ -34,6 +34,7 @@ from dashboard.queries.totals import decode_release_counts
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
 _ERROR_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.ERROR]
+_WARNING_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.WARNING]
 _STALLED = Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED)
 _BY_URGENCY = (
     _STALLED,
@@ -52,7 +53,7 @@ _BY_ATTENTION = (
     _HAS_FINDINGS & has_tag("findings", _ERROR_CODES),
     Q(health=Health.DEGRADED) & _SETTLED,
     *_BY_URGENCY,
-    _HAS_FINDINGS,
+    _HAS_FINDINGS & has_tag("findings", _WARNING_CODES),
 )
 _SORT_KEYS: dict[str, Key] = {
     "attention": ranked(_BY_ATTENTION),

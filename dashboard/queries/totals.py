@@ -8,9 +8,10 @@ from django.db.models import Count
 
 from collector.objects.version import parse_version
 from collector.reports import Health, RolloutState, UpgradeState
-from collector.rules.expiry import end_of_life_dates
+from collector.rules.expiry import upstream_dates
 from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
+from collector.store import release_feed
 from collector.store.columns import split_tags
 from dashboard.queries.answers import DistributionTotal, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters, Parameters
@@ -51,7 +52,7 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
 
     clusters = _clusters_by_version(named)
     by_release, by_minor = _machines_by_version(by_counts)
-    dates = end_of_life_dates({})
+    dates = upstream_dates(release_feed.load())
 
     def counts(version: str | None, tally: Counter[str]) -> dict[str, int]:
         machines = {name: tally[name] for name in ("machines", "joining", "unconfirmed")}

@@ -37,7 +37,7 @@ def test_every_kind_that_the_first_role_lacks_may_be_refused():
     granted = {(*rule["apiGroups"], name) for rule in first_release_rules() for name in rule["resources"]}
     lacking = {kind for kind in READ - {*OPENSHIFT_KINDS} if (kind.group, kind.plural) not in granted}
 
-    assert lacking == {*ADDED_KINDS}
+    assert lacking - {*OPTIONAL_KINDS} == {*ADDED_KINDS}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/dumps.md"])

@@ -11,9 +11,9 @@ from collector.assessment import newest_time
 from collector.management.base import ProductCommand, prepare_database
 from collector.management.options import (
     add_config_option,
+    apply_fleet_settings,
     ingested_spec,
     name_argument,
-    store_fleet_settings,
     time_argument,
 )
 from collector.messages import one_line
@@ -59,7 +59,7 @@ class Command(ProductCommand):
         prepare_database()
         spec = ingested_spec(options["source"], options)
         sources.ingest(spec, reading, at)
-        store_fleet_settings(options)
+        apply_fleet_settings(options)
         # An end of life or an expiry may have come since the dump was made.
         judge_all_due(now)
         malformed = sorted(record.warning for record in records if isinstance(record, Malformed))

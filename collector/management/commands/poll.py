@@ -11,8 +11,8 @@ from collector.management.base import ProductCommand, prepare_database
 from collector.management.options import (
     add_interval_option,
     add_source_options,
+    apply_fleet_settings,
     source_specs,
-    store_fleet_settings,
 )
 from collector.models import Source
 from collector.reports import SourceState
@@ -31,7 +31,7 @@ class Command(ProductCommand):
         with threads.stoppable(128 + signal.SIGINT):
             prepare_database()
             sources = [register(spec) for spec in specs]
-            store_fleet_settings(options)
+            apply_fleet_settings(options)
             pool = ThreadPoolExecutor(threads.DEFAULT_CONCURRENCY)
             failed = 0
             for polled in pool.map(self._poll, sources):

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
@@ -16,12 +17,14 @@ from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import (
     Options,
     add_source_options,
+    configuration,
     names_sources,
     source_specs,
     time_argument,
 )
 from collector.messages import one_line
 from collector.objects.reading import SourceError
+from collector.objects.releases import PRODUCTS, Feed, FeedError
 from collector.reports import FleetReport, Management, Severity, SourceReport, SourceState
 from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
@@ -55,7 +58,7 @@ class Command(ProductCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            report = _of_dump(options) if options["paths"] else _of_live_sources(options)
+            report = _of_dump(options) if options["paths"] else _of_live_sources(options, self._feed)
         except (ConfigError, SourceError) as error:
             raise CommandError(str(error), returncode=CANNOT_TELL) from error
         if any(source.observed_at for source in report.sources):
@@ -73,6 +76,21 @@ class Command(ProductCommand):
         if options["fail_on"]:
             _check(report, options["fail_on"])
 
+    def _feed(self, options: Options) -> Feed:
+        """A product that cannot be read is a warning, since the bundled dates still apply."""
+        feed: Feed = {}
+        if (address := configuration(options).fleet.release_feed) is None:
+            return feed
+        # Imported on first use: most runs have no feed, and need no HTTP client.
+        from collector.sources import release_feed
+
+        for product in PRODUCTS:
+            try:
+                feed[product] = release_feed.read(address, product).releases
+            except FeedError as error:
+                self.stderr.write(one_line(f"warning: release feed, {product}: {error}"), str)
+        return feed
+
 
 def _of_dump(options: Options) -> FleetReport:
     if names_sources(options):
@@ -85,19 +103,19 @@ def _of_dump(options: Options) -> FleetReport:
     return assess_reading(DUMP, reading, options["at"] or newest_time(reading.records) or _now())
 
 
-def _of_live_sources(options: Options) -> FleetReport:
+def _of_live_sources(options: Options, read_feed: Callable[[Options], Feed]) -> FleetReport:
     if options["at"]:
         raise CommandError(
             "--at is for dumps: a live source can only be read as it is now. Give a path, or leave it out.",
             returncode=USAGE_ERROR,
         )
-    specs = source_specs(options)
+    specs, feed = source_specs(options), read_feed(options)
     # Imported on first use: the Kubernetes client takes a second to import, and dumps do not need it.
     from collector.sources import live
 
     def assess(spec: SourceSpec) -> FleetReport:
         try:
-            return assess_reading(spec, live.read(spec, b""), _now())
+            return assess_reading(spec, live.read(spec, b""), _now(), feed)
         except SourceError as error:
             return FleetReport(clusters=(), cluster_classes=(), sources=(_failed(spec, error),))
 

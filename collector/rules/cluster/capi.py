@@ -38,12 +38,13 @@ def cluster_facts(
         hidden = hidden_groups_of(objects, records)
         groups += hidden
         missing += map(as_missing, hidden)
+    providers = _providers(cluster, groups[0])
     return ClusterFacts(
         namespace=namespace,
         name=name,
         uid=_uid(cluster, records),
         record=cluster,
-        providers=_providers(cluster, groups[0]),
+        providers=providers,
         distribution=distribution,
         groups=groups,
         machines=[machine for group in groups for machine in group.machine_records],
@@ -54,7 +55,7 @@ def cluster_facts(
         confirmed=_is_confirmed(groups[0], distribution),
         work=upgrade_work(objects, groups, found_class.kubernetes_versions if found_class else ()),
         clock=clock,
-        end_of_life=source_facts.end_of_life,
+        support=source_facts.support_for(providers),
         stall_after=source_facts.stall_after,
         unseen_workers=_unseen_workers(objects) if established else 0,
         etcd_machines=tuple(objects.etcd_machines),

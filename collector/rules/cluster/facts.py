@@ -1,7 +1,7 @@
 """What is gathered about a cluster of any kind: its node groups, and the facts around them."""
 
 from collections import Counter
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from collector.reports import Activity, Bucket, ObjectRef, Side, VersionCount, W
 from collector.rules import versions
 from collector.rules.clock import Clock
 from collector.rules.cluster.ownership import ClusterObjects, MachineSet
+from collector.rules.expiry import Support
 
 # The oldest and the newest version that a node group runs.
 Span = tuple[Version, Version]
@@ -197,8 +198,7 @@ class ClusterFacts(Struct, frozen=True, kw_only=True):
     confirmed: bool
     work: UpgradeWork | None
     clock: Clock
-    # The last day of support, by minor.
-    end_of_life: dict[str, date]
+    support: Support
     # How long anything may start, leave or stand still.
     stall_after: timedelta
     # The replicas of worker groups that the Cluster lists, but that were not read.

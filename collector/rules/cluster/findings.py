@@ -184,14 +184,34 @@ def _near_end_of_life(facts: ClusterFacts) -> Cases:
     return _support(facts, "EndOfLifeSoon", "ends")
 
 
+def _running_versions(facts: ClusterFacts) -> list[Version]:
+    running = (found for group in facts.groups for found in map(versions.kubernetes, group.running) if found)
+    return sorted(running, key=lambda version: version.order)
+
+
 def _support(facts: ClusterFacts, code: str, verb: str) -> Cases:
-    running = {
-        found.line for group in facts.groups for found in map(versions.kubernetes, group.running) if found
-    }
-    dates = facts.end_of_life
-    codes = end_of_life_codes(sorted(running, key=versions.sort_key), dates, facts.clock)
-    if due := [f"{minor} (support {verb} on {dates[minor]})" for minor in codes if codes[minor] == code]:
+    def last_day(minor: str) -> str:
+        whose = f"{cloud}'s standard " if (cloud := facts.support.clouds.get(minor)) else ""
+        return f"{minor} ({whose}support {verb} on {facts.support.last_days[minor]})"
+
+    minors = dict.fromkeys(version.line for version in _running_versions(facts))
+    codes = end_of_life_codes(minors, facts.support.last_days, facts.clock)
+    if due := [last_day(minor) for minor in codes if codes[minor] == code]:
         yield ObjectRef("Cluster", facts.name), f"runs Kubernetes {listing(due)}"
+
+
+@finds("BehindLatestPatch")
+def _behind_latest_patch(facts: ClusterFacts) -> Cases:
+    """A distribution such as OpenShift ports fixes back, so its Kubernetes patch says little."""
+    if facts.distribution or not (latest := facts.support.latest_patches):
+        return
+    behind = {
+        f"{version.release} (the latest upstream patch is {latest[version.line]})": None
+        for version in _running_versions(facts)
+        if versions.is_older(version.release, latest.get(version.line))
+    }
+    if behind:
+        yield ObjectRef("Cluster", facts.name), f"runs Kubernetes {listing(list(behind))}"
 
 
 @finds("CertificatesExpiring", whole_message=True)

@@ -91,7 +91,7 @@ def openshift_facts(records: list[Record], source_facts: SourceFacts, clock: Clo
         confirmed=distribution.version == distribution.target_version and bool(groups[0].machines),
         work=_upgrade_work(cluster_version, groups, hosts) if cluster_version else None,
         clock=clock,
-        end_of_life=source_facts.end_of_life,
+        support=source_facts.support_for(()),
         stall_after=source_facts.stall_after,
         node_configs={
             host.machine.name: NodeConfig(host.node, pool)

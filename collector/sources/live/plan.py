@@ -6,11 +6,10 @@ from collector.objects.kinds import (
     ALL_KINDS,
     CAPI,
     CAPI_KINDS,
-    DEFINITIONS,
-    INVENTORY,
     LEGACY_KINDS,
     MACHINE_API,
     OPENSHIFT_KINDS,
+    OPTIONAL_KINDS,
     Kind,
     kind_of,
 )
@@ -51,7 +50,7 @@ class Plan:
         served = self.find_all([*CAPI_KINDS, *LEGACY_KINDS])
         if served and not namespaces:
             self._narrow_if_refused(Target(*served[0]), client.endpoint.namespace)
-        optional = self.find_all([DEFINITIONS, INVENTORY]) if served else []
+        optional = self.find_all(OPTIONAL_KINDS) if served else []
         # A tenant's namespaces on an OpenShift management cluster do not cover that cluster's own Machines.
         if not served or {None, MACHINE_API_NAMESPACE} & {*self._scopes}:
             machine_api = self.find_all(kind for kind in OPENSHIFT_KINDS if kind.group == MACHINE_API)
