@@ -74,7 +74,7 @@ def _deprecated_contracts(providers: Iterable[ProviderReport]) -> Iterator[Findi
 
 def _listed_release(installed: Version) -> _Release | None:
     """For a release older than the table, the first row gives bounds. Of a newer release nothing is known."""
-    if versions.is_older(installed.line, _FIRST_LISTED):
+    if installed.major == 0 or versions.is_older(installed.line, _FIRST_LISTED):
         return _RELEASES[_FIRST_LISTED]
     return _RELEASES.get(installed.line)
 
@@ -85,7 +85,7 @@ def _end_of_life(cluster_api_version: str | None, now: datetime) -> Iterator[Fin
         return
     if release.last_day and now.astimezone(UTC).date() > release.last_day:
         when = "on" if installed.line in _RELEASES else "before"
-        message = f"Cluster API {cluster_api_version} is installed, and its support ended {when} {release.last_day}."
+        message = f"Support for Cluster API {cluster_api_version} ended {when} {release.last_day}."
         yield finding(_END_OF_LIFE, ObjectRef("Provider", "cluster-api"), message)
 
 

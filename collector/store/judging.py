@@ -105,7 +105,7 @@ def judge(
 
 
 def _due(source: Source, now: datetime) -> set[str]:
-    """The keys of the clusters, and the shared key for a class or the source, that would now be judged otherwise."""
+    """The keys of what would now be judged otherwise. The shared key stands for classes and the source."""
     due = Q(source=source, valid_to=None, recheck_at__lte=now)
     clusters = ClusterSnapshot.objects.filter(due).values_list("cluster_key", flat=True)
     if has_reached_end_of_life_since(_management(source), now) or ClassSnapshot.objects.filter(due).exists():

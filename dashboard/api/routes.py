@@ -14,7 +14,6 @@ from collector.reports import (
     ClusterReport,
     ClusterSummary,
     RolloutRecord,
-    SourceReport,
     UpgradeRecord,
 )
 from dashboard.queries import (

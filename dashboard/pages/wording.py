@@ -72,7 +72,7 @@ def counted(count: int, noun: str) -> str:
 
 def words(name: str) -> str:
     """`DrainBlocked` as `Drain blocked`."""
-    return _WORD_START.sub(" ", name).capitalize()
+    return _WORD_START.sub(" ", name.replace("API", "Api")).capitalize().replace(" api ", " API ")
 
 
 def wait_title(reason: WaitReason) -> str:

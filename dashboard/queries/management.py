@@ -1,6 +1,7 @@
 """The sources, what is installed on them side by side, and how the release feed is doing."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -12,8 +13,8 @@ from collector.feed_reading import READ_EVERY
 from collector.models import FeedProduct, SourceSnapshot
 from collector.objects.releases import PRODUCTS
 from collector.reports import Management, ProviderReport, Report, SourceReport
-from collector.rules import versions
 from collector.store import fleet_settings
+from collector.store.columns import order_of
 from collector.store.load import SourceView
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
@@ -84,7 +85,7 @@ def provider_rows(fleet: Fleet, filters: Filters) -> tuple[ProviderRow, ...]:
     changes = _changes(views, fleet.now)
     rows = []
     for name, installed in _by_provider(views).items():
-        newest = versions.highest(provider.version for _, provider in (*in_use[name], *installed))
+        newest = _newest(provider.version for _, provider in (*in_use[name], *installed))
         rows.append(
             ProviderRow(
                 name=name,
@@ -94,6 +95,11 @@ def provider_rows(fleet: Fleet, filters: Filters) -> tuple[ProviderRow, ...]:
             )
         )
     return tuple(sorted(rows, key=lambda row: (row.type != "CoreProvider", row.name)))
+
+
+def _newest(texts: Iterable[str | None]) -> str | None:
+    """Not `versions.highest`, which takes major 1 for Kubernetes and keeps it apart from other majors."""
+    return max(filter(order_of, texts), key=order_of, default=None)
 
 
 def _by_provider(views: list[SourceView]) -> dict[str, list[tuple[SourceView, ProviderReport]]]:
@@ -108,11 +114,11 @@ def _installation(
     view: SourceView, provider: ProviderReport, newest: str | None, changes: _Changes
 ) -> Installation:
     changed_at, previous = changes.get((view.id, provider.name), (None, None))
-    order = versions.compare(provider.version, newest)
+    order = order_of(provider.version)
     return Installation(
         source=view.report.name,
         version=provider.version,
-        behind=None if order is None else order < 0,
+        behind=order < order_of(newest) if order else None,
         changed_at=changed_at if provider.version else None,
         previous_version=previous if provider.version else None,
     )
@@ -147,7 +153,7 @@ def release_feed_state(fleet: Fleet) -> ReleaseFeed | None:
         return None
     rows = FeedProduct.objects.defer("releases").order_by("pk")
     return ReleaseFeed(
-        address=address if fleet.scope.is_everything else None,
+        address=None if fleet.scope.is_limited else address,
         products=tuple(_product_state(row, fleet.now) for row in rows),
     )
 

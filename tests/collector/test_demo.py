@@ -13,6 +13,10 @@ from collector.sources.demo import story
 from collector.sources.demo.story import DAY, HOUR, MINUTE
 from collector.store import leases, load
 from collector.store.publish import publish
+from dashboard.access.scope import EVERYTHING
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.management import provider_rows
 from tests.support.verdicts import codes
 
 NOW = datetime(2026, 12, 25, 12, 0, 7, 250, tzinfo=UTC)
@@ -47,6 +51,14 @@ def test_seeding_stores_weeks_of_history_that_live_polls_carry_on():
 
     current = [load.stored_report(row) for row in ClusterSnapshot.objects.filter(valid_at(None))]
     assert [each.name for each in current if "NotReconciled" in codes(each)] == ["intranet-prod-fra"]
+
+    assert any("BehindLatestPatch" in codes(each) for each in current)
+    core = provider_rows(Fleet(EVERYTHING), Filters())[0]
+    assert [(each.source, each.behind, each.previous_version) for each in core.installed] == [
+        (story.CLOUD, False, "v1.13.4"),
+        (story.DATACENTER, True, None),
+        (story.EDGE, False, "v1.13.4"),
+    ]
 
     # Only the simulated outage looks like one.
     assert {record.source for record in records if record.missed_polls} == {story.EDGE}

@@ -141,3 +141,15 @@ def test_the_fleets_settings_are_stored_and_follow_the_file():
     files.append(Configuration([A]))
     sent(schedule, 10)
     assert fleet_settings.load() == FleetSettings()
+
+
+def test_the_feed_is_read_only_while_it_is_set_and_as_soon_as_it_changes():
+    files = [Configuration()]
+    schedule = Schedule(files[0], lambda: files[-1])
+
+    def reads_feed(address, seconds):
+        files.append(Configuration([], FleetSettings(release_feed=address)))
+        return "feed" in sent(schedule, seconds)
+
+    steps = [(None, 0), ("/a", 10), ("/a", 20), ("/b", 30), ("/b", 3600), (None, 7200)]
+    assert [reads_feed(*step) for step in steps] == [False, True, False, True, True, False]

@@ -21,6 +21,7 @@ def replay(
     # None stands for the classes and whatever else belongs to no cluster.
     moments: dict[Plan | None, set[datetime]] = {plan: life_of(plan).moments() for plan in site.plans}
     moments[None] = {at for plan in site.classes for at in (plan.flawed_at, *plan.edits) if at}
+    moments[None] |= {site.core_upgraded_at} if site.core_upgraded_at else set()
     changed: dict[datetime, list[Plan | None]] = defaultdict(list)
     for plan, times in moments.items():
         for poll in {since, *(min(next_poll(at), until) for at in times if since < at <= until)}:

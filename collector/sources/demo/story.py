@@ -219,6 +219,8 @@ def site(source: str, start: datetime, now: datetime) -> Site:
         classes=classes,
         plans=tuple(_plan(row, start) for row in rows),
         v1beta1=source == DATACENTER,
+        core_upgraded_at={CLOUD: start - 12 * DAY, EDGE: start - 5 * DAY}.get(source),
+        earlier_core="v1.13.4",
     )
 
 

@@ -30,6 +30,6 @@ def sources(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _cells(row: ProviderRow, sources: list[str]) -> list[Installation | None]:
+def _cells(row: ProviderRow, sources: list[str]) -> list[tuple[str, Installation | None]]:
     installed = {each.source: each for each in row.installed}
-    return [installed.get(source) for source in sources]
+    return [(source, installed.get(source)) for source in sources]

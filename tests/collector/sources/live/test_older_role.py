@@ -2,7 +2,7 @@
 
 import pytest
 
-from collector.objects.kinds import ADDED_KINDS, FARGATE_PROFILE
+from collector.objects.kinds import ADDED_KINDS, FARGATE_PROFILE, OPERATOR
 from tests.collector.sources.live.test_doctor import doctor
 from tests.support.live import CONTROL_PLANES, OLD, PolledSource, cluster, first_release_rules, new_object
 
@@ -72,3 +72,15 @@ def test_profiles_matter_only_where_they_are_served_and_an_eks_cluster_exists(se
     server.delete(eks)
     server.define(FARGATE_PROFILE, "v1beta2")
     assert (source.poll().state, source.report.warnings) == ("Ok", ())
+
+
+def test_the_operators_providers_may_be_refused(server, kubeconfig):
+    status = {"installedVersion": "v1.14.0"}
+    server.put([new_object(f"{OPERATOR}/v1alpha2", "CoreProvider", "team-a", "cluster-api", status=status)])
+    server.grant(first_release_rules())
+    source = PolledSource(server.kubeconfig(kubeconfig, "limited"))
+    assert (source.poll().state, source.report.management.cluster_api_version) == ("Ok", None)
+
+    server.apply_grants(doctor("--kubeconfig", kubeconfig)[2])
+    assert (source.poll().state, source.report.management.cluster_api_version) == ("Ok", "v1.14.0")
+    assert states(source) == {"shop": "UpToDate"}
