@@ -15,6 +15,7 @@ from collector.reports import Finding, Management, ObjectRef, ProviderReport
 from collector.rules import versions
 from collector.rules.finding_codes import finding, listing
 
+_CORE = "cluster-api"
 _END_OF_LIFE = "ClusterAPIEndOfLife"
 
 
@@ -85,8 +86,8 @@ def _end_of_life(cluster_api_version: str | None, now: datetime) -> Iterator[Fin
         return
     if release.last_day and now.astimezone(UTC).date() > release.last_day:
         when = "on" if installed.line in _RELEASES else "before"
-        message = f"Support for Cluster API {cluster_api_version} ended {when} {release.last_day}."
-        yield finding(_END_OF_LIFE, ObjectRef("Provider", "cluster-api"), message)
+        message = f"Support for {_CORE} {cluster_api_version} ended {when} {release.last_day}."
+        yield finding(_END_OF_LIFE, ObjectRef("Provider", _CORE), message)
 
 
 def has_reached_end_of_life_since(judged: Management, now: datetime) -> bool:

@@ -64,7 +64,8 @@ def products(client):
 
 @pytest.mark.parametrize("product", PRODUCTS)
 def test_the_replies_of_the_test_server_follow_the_published_schema(product):
-    api = yaml.safe_load(shared("public/endoflife-date/api_v1/openapi.yml").read_text())
+    # The first document is the front matter of the site generator.
+    *_, api = yaml.safe_load_all(shared("public/endoflife-date/api_v1/openapi.yml").read_text())
     schema = {"$ref": "#/components/schemas/ProductResponse", "components": api["components"]}
     validator = jsonschema_rs.validator_for(
         json.loads(json.dumps(schema, default=str)), validate_formats=True

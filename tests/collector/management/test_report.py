@@ -27,6 +27,7 @@ from tests.support.builders import (
 from tests.support.dumps import as_list, save
 from tests.support.needs import ROOT, program
 from tests.support.recordings import assess
+from tests.support.release_feed import reply
 from tests.support.servers import write_kubeconfig
 
 INFRA = f"infrastructure.{CAPI}"
@@ -149,6 +150,17 @@ def test_live_sources_are_reported_and_a_dead_one_costs_only_itself(report, api_
         code, out, err = report("--config", tmp_path / "config")
     assert (code, err.startswith("dead: "), "hunter2" in out + err) == (3, True, False)
     assert re.search(r"alive/team/shop +UpToDate.*Not read: dead\.", out, re.DOTALL)
+
+
+def test_a_configured_feed_is_used_and_its_info_fails_no_check(report, api_server, tmp_path):
+    api_server.put(classic("v1.99.1"))
+    (tmp_path / "kubernetes.json").write_bytes(reply("kubernetes", [("1.99", None, "1.99.2")]))
+    sources = [{"name": "live", "kubeconfig": str(api_server.kubeconfig(tmp_path / "kubeconfig"))}]
+    (tmp_path / "config").write_text(json.dumps({"sources": sources, "releaseFeed": "."}))
+
+    code, out, err = report("--config", tmp_path / "config", "--fail-on", "warning")
+
+    assert (code, "Info BehindLatestPatch" in out, "Cannot read amazon-eks.json" in err) == (0, True, True)
 
 
 def documented_commands():

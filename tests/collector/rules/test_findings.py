@@ -21,6 +21,7 @@ from tests.support.builders import (
     leaving,
     machine,
     managed,
+    resource,
     shop,
     stamp,
 )
@@ -28,6 +29,11 @@ from tests.support.needs import ROOT
 from tests.support.verdicts import codes, fleet, judged
 
 DAY = 24 * 60
+
+
+def cluster_api(version):
+    provider = resource(f"clusterctl.{CAPI}/v1alpha3", "Provider", "cluster-api")
+    return [provider | {"type": "CoreProvider", "version": version}]
 
 
 def at_rest(plane, kubelet):
@@ -96,11 +102,12 @@ CASES = {
         [definition("DevMachineTemplate", v1beta1="v1beta2")],
         [definition("DevMachineTemplate", v1beta1="v1beta1", v1beta2="v1beta1")],
     ),
+    "ClusterAPIEndOfLife": (cluster_api("v1.9.9"), cluster_api("v1.10.0")),
 }
 
 
-# NotReconciled takes two readings, and has its tests with the store's.
-ONE_READING = [code for code in FINDING_CODES if code != "NotReconciled"]
+# NotReconciled takes two readings, and BehindLatestPatch a release feed. They have their tests elsewhere.
+ONE_READING = [code for code in FINDING_CODES if code not in ("NotReconciled", "BehindLatestPatch")]
 
 
 def everywhere(objects):

@@ -53,7 +53,7 @@ def test_only_a_release_past_a_known_date_is_at_its_end_of_life(version, ended):
     found = fleet([*shop(), operated(version)]).sources[0].management.findings
 
     assert [each.message for each in found] == (
-        [f"Support for Cluster API {version} ended {ended}."] if ended else []
+        [f"Support for cluster-api {version} ended {ended}."] if ended else []
     )
 
 
