@@ -82,6 +82,7 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         "reason": lambda row: row.reason,
         "ready": lambda row: row.ready,
         "blockers": lambda row: "; ".join(f"{stop.reason}: {stop.message}" for stop in row.blockers),
+        "cautions": lambda row: "; ".join(f"{each.reason}: {each.message}" for each in row.cautions),
         **export.CLUSTER_ROLLOUT_COLUMNS,
     }
     return export.write_csv(columns, items)

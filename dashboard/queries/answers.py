@@ -20,7 +20,7 @@ from collector.reports import (
 )
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.machines import MachineInTheWay
-from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason
+from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason, Caution
 from collector.rules.goals.unconfirmed import AssumedPart
 from collector.rules.goals.verdict import Position, Verdict
 
@@ -167,6 +167,7 @@ class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
     # Null unless the cluster has yet to be asked for a version.
     ready: bool | None
     blockers: tuple[Blocker, ...]
+    cautions: tuple[Caution, ...]
     # The first few Machines that miss the goal, and how many do.
     machines_in_the_way: tuple[MachineInTheWay, ...] = ()
     machines_in_the_way_total: int = 0

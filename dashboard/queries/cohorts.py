@@ -15,7 +15,7 @@ from collector.objects.version import Version, parse_version
 from collector.reports import RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Subject, judge
-from collector.rules.goals.readiness import Blocker, blockers
+from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions
 from collector.rules.goals.verdict import GateFacts, Position, Verdict
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
@@ -49,6 +49,7 @@ class Cohort:
     blockers: tuple[Blocker, ...] | None = None
     assumed: bool = False
     open_upgrade: bool = False
+    cautions: tuple[Caution, ...] = ()
     snapshots: dict[Identity, int] = field(default_factory=dict)
 
     @property
@@ -152,4 +153,5 @@ def _judged(goal: Goal, stale: bool, too_old: str, cells: SubjectCells, cause: s
     if too_old and verdict is Verdict.DONE:
         return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old)
     stops = blockers(subject.facts, subject.state, version, stale=stale) if version else None
-    return Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade)
+    notes = cautions(subject.facts) if version else ()
+    return Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade, notes)

@@ -162,6 +162,7 @@ def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]
                 reason=cohort.reason,
                 ready=cohort.ready,
                 blockers=cohort.blockers or (),
+                cautions=cohort.cautions,
             )
             for snapshot, cohort in each
         )

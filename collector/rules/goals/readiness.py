@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from collector.objects.version import Version, parse_version
-from collector.reports import Health, Report, UpgradeState
+from collector.reports import Health, Report, RolloutState, UpgradeState
 from collector.rules import versions
 from collector.rules.cluster.findings import allowed_lag
 from collector.rules.finding_codes import BROKEN_CLASS_CODES, listing
@@ -19,17 +19,37 @@ class BlockerReason(StrEnum):
     PAUSED = "Paused"
     UNHEALTHY = "Unhealthy"
     UPGRADE_UNFINISHED = "UpgradeUnfinished"
+    ROLLOUT_STUCK = "RolloutStuck"
     PROVISIONING = "Provisioning"
     UNCONFIRMED = "Unconfirmed"
     SOURCE_STALE = "SourceStale"
 
 
+class CautionReason(StrEnum):
+    ROLLOUT_OPEN = "RolloutOpen"
+
+
+_STUCK = (RolloutState.HELD, RolloutState.STALLED)
 NOT_CHECKED = "Readiness does not check workloads for removed APIs, nor whether add-ons support the version."
 
 
 class Blocker(Report, frozen=True):
     reason: BlockerReason
     message: str
+
+
+class Caution(Report, frozen=True):
+    """Worth knowing before an upgrade, and no reason to wait."""
+
+    reason: CautionReason
+    message: str
+
+
+def cautions(facts: GateFacts) -> tuple[Caution, ...]:
+    if not facts.open_rollout or facts.rollout_state in _STUCK:
+        return ()
+    message = "A rollout is open, and an upgrade would replace its new Machines again"
+    return (Caution(CautionReason.ROLLOUT_OPEN, message),)
 
 
 def blockers(
@@ -62,6 +82,8 @@ def _state_blockers(facts: GateFacts, state: UpgradeState) -> Iterator[Blocker]:
         yield Blocker(BlockerReason.UNHEALTHY, "Its health is not known")
     if unfinished := _unfinished(facts, state):
         yield Blocker(BlockerReason.UPGRADE_UNFINISHED, unfinished)
+    if facts.rollout_state in _STUCK:
+        yield Blocker(BlockerReason.ROLLOUT_STUCK, f"Its rollout is {facts.rollout_state.lower()}")
     if state is UpgradeState.PROVISIONING:
         yield Blocker(BlockerReason.PROVISIONING, "Its control plane has not come up yet")
     elif not facts.whole:

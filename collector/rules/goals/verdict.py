@@ -7,7 +7,16 @@ from typing import NamedTuple
 import msgspec
 
 from collector.objects.version import Version, parse_version
-from collector.reports import Activity, ClassOffer, ClusterReport, Evidence, Health, Segment, UpgradeState
+from collector.reports import (
+    Activity,
+    ClassOffer,
+    ClusterReport,
+    Evidence,
+    Health,
+    RolloutState,
+    Segment,
+    UpgradeState,
+)
 from collector.rules import versions
 from collector.rules.finding_codes import BROKEN_CLASS_CODES
 from collector.rules.goals.machines import MachineFacts, machine_facts_of
@@ -53,6 +62,7 @@ class GateFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, g
     distribution_target: str | None = None
     open_upgrade: bool = False
     open_rollout: bool = False
+    rollout_state: RolloutState | None = None
     class_applied: bool | None = None
     paused: bool = False
     health: Health = Health.UNKNOWN
@@ -120,6 +130,7 @@ def gate_facts_of(report: ClusterReport, *, open_upgrade: bool) -> GateFacts:
         distribution_target=distribution.target_version if distribution else None,
         open_upgrade=open_upgrade,
         open_rollout=report.rollout is not None,
+        rollout_state=report.rollout.state if report.rollout else None,
         class_applied=report.class_applied,
         paused=report.paused,
         health=report.health,

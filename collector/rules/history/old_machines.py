@@ -23,6 +23,8 @@ class OldMachine(Report, frozen=True, kw_only=True):
     revision: str = ""
     # It is being deleted, or updated in place.
     moving: bool = False
+    # An OpenShift pool configures its Node.
+    in_pool: bool = False
 
 
 class Fates(NamedTuple):
@@ -42,6 +44,7 @@ def outdated_machines(facts: ClusterFacts, differences: Mapping[str, Differences
             created_at=machine.created_at,
             revision=_revision(facts, machine),
             moving=_is_moving(machine),
+            in_pool=machine.name in facts.node_configs,
         )
         for group in facts.groups
         for machine in group.machine_records
@@ -72,6 +75,8 @@ def follow(
             replaced += 1
         elif machine.work:
             released += 1
+        elif was.in_pool and differences[name] is None:
+            left[name] = was
         elif _may_be_outdated(facts, group, machine.record, differences[name]):
             left[name] = replace(was, moving=was.moving or _is_moving(machine.record))
         elif was.moving or _revision(facts, machine.record) != was.revision:
@@ -88,9 +93,7 @@ def _may_be_outdated(facts: ClusterFacts, group: NodeGroup, machine: Machine, fo
     unread = unreadable_kinds(facts.missing)
     if group.kind in unread or (group.kind == "MachineDeployment" and "MachineSet" in unread):
         return True
-    return found is None and bool(
-        machine.condition("UpToDate") or rolling_condition(group) or machine.name in facts.node_configs
-    )
+    return found is None and bool(machine.condition("UpToDate") or rolling_condition(group))
 
 
 def are_leftovers(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from collector.objects.records import ConfigPool
 from collector.reports import (
     ClassRef,
     ClusterReport,
@@ -41,6 +42,10 @@ class RolloutTracker(Timer, frozen=True, kw_only=True):
     # Machines that were replaced at no known time, and so say nothing about the pace.
     done_before: int = 0
 
+    @property
+    def replaced(self) -> int:
+        return self.record.machines or 0
+
 
 class TrackedRollout(NamedTuple):
     report: ClusterReport
@@ -67,7 +72,7 @@ def track_rollout(
 ) -> TrackedRollout:
     """`before` is the cluster's previous report, and `tracker` its open rollout."""
     rebased_from = _former_class(before, report)
-    if rebased_from and not report.class_applied and (report.class_applied is False or facts.unreadable):
+    if rebased_from and report.class_applied is False:
         report = replace(report, rebased_from=rebased_from)
     reading = _Reading(before, report, facts, differences, rebased_from)
     if facts.deleting:
@@ -98,9 +103,7 @@ def _is_unreadable(tracker: RolloutTracker, facts: ClusterFacts) -> bool:
             group.key in tracker.expected and group.unseen and not group.machines for group in facts.groups
         )
     )
-    pools_gone = any(
-        entry.unreadable and entry.kind in ("MachineConfigPool", "Node") for entry in facts.missing
-    )
+    pools_gone = not facts.node_configs and any(machine.in_pool for machine in tracker.old.values())
     return facts.unreadable or hides_everything(facts.missing) or machines_gone or pools_gone
 
 
@@ -166,7 +169,7 @@ def _replaced_before(groups: Groups, reading: _Reading, *, follows: bool) -> int
     earlier = {key_of(part): part.machines for part in reading.before.parts} if reading.before else {}
     for group in groups:
         others = [machine.record for machine in group.machines if not machine.work]
-        if group.kind == "MachineConfigPool" and group.record and group.record.kind == group.kind:
+        if isinstance(group.record, ConfigPool):
             count += sum(reading.differences.get(machine.name) == () for machine in others)
         elif follows:
             count += len(
@@ -197,7 +200,7 @@ def _carry_on(tracker: RolloutTracker, reading: _Reading, poll: Poll) -> Tracked
     record = replace(
         tracker.record,
         reasons=_reasons(tracker.record.reasons, reading),
-        machines=tracker.record.machines + fates.replaced,
+        machines=tracker.replaced + fates.replaced,
     )
     moved = fates.replaced > 0 or any(
         now.moving > tracker.old[name].moving for name, now in fates.left.items()
@@ -251,7 +254,7 @@ def _machines_done(tracker: RolloutTracker, short: dict[str, int]) -> int:
     """An old Machine is done with once it is gone and its replacement has a Node."""
     leaving = Counter(machine.group for machine in tracker.old.values() if machine.moving)
     lacking = sum(max(0, count - leaving[key]) for key, count in short.items())
-    return max(0, tracker.record.machines - lacking)
+    return max(0, tracker.replaced - lacking)
 
 
 def _advance(
@@ -274,12 +277,12 @@ def _advance(
     if moved:
         own = None if held else rollout.last_progress_at(facts, groups, reading.differences)
         progress_at = timing.time_of_progress(own, poll)
-    percent = min(99, 100 * _machines_done(tracker, short) // max(1, record.machines + len(tracker.old)))
+    percent = min(99, 100 * _machines_done(tracker, short) // max(1, tracker.replaced + len(tracker.old)))
     return replace(
         timing.advance(tracker, poll, progress_at, held=held),
         record=replace(record, percent=max(record.percent, percent)),
         arrived=arrived,
-        begun=tracker.begun or record.machines > 0 or rollout.has_begun(facts, groups, record.started_at),
+        begun=tracker.begun or tracker.replaced > 0 or rollout.has_begun(facts, groups, record.started_at),
     )
 
 
@@ -293,7 +296,7 @@ def _status(
         if key_of(part) in {group.key for group in groups} - {group.key for group in working}:
             waits += replacement_waits(report, part, short.get(key_of(part), 1))
     done = _machines_done(tracker, short)
-    left = record.machines + len(tracker.old) - done
+    left = tracker.replaced + len(tracker.old) - done
     pace = estimate(done - tracker.done_before, left, tracker.active_seconds, tracker.idle_since)
     state = RolloutState.ROLLING if tracker.begun else RolloutState.PENDING
     return RolloutStatus(

@@ -22,6 +22,7 @@ from tests.support.verdicts import judged
 
 UNBORN = {"initialization": {"controlPlaneInitialized": False}, "conditions": []}
 JUST_MADE = {"creationTimestamp": stamp(0)}
+OUTDATED = host(OLD, conditions=[condition("UpToDate", "False", message="* AWSMachine is not up-to-date")])
 MINDED = host(OLD, f"{OLD}+k0s", conditions=[condition("UpToDate", "False", "Updating")])
 
 
@@ -35,6 +36,7 @@ def by_extension():
 
 CASES = {
     "the next minor": (NEW, shop(), []),
+    "a stalled rollout": (NEW, shop(workers=[OUTDATED, OLD]), ["RolloutStuck"]),
     "a patch": ("v1.33.9", shop(), []),
     "two minors with no list": (NEWER, [*shop(), cluster_class()], ["JumpTooLarge"]),
     "two minors with no class": (NEWER, shop(topology=False), ["JumpTooLarge"]),

@@ -32,12 +32,10 @@ def periods(store):
 @pytest.fixture
 def stricter_rules(monkeypatch):
     """Call it to install rules under which every cluster is Degraded."""
-    assess = fleet.assess_cluster
+    assess = fleet.build_report
 
     def install():
-        monkeypatch.setattr(
-            fleet, "assess_cluster", lambda *given: replace(assess(*given), health="Degraded")
-        )
+        monkeypatch.setattr(fleet, "build_report", lambda *given: replace(assess(*given), health="Degraded"))
         monkeypatch.setattr(judging, "_rules_digest", lambda: b"stricter")
 
     return install
