@@ -106,7 +106,8 @@ def _own_word(machine: Machine, condition: Condition | None) -> Differences:
     # A deletion raises the generation, and changes no spec.
     if is_stale(condition, machine) and not machine.deleted_at:
         return None
-    if condition.status == "True":
+    # With no update in place under way, Updating only says that the kubelet differs from the spec.
+    if condition.status == "True" or condition.reason == "Updating":
         return ()
     lines = [line.strip(" *") for line in (condition.message or UNEXPLAINED).splitlines()]
     # With a kubelet that differs from the spec, the condition may have been False long before the rollout.

@@ -93,6 +93,12 @@ def test_the_message_of_up_to_date_gives_the_reasons(message, reasons):
     assert (rollout and rollout.reasons) == reasons
 
 
+def test_a_kubelet_with_a_vendor_suffix_is_no_rollout_however_the_controller_words_it():
+    minded = host(OLD, f"{OLD}+k0s", conditions=[condition("UpToDate", "False", "Updating", "It differs")])
+    report = judged(workers(minded, minded))
+    assert (report.rollout, flags(report)) == (None, [False] * 3)
+
+
 def test_outdated_is_null_where_nothing_tells_and_true_for_an_upgrades_machines():
     assert flags(judged(shop())) == [None] * 3
     assert flags(judged(workers(old(), CURRENT))) == [False, True, False]
