@@ -207,7 +207,7 @@ GOALS = by_name(
     _goal(
         "toClass",
         "The ClusterClass to reach, as name or namespace/name: applied, with no rollout open.",
-        "Class",
+        "To class",
         "name or namespace/name",
         schema=text_schema(f"^{CLASS_PATTERN}$"),
     ),
