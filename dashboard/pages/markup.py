@@ -160,8 +160,19 @@ def machine_versions(machine: MachineReport) -> SafeString:
 def machine_names(machines: Iterable[MachineReport]) -> SafeString:
     return format_html_join(
         "",
-        '<li>{}<span class="under">{}</span></li>',
-        ((m.name, f"Node {m.node_name}" if m.node_name not in (None, m.name) else "") for m in machines),
+        '<li>{}<span class="under">{}</span><span class="under">{}</span></li>',
+        ((machine.name, _whereabouts(machine), _software(machine)) for machine in machines),
+    )
+
+
+def _whereabouts(machine: MachineReport) -> str:
+    node = f"Node {machine.node_name}" if machine.node_name not in (None, machine.name) else None
+    return " · ".join(filter(None, (node, machine.failure_domain, machine.provider_id)))
+
+
+def _software(machine: MachineReport) -> str:
+    return " · ".join(
+        filter(None, (machine.os_image, machine.kernel_version, machine.container_runtime_version))
     )
 
 

@@ -33,7 +33,7 @@ MACHINE_SEARCH = replace(
     help_text="Words that must each occur in the Machine's name, Node name or provider ID, "
     "or in its cluster's name, namespace, source, class or labels.",
     where={},
-    placeholder="Machine, Node or provider ID",
+    placeholder="Name or ID",
 )
 KUBELET = Parameter[tuple[str, ...]](
     "kubelet",

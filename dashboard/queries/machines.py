@@ -14,10 +14,11 @@ from msgspec.structs import replace
 from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
 from collector.reports import MachineRole
 from collector.store.machines import CLUSTER_ADDRESS
-from collector.store.objects import CHUNK, chunks
+from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.machine_answers import (
     ClusterName,
     FleetMachine,
@@ -31,6 +32,8 @@ from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
 MOST_UNCOUNTED = 20
+# Up to this many matches, naming their ids costs less than searching again.
+MOST_IDS = 5000
 # No key changes during a Machine's life, so a poll during an export cannot make it repeat or skip one.
 _ORDERS = {
     "cluster": ("cluster_address", "name", "kind"),
@@ -41,11 +44,7 @@ _NEVER, _LONG_AGO = datetime(9000, 1, 1, tzinfo=UTC), datetime(1000, 1, 1, tzinf
 
 
 def list_machines(fleet: Fleet, filters: Filters) -> Machines:
-    rows = _matching(fleet, filters)
-    # A search reads every row and mostly finds a few, so the totals and the page share one reading.
-    if filters[MACHINE_SEARCH] and len(found := list(rows.values_list("pk", flat=True)[:CHUNK])) < CHUNK:
-        rows = MachineSnapshot.objects.filter(pk__in=found)
-    counts = dict(rows.values_list("software").annotate(count=Count("*")))
+    counts, rows = _count_by_software(_matching(fleet, filters), searched=bool(filters[MACHINE_SEARCH]))
     total, software = sum(counts.values()), _software(counts)
     ids = list(_ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]) if total else []
     return Machines(
@@ -101,6 +100,17 @@ def _matching(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
         own = any_of(Q((f"{column}__icontains", word)) for column in ("name", "node_name", "provider_id"))
         rows = rows.filter(in_clusters(has_words(word, "cluster_class")) | own)
     return rows
+
+
+def _count_by_software(
+    rows: QuerySet[MachineSnapshot], *, searched: bool
+) -> tuple[dict[int, int], QuerySet[MachineSnapshot]]:
+    """Also gives the rows back. A search reads every row, so its few matches are given by id."""
+    if not searched:
+        return dict(rows.values_list("software").annotate(count=Count("*"))), rows
+    found = dict(rows_of(rows.aggregate(**json_arrays("pk", "software")).values()))
+    matches = MachineSnapshot.objects.filter(pk__in=found) if len(found) <= MOST_IDS else rows
+    return Counter(found.values()), matches
 
 
 def _keys(sort: str) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ CLUSTERS_EACH, MACHINES = 1000, 10
 SAMPLES = 20
 FIRST_POLLS = 2
 POLL_SECONDS = 600
+TARGET_MS, MACHINES_TARGET_MS = 100, 200
 
 
 def requests(now):
@@ -37,6 +38,14 @@ def requests(now):
         "selector=env%3Dprod,region+in+(euw1,use1)",
         "sort=-version",
     )
+    machine_filters = (
+        "q=i-0123456789",
+        "q=ledger+prod",
+        "runtime=containerd",
+        "role=Worker",
+        "selector=env%3Dprod",
+        "sort=-created",
+    )
     return {
         "fleet page": ["/"],
         "search": ["/?q=ledger+prod"],
@@ -47,6 +56,9 @@ def requests(now):
         "gate": [f"/api/v1/gate?version={V37}"],
         "a JSON page": ["/api/v1/clusters"],
         "`at=`": [f"/?{past}", f"/api/v1/summary?{past}", f"/{cluster}?{past}"],
+        "Machines": ["/machines", "/api/v1/machines"],
+        "Machines, each filter": [f"/machines?{query}" for query in machine_filters],
+        "Machines, `at=`": [f"/machines?{past}"],
     }
 
 
@@ -74,7 +86,8 @@ def _measure(product, database, options):
             timings = {path: p95([site.milliseconds(path) for _ in range(SAMPLES)]) for path in group}
             say("\n".join(f"  {figure:6.0f} ms  {path}" for path, figure in timings.items()))
             slowest = max(timings.values())
-            yield Figure(f"{name}, p95", f"{slowest:.0f} ms", "100 ms", slowest <= 100)
+            target = MACHINES_TARGET_MS if name.startswith("Machines") else TARGET_MS
+            yield Figure(f"{name}, p95", f"{slowest:.0f} ms", f"{target} ms", slowest <= target)
         require(site.errors == 0, f"{site.errors} requests failed")
 
         kubeconfig = options.management().kubeconfig(product.folder / "kubeconfig")

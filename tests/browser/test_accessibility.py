@@ -21,6 +21,7 @@ OF_THE_DEMO = (
     "/wave?version=v1.37&limit=16",
     "/upgrades?limit=16",
     "/findings",
+    "/machines",
     "/classes",
     "/classes/mgmt-cloud/platform/aws-2025",
     "/sources",

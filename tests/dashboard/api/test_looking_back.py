@@ -25,6 +25,7 @@ PAGES = (
     "/wave",
     "/upgrades",
     "/findings",
+    "/machines",
     "/classes",
     "/sources",
     "/clusters/eu/apps/a",

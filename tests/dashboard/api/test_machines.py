@@ -153,6 +153,13 @@ def test_the_page_links_its_totals_and_marks_a_stale_source(store, client, api, 
     assert [doubt["name"] for doubt in api("machines")["missingSources"]] == ["test"]
 
 
+def test_a_clusters_page_shows_the_values_and_links_to_its_own_machines(store, client):
+    page = Page(client.get(Page(client.get("/machines?name=shop")).link("shop-cp-0")))
+
+    assert f"aws:///eu-west-1a/i-0Abc Ubuntu 24.04 · 6.8.0+aws · {BAD}" in page.text
+    assert Page(client.get(page.link("Images and runtimes"))).names == ["shop-cp-0", "shop-md-0", "shop-md-1"]
+
+
 def test_the_migration_lists_past_machines_with_the_new_values_unknown_and_can_be_repeated(store, api):
     store.poll(2, without(with_pools(), "shop-md-0"))
     store.poll(4, shop(name="bank"))

@@ -40,6 +40,7 @@ QUERIES = {
     "fleet": 5,
     "cluster": 9,
     "wave": 7,
+    "machines": 9,
     "upgrades": 4,
     "rollouts": 4,
     "findings": 5,
@@ -139,7 +140,7 @@ def test_markup_from_clusters_stays_text(visit, clock):
     store_markup_everywhere()
     clock.move_to(builders.at(45))
     pages = with_details(visit, LISTS)
-    assert len(pages) == 9
+    assert len(pages) == 11
     for page in pages:
         assert "<img src=x" not in page.html
         assert html.escape(MARKUP) in page.html
