@@ -53,7 +53,9 @@ def store_markup_everywhere():
         metadata={"labels": {MARKUP: MARKUP}},
         spec={"topology": {"classRef": {"name": f"class{MARKUP}"}}},
     )
-    after = edit(after, f"{MARKUP}-md-1", status={"nodeInfo": {"kubeletVersion": MARKUP}, "phase": MARKUP})
+    info = dict.fromkeys(("kubeletVersion", "osImage", "kernelVersion", "containerRuntimeVersion"), MARKUP)
+    place = {"providerID": MARKUP, "failureDomain": MARKUP}
+    after = edit(after, f"{MARKUP}-md-1", spec=place, status={"nodeInfo": info, "phase": MARKUP})
     used = builders.cluster_class(fault, name=f"class{MARKUP}", spec={"kubernetesVersions": [MARKUP]})
     for minute, objects in ((-20, before), (1, after)):
         in_namespace = [builders.merged(o, {"metadata": {"namespace": MARKUP}}) for o in (*objects, used)]

@@ -143,7 +143,7 @@ def test_markup_from_clusters_stays_text(visit, clock):
     assert len(pages) == 11
     for page in pages:
         assert "<img src=x" not in page.html
-        assert html.escape(MARKUP) in page.html
+        assert html.escape(MARKUP) in page.html, page.response.request["PATH_INFO"]
 
 
 def test_markup_from_the_address_stays_text(client, db, clock):
