@@ -15,7 +15,7 @@ from collector.objects.version import Version, parse_version
 from collector.reports import RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Subject, judge
-from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions
+from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions, source_cautions
 from collector.rules.goals.verdict import GateFacts, Position, Verdict
 from collector.store.load import SourceView
 from dashboard.queries.filters import Filters
@@ -76,14 +76,16 @@ class Cohorts:
 
         stale = {view.id for view in self.sources if view.report.stale}
         too_old = {view.id: _why_too_old(view, filters) for view in self.sources}
-        alike: dict[tuple[bool, str, SubjectCells, str], dict[Identity, int]] = defaultdict(dict)
+        # None for a limited reader, who is not told what is installed.
+        cluster_api = {view.id: view.report.management.cluster_api_version for view in self.sources}
+        alike: dict[tuple[bool, str, SubjectCells, str, str | None], dict[Identity, int]] = defaultdict(dict)
         found = with_subject(self.clusters, self.goal).values_list("source", "cause", *SUBJECT)
         for source, cause, *rest in found.annotate(**json_arrays("pk", *IDENTITY)):
             subject, (ids, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
-            alike[source in stale, too_old[source], subject, cause].update(snapshots)
+            alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
         self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
-        self.running = _running_versions({subject[0] for _, _, subject, _ in alike})
+        self.running = _running_versions({subject[0] for _, _, subject, *_ in alike})
 
     def verdict_of(self, stale: bool, subject: SubjectCells) -> Verdict:
         """For the snapshots of another time."""
@@ -147,11 +149,13 @@ def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
     return set(filter(None, map(parse_version, texts)))
 
 
-def _judged(goal: Goal, stale: bool, too_old: str, cells: SubjectCells, cause: str) -> Cohort:
+def _judged(
+    goal: Goal, stale: bool, too_old: str, cells: SubjectCells, cause: str, cluster_api: str | None = None
+) -> Cohort:
     subject = subject_of(cells)
     verdict, reason, place, version, assumed = judge(goal, subject)
     if too_old and verdict is Verdict.DONE:
         return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old)
     stops = blockers(subject.facts, subject.state, version, stale=stale) if version else None
-    notes = cautions(subject.facts) if version else ()
+    notes = cautions(subject.facts) + source_cautions(cluster_api, version) if version else ()
     return Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade, notes)

@@ -9,6 +9,7 @@ from collector.rules import versions
 from collector.rules.cluster.findings import allowed_lag
 from collector.rules.finding_codes import BROKEN_CLASS_CODES, listing
 from collector.rules.goals.verdict import GateFacts
+from collector.rules.management import untested_with
 
 
 class BlockerReason(StrEnum):
@@ -27,6 +28,7 @@ class BlockerReason(StrEnum):
 
 class CautionReason(StrEnum):
     ROLLOUT_OPEN = "RolloutOpen"
+    VERSION_UNTESTED = "VersionUntested"
 
 
 _STUCK = (RolloutState.HELD, RolloutState.STALLED)
@@ -43,6 +45,12 @@ class Caution(Report, frozen=True):
 
     reason: CautionReason
     message: str
+
+
+def source_cautions(cluster_api_version: str | None, goal: Version) -> tuple[Caution, ...]:
+    """Never a blocker: nothing refuses such an upgrade, and the table of tested versions ages."""
+    message = untested_with(cluster_api_version, goal)
+    return (Caution(CautionReason.VERSION_UNTESTED, message),) if message else ()
 
 
 def cautions(facts: GateFacts) -> tuple[Caution, ...]:

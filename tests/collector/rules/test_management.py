@@ -4,15 +4,18 @@ from datetime import UTC, datetime
 
 import pytest
 import time_machine
+from django.http import QueryDict
 
 from collector.objects.parse import parse
 from collector.objects.version import parse_version
 from collector.rules.management import untested_with
 from collector.store.judging import judge_all_due
-from dashboard.access.scope import Grant, Scope
-from dashboard.queries.filters import Filters
+from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries.cohorts import Cohorts
+from dashboard.queries.filters import FilterForm, Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.management import provider_rows
+from dashboard.queries.parameters import WAVE
 from tests.support.builders import CAPI, at, condition, resource, shop, stamp
 from tests.support.pages import Page
 from tests.support.verdicts import Store, codes, fleet
@@ -119,3 +122,22 @@ def test_providers_stand_side_by_side_with_who_is_behind_and_when_each_changed(c
 
     rows = provider_rows(Fleet(Scope(frozenset({Grant("us"), Grant("eu", "team-a")}))), Filters())
     assert [(row.newest_version, len(row.installed)) for row in rows] == [("v1.13.0", 1), ("v0.10.0", 1)]
+
+
+@pytest.mark.django_db
+@time_machine.travel(at(10), tick=False)
+def test_an_untested_version_is_a_caution_that_limited_readers_are_not_given(client):
+    Store("new").poll(0, [*shop(), operated("v1.11.1")])
+    Store("old").poll(0, [*shop(), operated("v1.11.0")])
+
+    items = client.get("/api/v1/wave?version=v1.34").json()["items"]
+    assert [(each["source"], each["ready"], [c["reason"] for c in each["cautions"]]) for each in items] == [
+        ("new", True, []),
+        ("old", True, ["VersionUntested"]),
+    ]
+    assert "v1.11.0 was tested with Kubernetes v1.28 to v1.33" in Page(client.get("/wave?version=v1.34")).text
+
+    asked = FilterForm(WAVE, QueryDict("version=v1.34")).filters
+    for scope, cautioned in ((EVERYTHING, True), (Scope(frozenset({Grant(namespace="team")})), False)):
+        cohorts = Cohorts(Fleet(scope), asked).all
+        assert (sum(each.size for each in cohorts), any(each.cautions for each in cohorts)) == (2, cautioned)
