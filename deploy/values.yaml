@@ -64,6 +64,13 @@ defaults: {}
 # Settings of the whole fleet, as in docs/configuration.md.
 # https://endoflife.date/api/v1, or a folder from extraVolumeMounts. Empty: nothing outside is contacted.
 releaseFeed: ""
+# As in docs/plans.md. Quote a version that looks like a number.
+plans: []
+#  - name: v1-37
+#    version: v1.37
+#    rings:
+#      - {name: dev, selector: env=dev, soak: 2d}
+#      - {name: prod, selector: env=prod, due: 2027-03-15}
 
 # single
 storage:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector.config import release_feed, sources
+from collector.config import plans, release_feed, sources
 from collector.config.types import Configuration, FleetSettings
 from collector.config.values import ConfigError, Mistake, mapping
 from collector.sources import yaml_text
@@ -17,6 +17,7 @@ MAX_BYTES = 1_000_000
 # A parser takes the key's node, the key and the file's folder, and gives a field of FleetSettings.
 _FLEET_KEYS: dict[str, Callable[[object, str, Path], Any]] = {
     "releaseFeed": release_feed.parse,
+    "plans": plans.parse,
 }
 
 

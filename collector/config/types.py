@@ -2,6 +2,7 @@
 
 import msgspec
 
+from collector.rules.goals.plans import Plan
 from collector.sources.spec import SourceSpec
 
 
@@ -10,6 +11,7 @@ class FleetSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
     # A URL, or the absolute path of a folder.
     release_feed: str | None = None
+    plans: tuple[Plan, ...] = ()
 
 
 class Configuration(msgspec.Struct, frozen=True):

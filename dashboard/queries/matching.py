@@ -2,45 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import reduce
-from operator import or_
 
-from django.db.models import Q, TextField, Value
-from django.db.models.functions import StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db.models import Q
 
 from collector.models import Source
 from collector.objects.version import Version
-from collector.store.columns import tag
-from dashboard.queries.selectors import Selector
+from collector.store.matching import any_of as any_of
+from collector.store.matching import has_tag as has_tag
+from collector.store.matching import selected as selected
 
 _SEARCH_WORDS = 10
 
 
-def any_of(conditions: Iterable[Q]) -> Q:
-    return reduce(or_, conditions, Q(pk__in=()))
-
-
 def one_of(column: str) -> Callable[[Iterable[str]], Q]:
     return lambda values: Q((f"{column}__in", values))
-
-
-def _contains(column: str, text: str) -> Q:
-    # Django's `contains` ignores case on SQLite.
-    return Q(GreaterThan(StrIndex(column, Value(text, TextField())), 0))
-
-
-def has_tag(column: str, tags: Iterable[str]) -> Q:
-    return any_of(_contains(column, tag(text)) for text in tags)
-
-
-def selected(selector: Selector) -> Q:
-    def met(key: str, values: tuple[str, ...] | None) -> Q:
-        if values is None:
-            return _contains("labels", f"\n{key}=")
-        return has_tag("labels", (f"{key}={value}" for value in values))
-
-    return Q(*(~met(k, v) if negated else met(k, v) for k, v, negated in selector.requirements))
 
 
 def search_words(text: str) -> list[str]:

@@ -27,11 +27,11 @@ from collector.rules.finding_codes import FINDING_CODES
 from collector.rules.goals.goal import CLASS_PATTERN, KEYS, Goal, parse_goal
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.verdict import Position
+from collector.rules.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
 from collector.store.columns import split_tags, tag
 from dashboard.queries import filters, matching
 from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
 from dashboard.queries.matching import any_of, has_tag, has_words, one_of
-from dashboard.queries.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
 
 MAX_LIMIT, MAX_OFFSET = 1000, 10**9
 _VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"

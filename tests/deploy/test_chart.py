@@ -20,6 +20,14 @@ EVERY_OPTION = BEHIND_PROXY | {
     ],
     "defaults": {"stallAfter": "45m", "endOfLife": {"1.30": "2027-03-31"}},
     "releaseFeed": "https://example.com/api/v1",
+    "plans": [
+        {
+            "name": "a",
+            "version": "1.30",
+            "due": "2027-03-31",
+            "rings": [{"name": "b", "selector": "!c", "soak": "2d"}],
+        }
+    ],
     "ingress": {"enabled": True, "className": "nginx", "tlsSecret": "tls", "annotations": {"a": "b"}},
     "monitoring": {"serviceMonitor": True, "prometheusRule": True, "tokenSecret": "t", "labels": {"a": "b"}},
     "serviceAccount": {"annotations": {"a": "b"}},

@@ -13,9 +13,9 @@ from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import argument, duration_argument
 from collector.messages import one_line
 from collector.rules.goals.goal import KEYS, Goal, GoalError, parse_goal
+from collector.rules.selectors import Selector, all_of, parse_selector
 from dashboard.api.gate_client import Answer, BadQuestion, Cluster, NoAnswer, TurnedAway, ask, dashboard_url
 from dashboard.queries.answers import GateVerdict
-from dashboard.queries.selectors import Selector, all_of, parse_selector
 
 DONE, NOT_DONE, CANNOT_TELL = 0, 1, 3
 CLUSTERS_SHOWN = 20

@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.queries.selectors import Requirement, parse_selector
+from collector.rules.selectors import Requirement, parse_selector
 
 
 @pytest.mark.parametrize(
