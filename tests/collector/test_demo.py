@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from collector.demo import seed
-from collector.models import ClusterSnapshot, Source, Upgrade
+from collector.models import ClusterSnapshot, Rollout, Source, Upgrade
 from collector.models.history import valid_at
 from collector.reports import Outcome, SourceState
 from collector.sources import demo
@@ -49,6 +49,14 @@ def test_seeding_stores_weeks_of_history_that_live_polls_carry_on():
     assert [record.name for record in finished if record.stalled_seconds] == ["ledger-staging-euw1"]
     assert "legacy-prod-euw1" in names_at(NOW - 20 * DAY) - names_at(None)
 
+    rollouts = [load.rollout_record(row, views[row.source_id]) for row in Rollout.objects.all()]
+    assert sorted((each.name, each.machines) for each in rollouts if each.outcome is Outcome.COMPLETED) == [
+        ("genomics-prod-ams", 9),
+        ("portal-prod-ams", 6),
+        ("sandbox-dev-ams", 5),
+        ("stream-staging-euw1", 6),
+    ]
+
     current = [load.stored_report(row) for row in ClusterSnapshot.objects.filter(valid_at(None))]
     assert [each.name for each in current if "NotReconciled" in codes(each)] == ["intranet-prod-fra"]
 
@@ -59,6 +67,10 @@ def test_seeding_stores_weeks_of_history_that_live_polls_carry_on():
         (story.DATACENTER, True, None),
         (story.EDGE, False, "v1.13.4"),
     ]
+
+    assert sorted(each.name for each in rollouts if not each.finished_at) == sorted(
+        each.name for each in current if each.rollout
+    )
 
     # Only the simulated outage looks like one.
     assert {record.source for record in records if record.missed_polls} == {story.EDGE}

@@ -9,7 +9,7 @@ import pytest
 from collector.assessment import assess_reading
 from collector.objects.parse import reading_of
 from collector.objects.reading import SourceError
-from collector.reports import ClassState, Health, UpgradeState, WaitReason
+from collector.reports import ClassState, Health, RolloutState, UpgradeState, WaitReason
 from collector.sources import demo
 from collector.sources.demo import story
 from collector.sources.demo.plans import Snag
@@ -79,6 +79,37 @@ def test_an_upgrade_advances_while_one_watches_and_then_finishes():
 
     assert moving[0].percent < moving[1].percent < moving[2].percent
     assert done.state is UpgradeState.UP_TO_DATE
+
+
+def test_one_class_edit_is_done_rolling_held_and_stalled():
+    members = [cluster for cluster in clusters().values() if cluster.namespace == "media"]
+
+    assert {cluster.name: cluster.rollout and cluster.rollout.state for cluster in members} == {
+        "stream-staging-euw1": None,
+        "stream-prod-euw1": RolloutState.ROLLING,
+        "encode-prod-use1": RolloutState.ROLLING,
+        "library-prod-euw1": RolloutState.HELD,
+        "stream-prod-apse2": RolloutState.STALLED,
+    }
+    assert {cluster.upgrade.state for cluster in members} == {UpgradeState.UP_TO_DATE}
+    assert {cluster.namespace for cluster in clusters().values() if cluster.rollout} == {"media"}
+
+
+def test_each_waiting_rollout_shows_its_own_cause():
+    held, stalled = (
+        clusters()[name].rollout.waiting_on[0] for name in ("library-prod-euw1", "stream-prod-apse2")
+    )
+
+    assert (held.reason, stalled.reason) == (WaitReason.ON_DELETE, WaitReason.NODE_NOT_JOINED)
+    assert "InvalidAMIID.NotFound" in stalled.message
+
+
+def test_a_rollout_advances_while_one_watches_and_then_finishes():
+    times = (0 * MINUTE, 2.5 * MINUTE, 5 * MINUTE, 5 * HOUR)
+    *moving, done = (clusters(elapsed, [story.CLOUD])["stream-prod-euw1"].rollout for elapsed in times)
+
+    assert moving[0].outdated > moving[1].outdated > moving[2].outdated
+    assert done is None
 
 
 def test_a_chained_upgrade_takes_the_control_plane_through_each_minor():
