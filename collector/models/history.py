@@ -66,6 +66,10 @@ class ClusterSnapshot(Snapshot):
     """What lists filter, sort and count by. It is kept narrow: the report is in ClusterDocument."""
 
     cluster_key = models.TextField()
+    # The last reading before `valid_to`. Null while it is current, and if an older release ended it.
+    last_read_at = models.DateTimeField(null=True)
+    # No reading was taken at `valid_from`: stored records were judged again.
+    judged_again = models.BooleanField(default=False)
     health = models.TextField()
     # `namespace/name`, or empty.
     cluster_class = models.TextField()

@@ -145,6 +145,7 @@ class History:
             # While its Cluster object cannot be seen, it is still the same cluster.
             uid=report.uid or (row.uid if row else ""),
             cluster_key=key,
+            judged_again=self.poll.at < self.at,
             valid_from=self.at,
             **fields,
         )
@@ -224,8 +225,9 @@ class History:
         for row in self.ended:
             ended[type(row), span_of(row.valid_from, self.at)].append(row.pk)
         for (model, span), ids in ended.items():
+            read = {"last_read_at": self.poll.previous_at or self.poll.at} if model is ClusterSnapshot else {}
             for chunk in chunks(ids):
-                model._default_manager.filter(pk__in=chunk).update(valid_to=self.at, span=span)
+                model._default_manager.filter(pk__in=chunk).update(valid_to=self.at, span=span, **read)
         for rows, fields in self.amended:
             rows.update(**fields)
         self.machines.save(self.at)

@@ -1,0 +1,254 @@
+"""How long clusters have been seen healthy on a goal. Only observed time counts."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import NamedTuple, TypeVar
+
+from collector.reports import Health, UpgradeState
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.judge import Subject, judge
+from collector.rules.goals.observed import ZERO, Readings
+from collector.rules.goals.verdict import Verdict
+
+DEFAULT_TOLERANCE = timedelta(minutes=15)
+K = TypeVar("K", bound=Hashable)
+
+
+class Terms(NamedTuple):
+    soak: timedelta
+    # How long a cluster may be Degraded on end before its time starts again.
+    tolerance: timedelta = DEFAULT_TOLERANCE
+
+
+class Hitch(StrEnum):
+    """Why time does not count."""
+
+    OFF_GOAL = "OffGoal"
+    UNAVAILABLE = "Unavailable"
+    ROLLOUT = "Rollout"
+    DEGRADED = "Degraded"
+    UNCONFIRMED = "Unconfirmed"
+    HEALTH_UNKNOWN = "HealthUnknown"
+    CREATING = "Creating"
+    DELETING = "Deleting"
+    UNOBSERVED = "Unobserved"
+
+
+_STARTS_AGAIN = (Hitch.OFF_GOAL, Hitch.UNAVAILABLE, Hitch.ROLLOUT)
+_SKIPPED = (Hitch.CREATING, Hitch.DELETING)
+
+
+class Condition(NamedTuple):
+    on_goal: bool
+    # None while the cluster is on the goal and healthy.
+    hitch: Hitch | None
+
+
+def condition_of(goal: Goal, subject: Subject) -> Condition:
+    verdict = judge(goal, subject).verdict
+    if verdict is Verdict.SKIPPED:
+        return Condition(False, Hitch.DELETING if subject.state is UpgradeState.DELETING else Hitch.CREATING)
+    if verdict is Verdict.NOT_DONE:
+        return Condition(False, Hitch.OFF_GOAL)
+    on_goal = verdict is Verdict.DONE
+    return Condition(on_goal, health_hitch(subject) or (None if on_goal else Hitch.UNCONFIRMED))
+
+
+def health_hitch(subject: Subject) -> Hitch | None:
+    """What keeps a cluster from being healthy with no rollout open."""
+    health = subject.facts.health
+    if health is Health.UNAVAILABLE:
+        return Hitch.UNAVAILABLE
+    if subject.rollout or subject.facts.open_rollout:
+        return Hitch.ROLLOUT
+    return {Health.DEGRADED: Hitch.DEGRADED, Health.UNKNOWN: Hitch.HEALTH_UNKNOWN}.get(health)
+
+
+class Stretch(NamedTuple):
+    """Snapshots in a row that agree on a cluster's condition."""
+
+    condition: Condition
+    start: datetime
+    # None while it lasts.
+    end: datetime | None
+    # The first and the last reading that showed it. None if no reading did.
+    first_read: datetime | None
+    last_read: datetime | None
+
+
+class Past(NamedTuple):
+    """A cluster's unbroken history, oldest first, as far back as it was loaded."""
+
+    stretches: Sequence[Stretch]
+    readings: Readings
+    # Set if the history begins with the cluster's creation.
+    created_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Soak:
+    """One cluster's soak at one time. Of a soak served long ago, the times are the latest possible."""
+
+    # Since when it has met the goal, healthy or not.
+    met_at: datetime | None = None
+    # When it was first seen healthy on the goal, after whatever last started its time again.
+    since: datetime | None = None
+    served: timedelta = ZERO
+    # Healthy on the goal as far as is known, but not between two readings that prove it.
+    unobserved: timedelta = ZERO
+    # When the soak ended, or else the earliest that it can. None until its time has begun.
+    ends_at: datetime | None = None
+    is_served: bool = False
+    restarted_by: Hitch | None = None
+    restarted_at: datetime | None = None
+    # Why the clock is not running.
+    stopped_by: Hitch | None = None
+    # It was created on the goal at this time, and nothing has started its time again.
+    created_at: datetime | None = None
+    # It was created on the goal after the others met it.
+    exempt: bool = False
+    # From when it passed, each time that it did.
+    passed: list[datetime] = field(default_factory=list)
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.stopped_by in _SKIPPED
+
+    @property
+    def passes(self) -> bool:
+        """As last read. The caller checks the age of that reading."""
+        return (self.is_served or self.exempt) and self.stopped_by in (None, Hitch.UNOBSERVED)
+
+
+def soak_of(past: Past, terms: Terms, at: datetime) -> Soak:
+    """Without regard to other clusters: see `soaks_of`."""
+    soak = Soak(created_at=past.created_at)
+    degraded_at: datetime | None = None
+    for stretch in past.stretches:
+        if stretch.start > at:
+            break
+        on_goal, hitch = stretch.condition
+        soak.stopped_by = hitch
+        if on_goal or hitch is Hitch.OFF_GOAL:
+            soak.met_at = (soak.met_at or stretch.start) if on_goal else None
+        if hitch is None:
+            degraded_at = None
+            _serve(soak, stretch, past.readings, terms, at)
+        elif hitch in _STARTS_AGAIN:
+            _start_again(soak, hitch, stretch.start)
+        elif hitch is Hitch.DEGRADED:
+            degraded_at = degraded_at or stretch.start
+            if stretch.last_read and min(stretch.last_read, at) - degraded_at > terms.tolerance:
+                _start_again(soak, hitch, degraded_at)
+    _look_ahead(soak, past.readings, terms, at)
+    return soak
+
+
+def _start_again(soak: Soak, hitch: Hitch, at: datetime) -> None:
+    # A new cluster may be unhealthy before it is first healthy, and is still new.
+    if soak.since or hitch is Hitch.OFF_GOAL:
+        soak.created_at = None
+    if soak.since:
+        soak.restarted_by, soak.restarted_at = hitch, at
+    soak.since = soak.ends_at = None
+    soak.served = soak.unobserved = ZERO
+    soak.is_served = False
+
+
+def _serve(soak: Soak, stretch: Stretch, readings: Readings, terms: Terms, at: datetime) -> None:
+    soak.since = soak.since or stretch.start
+    first, last = stretch.first_read, stretch.last_read and min(stretch.last_read, at)
+    observed = readings.between(first, last) if first and last else ZERO
+    if first and last and last > first:
+        soak.unobserved += last - first - observed
+    missing = terms.soak - soak.served
+    soak.served += observed
+    if not soak.is_served and observed >= missing:
+        soak.is_served = True
+        soak.ends_at = readings.when_observed(first, missing) if first and missing else stretch.start
+    if soak.is_served and soak.ends_at:
+        soak.passed.append(max(soak.ends_at, stretch.start))
+
+
+def _look_ahead(soak: Soak, readings: Readings, terms: Terms, at: datetime) -> None:
+    read_at = readings.at_or_before(at)
+    if soak.stopped_by is None and (read_at is None or at - read_at > readings.fresh_for):
+        soak.stopped_by = Hitch.UNOBSERVED
+    if soak.since and not soak.is_served:
+        counted_to = read_at if read_at and soak.stopped_by is None else at
+        soak.ends_at = max(at, max(counted_to, soak.since) + terms.soak - soak.served)
+
+
+def soaks_of(pasts: Mapping[K, Past], terms: Terms, at: datetime) -> dict[K, Soak]:
+    """For the clusters that are judged together. Those that did not exist at that time are left out."""
+    soaks = {key: soak_of(past, terms, at) for key, past in pasts.items() if _exists(past, at)}
+    _exempt_newcomers([soak for soak in soaks.values() if not soak.is_skipped])
+    return soaks
+
+
+def _exists(past: Past, at: datetime) -> bool:
+    end = past.stretches[-1].end
+    return past.stretches[0].start <= at and (end is None or at < end)
+
+
+def _exempt_newcomers(soaks: list[Soak]) -> None:
+    if not all(soak.met_at or soak.created_at for soak in soaks):
+        return
+    all_met_at = max((soak.met_at for soak in soaks if soak.met_at and not soak.created_at), default=None)
+    created = sorted(((soak.created_at, soak) for soak in soaks if soak.created_at), key=lambda pair: pair[0])
+    for created_at, soak in created:
+        if all_met_at and created_at > all_met_at:
+            soak.exempt = True
+            soak.ends_at = soak.ends_at if soak.is_served else soak.since
+        elif soak.met_at is None:
+            return
+        else:
+            all_met_at = max(all_met_at or soak.met_at, soak.met_at)
+
+
+def have_passed(soaks: Mapping[K, Soak]) -> bool:
+    counted = [soak for soak in soaks.values() if not soak.is_skipped]
+    return bool(counted) and all(soak.passes for soak in counted)
+
+
+def ends_at(soaks: Mapping[K, Soak]) -> datetime | None:
+    """When the last soak ended or can end. None while the time of some cluster has not begun."""
+    ends = [soak.ends_at for soak in soaks.values() if not soak.is_skipped]
+    return max(filter(None, ends)) if ends and all(ends) else None
+
+
+def first_passed(pasts: Mapping[K, Past], terms: Terms, since: datetime, until: datetime) -> datetime | None:
+    """The first time in that period at which all had met the goal, served the soak and were healthy.
+
+    A cluster that appeared later stands in the way until then, unless it was created on the goal.
+    """
+    chances = {key: sorted(_chances(past, terms, until)) for key, past in pasts.items()}
+    late = (past.stretches[0].start for past in pasts.values() if not _was_created_on_goal(past))
+    at = max([since, *late])
+    while at <= until:
+        soaks = soaks_of(pasts, terms, at)
+        if have_passed(soaks):
+            return at
+        behind = [key for key, soak in soaks.items() if not (soak.passes or soak.is_skipped)]
+        next_chances = [next((time for time in chances[key] if time > at), None) for key in behind or pasts]
+        if not any(next_chances) or (behind and not all(next_chances)):
+            return None
+        at = (max if behind else min)(filter(None, next_chances))
+    return None
+
+
+def _was_created_on_goal(past: Past) -> bool:
+    return past.created_at is not None and past.stretches[0].condition.hitch is not Hitch.OFF_GOAL
+
+
+def _chances(past: Past, terms: Terms, until: datetime) -> Iterator[datetime]:
+    """The times at which the cluster may have ceased to stand in the way."""
+    yield from soak_of(past, terms, until).passed
+    for stretch in past.stretches:
+        hitch = stretch.condition.hitch
+        if hitch in _SKIPPED or (hitch is None and past.created_at):
+            yield stretch.start
+    if end := past.stretches[-1].end:
+        yield end

@@ -1,0 +1,185 @@
+"""Soaks, from the narrow columns of as few snapshots as they need."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+
+from collector.models import ClusterSnapshot, Coverage, Source
+from collector.models.history import SPANS
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.observed import Readings
+from collector.rules.goals.soak import (
+    Condition,
+    Hitch,
+    Past,
+    Soak,
+    Stretch,
+    Terms,
+    condition_of,
+    first_passed,
+    soak_of,
+    soaks_of,
+)
+from collector.store.objects import CHUNK
+from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, subject_of, with_subject
+
+_BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
+# The first look goes back this much further than the soak, since the clock may have stood still.
+_MARGIN, _LEAST_LOOK = 1.1, timedelta(hours=1)
+_SAMPLE = 20
+
+
+class _Row(NamedTuple):
+    valid_from: datetime
+    valid_to: datetime | None
+    last_read_at: datetime | None
+    judged_again: bool
+    pk: int
+    condition: Condition
+
+
+def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
+    """`clusters` are judged together, and are values of IDENTITY. They may be of several sources."""
+    return soaks_of(_Loader(goal, terms, at).pasts(clusters, at), terms, at)
+
+
+def load_first_passed(
+    clusters: Iterable[Identity], goal: Goal, terms: Terms, until: datetime, since: datetime | None = None
+) -> datetime | None:
+    """When they had first all met the goal and served the soak. With `since`, no earlier time is tried."""
+    clusters, loader = sorted(clusters), _Loader(goal, terms, until)
+    if since is None:
+        # The whole history of a few clusters rules out most of the time for all.
+        sample = loader.pasts(clusters[:: len(clusters) // _SAMPLE + 1], _BEGINNING)
+        arrivals = list(map(_arrival, sample.values()))
+        if not arrivals or not all(arrivals):
+            return None
+        since = max(filter(None, arrivals))
+    pasts = loader.pasts(clusters, since)
+    return first_passed(pasts, terms, since, until) if len(pasts) == len(clusters) else None
+
+
+def _arrival(past: Past) -> datetime | None:
+    """No set with this cluster in it passed before that time."""
+    first = past.stretches[0]
+    if first.condition.hitch is not Hitch.OFF_GOAL:
+        return _BEGINNING if past.created_at else first.start
+    arrived = (each.start for each in past.stretches if each.condition.hitch is not Hitch.OFF_GOAL)
+    return next(arrived, past.stretches[-1].end)
+
+
+class _Loader:
+    def __init__(self, goal: Goal, terms: Terms, until: datetime) -> None:
+        self.goal, self.terms, self.until = goal, terms, until
+        self.condition: Callable[[SubjectCells], Condition] = cache(partial(_condition, goal))
+
+    def pasts(self, clusters: Iterable[Identity], at: datetime) -> dict[Identity, Past]:
+        """Each goes back far enough to tell the cluster's soak from `at` on."""
+        by_source: dict[int, set[Identity]] = defaultdict(set)
+        for cluster in clusters:
+            by_source[cluster[0]].add(cluster)
+        pasts: dict[Identity, Past] = {}
+        for source in Source.objects.filter(pk__in=by_source).defer("cursors"):
+            wanted, look = by_source[source.pk], max(self.terms.soak * _MARGIN, _LEAST_LOOK)
+            while wanted:
+                start = min(at, source.observed_at or at) - look
+                found = self._since(source, wanted, start)
+                pasts |= found
+                wanted = {key for key, past in found.items() if self._needs_more(past, start, at)}
+                look *= 2
+        return pasts
+
+    def _needs_more(self, past: Past, start: datetime, at: datetime) -> bool:
+        if past.stretches[0].start > start:
+            return False
+        soak = soak_of(past, self.terms, at)
+        began = any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches if each.start <= at)
+        return not (began or soak.is_served or soak.restarted_by)
+
+    def _since(self, source: Source, wanted: Collection[Identity], start: datetime) -> dict[Identity, Past]:
+        rows = self._rows(source, wanted, start)
+        if not rows:
+            return {}
+        readings = _readings(source, min(each[0].valid_from for each in rows.values()), self.until)
+        whole_since = max(start, source.pruned_before or start)
+        new = [each[0] for each in rows.values() if each[0].valid_from > whole_since]
+        created = _creation_times(new, readings)
+        return {
+            key: Past(_stretches(each, readings), readings, created.get(each[0].pk))
+            for key, each in rows.items()
+        }
+
+    def _rows(
+        self, source: Source, wanted: Collection[Identity], start: datetime
+    ) -> dict[Identity, list[_Row]]:
+        """Each cluster's snapshots since it was last missing, oldest first."""
+        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.until), source=source)
+        if len(wanted) <= CHUNK:
+            snapshots = snapshots.filter(
+                namespace__in={each[1] for each in wanted}, name__in={each[2] for each in wanted}
+            )
+        columns = (*IDENTITY, *_Row._fields[:-1], *SUBJECT)
+        own, subject = len(IDENTITY), -len(SUBJECT)
+        found: dict[Identity, list[_Row]] = defaultdict(list)
+        cells: tuple[Any, ...]
+        for cells in with_subject(snapshots, self.goal).values_list(*columns).iterator():
+            if (key := cells[:own]) in wanted:
+                found[key].append(_Row._make((*cells[own:subject], self.condition(cells[subject:]))))
+        return {key: _unbroken(rows) for key, rows in found.items()}
+
+
+def _condition(goal: Goal, cells: SubjectCells) -> Condition:
+    return condition_of(goal, subject_of(cells))
+
+
+def _valid_within(start: datetime, end: datetime) -> Q:
+    condition = Q(span=None, valid_from__lte=end)
+    for span, bound in enumerate(SPANS):
+        earliest = start - min(bound, max(start - _BEGINNING, timedelta()))
+        condition |= Q(span=span, valid_from__range=(earliest, end), valid_to__gt=start)
+    return condition
+
+
+def _unbroken(rows: list[_Row]) -> list[_Row]:
+    rows.sort(key=lambda row: (row.valid_from, row.pk))
+    breaks = (n for n in range(len(rows) - 1, 0, -1) if rows[n - 1].valid_to != rows[n].valid_from)
+    return rows[next(breaks, 0) :]
+
+
+def _readings(source: Source, start: datetime, end: datetime) -> Readings:
+    """From the last run that began before `start`."""
+    runs = Coverage.objects.filter(source=source, complete=True, first_at__lte=end).order_by("first_at", "pk")
+    before = runs.filter(first_at__lt=start).values_list("first_at", flat=True).last()
+    times = runs.filter(first_at__gte=before or start).values_list("first_at", "last_at")
+    return Readings(list(times), source.fresh_for)
+
+
+def _stretches(rows: list[_Row], readings: Readings) -> list[Stretch]:
+    starts = [n for n, row in enumerate(rows) if not n or row.condition != rows[n - 1].condition]
+    ends = [*starts[1:], len(rows)]
+    return [_stretch(rows[start], rows[end - 1], readings) for start, end in zip(starts, ends, strict=True)]
+
+
+def _stretch(first: _Row, last: _Row, readings: Readings) -> Stretch:
+    first_read = readings.surely_after(first.valid_from) if first.judged_again else first.valid_from
+    last_read = (
+        (last.last_read_at or readings.surely_before(last.valid_to)) if last.valid_to else readings.latest
+    )
+    return Stretch(first.condition, first.valid_from, last.valid_to, first_read, last_read)
+
+
+def _creation_times(firsts: list[_Row], readings: Readings) -> dict[int, datetime]:
+    """By first snapshot. To appear is not enough: a source or a namespace may only now be read."""
+    created = {row.pk: row.valid_from for row in firsts if row.condition.hitch is Hitch.CREATING}
+    absent_at = {row.pk: at for row in firsts if (at := readings.surely_before(row.valid_from))}
+    ids = list(absent_at.keys() - created.keys())
+    for offset in range(0, len(ids), CHUNK):
+        rows = ClusterSnapshot.objects.filter(pk__in=ids[offset : offset + CHUNK])
+        for pk, seen_at, oldest in rows.values_list("pk", "valid_from", "oldest_machine_at"):
+            if oldest and oldest >= absent_at[pk]:
+                created[pk] = min(oldest, seen_at)
+    return created
