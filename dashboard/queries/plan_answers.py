@@ -3,6 +3,7 @@
 from datetime import date, datetime
 
 from collector.reports import Health, Report
+from collector.rules.goals.forecast import Forecast, MissedDate
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import RingState, Selection
 from collector.rules.goals.verdict import Position, Verdict
@@ -85,21 +86,6 @@ class RingDetail(RingProgress, frozen=True, kw_only=True):
     trouble: tuple[CauseGroup, ...] = ()
 
 
-class MissedDate(Report, frozen=True, kw_only=True):
-    # Null: the date is the plan's own.
-    ring: str | None
-    due: date
-    # Null: the date has gone by, and there is no basis for a forecast.
-    expected_at: datetime | None
-
-
-class Forecast(Report, frozen=True, kw_only=True):
-    finishes_at: datetime
-    # What it rests on, in a sentence.
-    basis: str
-    missed: tuple[MissedDate, ...] = ()
-
-
 class PlanBase(Selection, frozen=True, kw_only=True):
     name: str
     url: str
@@ -128,6 +114,10 @@ class PlanDetail(PlanBase, frozen=True, kw_only=True):
     out_of_order: ClusterSample
     # Null until there is a basis, and once every ring has passed.
     forecast: Forecast | None = None
+    # Why an open plan has no forecast.
+    no_forecast: str | None = None
+    # The due dates that were missed, or will be. Some are known without a forecast.
+    missed: tuple[MissedDate, ...] = ()
     # `done` and `total` at each time. Empty until a cluster has been asked.
     history: tuple[DoneAt, ...] = ()
 
