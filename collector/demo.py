@@ -10,6 +10,8 @@ from collector.config import Configuration, FleetSettings
 from collector.feed_reading import read_due_products
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.objects.reading import Reading
+from collector.rules.goals.goal import parse_goal
+from collector.rules.goals.plans import Plan, Ring
 from collector.sources import demo
 from collector.sources.demo import releases, story
 from collector.sources.demo.replay import replay
@@ -23,7 +25,38 @@ RECENT, RECENT_STEP, OLDER_STEP = timedelta(hours=1), timedelta(minutes=2), time
 
 def configuration(start: datetime) -> Configuration:
     """What the demo has in place of a configuration file."""
-    return Configuration(demo.specs(start), FleetSettings(release_feed=releases.ADDRESS))
+    return Configuration(demo.specs(start), FleetSettings(release_feed=releases.ADDRESS, plans=_plans(start)))
+
+
+def _plans(start: datetime) -> tuple[Plan, ...]:
+    """Today's wave, and one team's part in the wave before."""
+    today, day, cloud = start.date(), story.DAY, (story.CLOUD,)
+    europe = "env=prod,region in (euw1,weu)"
+    under_way = Plan(
+        name="v1-37",
+        goal=parse_goal({"version": ["v1.37"]}),
+        selector="env!=ci,team!=media",
+        sources=(story.CLOUD, story.DATACENTER),
+        due=today + 28 * day,
+        rings=(
+            Ring(name="dev", selector="env=dev,tier!=sandbox", soak=2 * day),
+            Ring(name="staging", selector="env=staging", sources=cloud, soak=day),
+            Ring(name="prod-europe", selector=europe, sources=cloud, soak=2 * day, due=today + 5 * day),
+            Ring(name="everywhere", selector="tier!=sandbox", soak=3 * day),
+        ),
+    )
+    finished = Plan(
+        name="storefront-v1-36",
+        goal=parse_goal({"version": ["v1.36"]}),
+        sources=cloud,
+        namespaces=("storefront",),
+        due=today - 10 * day,
+        rings=(
+            Ring(name="pre-production", selector="env!=prod", soak=5 * day),
+            Ring(name="prod", selector="env=prod", soak=2 * day),
+        ),
+    )
+    return under_way, finished
 
 
 def seed(now: datetime) -> Configuration:

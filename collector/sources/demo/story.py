@@ -43,6 +43,7 @@ class Row(NamedTuple):
     deleted: timedelta | None = None
     pace: timedelta = 3 * MINUTE
     etcd: int = 0
+    tier: str = "standard"
 
 
 # The past waves: a minor, in two rounds, and a patch.
@@ -56,7 +57,7 @@ ROWS = {
         # Moving now.
         Row("storefront/web-prod-euw1", on.AWS, "aws-standard", (24, 12), V36, {-9 * MINUTE: V37}, pace=FAST),
         Row("data/lake-prod-use1", on.AWS, "aws-standard", (12, 8), V36, {-35 * MINUTE: V37}, pace=8 * MINUTE),
-        Row("data/etl-dev-use1", on.AWS, "aws-standard", (6,), V34, {-14 * MINUTE: f"{V35} {V36} {V37}"}),
+        Row("data/etl-dev-use1", on.AWS, "aws-standard", (6,), V34, {-14 * MINUTE: f"{V35} {V36} {V37}"}, tier="sandbox"),
         Row("search/index-prod-use1", on.EKS, "eks-managed", (9, 6), V36, {-13 * MINUTE: V37}),
         # Stuck, or waiting for a person.
         Row("payments/ledger-prod-euw1", on.AWS, "aws-standard", (6, 3), V35, LATE | {-95 * MINUTE: V37}, Snag.DISRUPTION_BUDGET),
@@ -68,7 +69,7 @@ ROWS = {
         Row("identity/login-prod-weu", on.AZURE, "azure-standard", (4,), V36, {-4 * HOUR: V37}, Snag.PAUSE),
         Row("search/crawler-prod-euw1", on.AWS, "aws-standard", (5,), V36_OLD, PATCH, Snag.STALE_IMAGE),
         Row("ml/notebooks-dev-use1", on.AWS, "aws-standard", (3,), V37, snag=Snag.NO_QUOTA, created=-50 * MINUTE),
-        Row("storefront/promo-dev-euw1", on.AWS, "aws-standard", (2,), V36, snag=Snag.STUCK_DELETION, deleted=-2 * HOUR),
+        Row("storefront/promo-dev-euw1", on.AWS, "aws-standard", (2,), V36, snag=Snag.STUCK_DELETION, deleted=-2 * HOUR, tier="sandbox"),
         # Done with today's wave.
         Row("storefront/web-dev-euw1", on.AWS, "aws-standard", (3,), V35, EARLY | PATCH | {-6 * DAY: V37}),
         Row("storefront/web-staging-euw1", on.AWS, "aws-standard", (4, 2), V35, EARLY | PATCH | {-3 * DAY: V37}),
@@ -109,7 +110,7 @@ ROWS = {
         Row("erp/archive-prod-ams", on.VSPHERE, None, (3,), V33, created=-347 * DAY),
         Row("research/hpc-prod-ams", on.METAL, None, (8, 4), V35, {-2 * DAY: V36}, Snag.LAST_GROUP_WAITS, pace=8 * MINUTE),
         Row("research/genomics-prod-ams", on.OPENSTACK, "openstack-standard", (6,), V36_OLD, PATCH, Snag.NODE_DOWN, snag_at=-40 * MINUTE),
-        Row("research/sandbox-dev-ams", on.OPENSTACK, "openstack-standard", (2,), V36),
+        Row("research/sandbox-dev-ams", on.OPENSTACK, "openstack-standard", (2,), V36, tier="sandbox"),
         Row("research/portal-prod-ams", on.OPENSTACK, "openstack-standard", (3,), V36_OLD, PATCH, Snag.WORKER_LOST, snag_at=-3 * HOUR),
         Row("corp/intranet-prod-fra", on.VSPHERE, "vsphere-standard", (3,), V36, snag=Snag.UNWATCHED, snag_at=-2 * HOUR),
         Row("corp/mail-prod-fra", on.VSPHERE, None, (4,), V36, etcd=3),
@@ -297,7 +298,7 @@ def _plan(row: Row, start: datetime) -> Plan:
         created=start + row.created,
         version=row.version,
         image=images.image or row.platform.image,
-        labels=(("env", env), ("region", region), ("team", namespace)),
+        labels=(("env", env), ("region", region), ("team", namespace), ("tier", row.tier)),
         cluster_class=row.cluster_class,
         groups=_groups(row.workers),
         upgrades=tuple(Upgrade(start + at, tuple(path.split())) for at, path in row.upgrades.items()),
