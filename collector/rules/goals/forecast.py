@@ -1,4 +1,4 @@
-"""When a plan's rings will pass, from the pace so far and the soaks to come, and which due dates that misses."""
+"""When a plan's rings will pass, from the pace so far and the soaks to come, and which dates they miss."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
