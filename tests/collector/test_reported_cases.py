@@ -21,7 +21,8 @@ def test_every_case_has_a_test_here():
 def test_a_vendor_suffix_on_the_kubelet_is_no_upgrade_and_the_conflict_is_explained():
     report = case("eks-kubelet-suffix")
     assert (report.upgrade.state, undated_codes(report)) == ("UpToDate", {"SuffixOnlyMismatch"})
-    assert (report.control_plane.managed, report.control_plane.version) == (True, "1.36.2")
+    # The patch in the status is only an echo of the spec.
+    assert (report.control_plane.managed, report.control_plane.version) == (True, "1.36")
     assert by_version(report.workers) == {"v1.36.2-eks-1a2b3c4": 2}
     assert report.workers.progress == Progress(2, at_target=2)
     assert "ClusterUpgrading" in [condition.reason for condition in report.conditions]

@@ -44,7 +44,7 @@ def store_markup_everywhere():
     """A source, a cluster and a class that have markup in every text that a page shows."""
     fault = condition("VariablesReady", "False", MARKUP, MARKUP)
     odd = condition(MARKUP, "False", MARKUP, MARKUP)
-    before = shop(name=MARKUP)
+    before = edit(shop(name=MARKUP), f"{MARKUP}-md-0", condition("UpToDate", "False", "NotUpToDate", MARKUP))
     after = edit(
         blocked_shop(MARKUP, name=MARKUP),
         MARKUP,

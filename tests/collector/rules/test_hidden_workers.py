@@ -10,8 +10,7 @@ from collector.objects.parse import parse
 from collector.objects.reading import Gap
 from collector.objects.version import parse_version
 from collector.rules.goals.verdict import gate_facts_of, verdict_on
-from collector.store import leases
-from collector.store.judging import judge_stored, stored_scope
+from collector.store.judging import judge_all_due
 from tests.support.builders import CAPI, at, cluster_of, group, managed, merged, obj, provider_control_plane
 from tests.support.verdicts import Store, fleet, judged, reading
 
@@ -123,8 +122,7 @@ def test_judging_again_remembers_a_refused_kind():
     store = Store()
     store.poll(0, refusing_profiles(managed(NEW, NEW)))
     Source.objects.update(judged_by="older rules")
-    source = leases.claim(store.id, at(1))
-    judge_stored(source, stored_scope(source), at(1))
+    judge_all_due(at(1))
     report = store.cluster(1)
     assert (store.view(1).report.state, gate(report, "v1.35")) == ("Ok", "Unknown")
     assert [(entry.kind, entry.unreadable) for entry in report.missing] == [("AWSFargateProfile", True)]

@@ -65,7 +65,9 @@ def test_a_time_within_the_clock_skew_gives_the_answer_for_now(upgraded, api):
 def test_a_pruned_time_says_so(upgraded, client, url):
     assert b"pruned" not in ask(client, url, at=stamp(1)).getvalue().lower()
     prune(at(5))
-    assert ("pruned" in ask(client, url, at=stamp(1)).text.lower()) != url.startswith("/api/v1/upgrades")
+    assert ("pruned" in ask(client, url, at=stamp(1)).text.lower()) != url.startswith(
+        ("/api/v1/upgrades", "/api/v1/rollouts")
+    )
     assert b"pruned" not in ask(client, url, at=stamp(5)).getvalue().lower()
 
 

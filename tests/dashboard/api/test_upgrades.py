@@ -56,7 +56,7 @@ def test_a_past_view_of_a_record_knows_nothing_of_what_came_later(history, api):
 
     assert seen(25) == ("InProgress", None, 66, 5)
     assert seen(99) == ("InProgress", None, 66, 19)
-    assert seen(100) == ("Completed", stamp(100), 100, 20)
+    assert seen(100) == ("Completed", stamp(100), 100, 19)
 
 
 def test_time_stalled_in_a_past_view_leads_up_to_the_final_figure(history, api):

@@ -37,16 +37,16 @@ PAGES = {
     "api-docs": "/api-docs",
 }
 QUERIES = {
-    "fleet": 5,
+    "fleet": 6,
     "cluster": 9,
-    "wave": 7,
+    "wave": 8,
     "machines": 9,
     "upgrades": 4,
     "rollouts": 4,
     "findings": 5,
     "classes": 5,
     "class": 5,
-    "sources": 1,
+    "sources": 2,
     "api-docs": 0,
 }
 LISTS = [url for name, url in PAGES.items() if name not in ("cluster", "class", "api-docs")]

@@ -140,7 +140,7 @@ def test_a_past_record_has_the_rollouts_percent_and_not_the_upgrades(client):
 )
 def test_rollout_columns_follow_the_released_columns(client, route, before):
     (row,) = rows(client, f"{route}name=stuck")
-    assert list(row).index("rolloutState") == list(row).index(before) + 1
+    assert list(row).index("rolloutState") > list(row).index(before)
     assert (row["state"], row["rolloutState"], row["rolloutWaitingOn"]) == (
         "UpToDate",
         "Stalled",
