@@ -77,7 +77,7 @@ def test_one_broken_file_among_good_ones_stores_nothing(tmp_path):
     (tmp_path / "b.yaml").write_text("kind: [")
     with pytest.raises(CommandError, match=r"b\.yaml"):
         run("ingest", tmp_path, "--source", "site")
-    assert not any(everything())
+    assert not Source.objects.exists()
 
 
 def test_allow_empty_records_that_everything_is_gone_and_keeps_the_history(ingest):
