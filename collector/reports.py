@@ -1,6 +1,6 @@
 """The result types. One definition serves storage, JSON, OpenAPI and templates."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 
 import msgspec
@@ -407,6 +407,13 @@ class Missing(Report, frozen=True):
     name: str | None = None
 
 
+class Acknowledgement(Report, frozen=True):
+    """A team accepts a cluster's known trouble through that day."""
+
+    until: date
+    note: str | None
+
+
 class ClassOffer(Report, frozen=True):
     """The versions to which a cluster's class can take it. Empty: any, one minor at a time."""
 
@@ -429,6 +436,7 @@ class ClusterBase(Report, frozen=True, kw_only=True):
     # Short names of the infrastructure and control-plane providers, such as AWS and Kubeadm.
     providers: tuple[str, ...]
     paused: bool
+    acknowledgement: Acknowledgement | None = None
     incomplete: bool
     missing: tuple[Missing, ...]
     health: Health

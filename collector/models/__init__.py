@@ -1,3 +1,4 @@
+from collector.models.events import Event
 from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.machines import MachineSnapshot, NodeSoftware
@@ -8,6 +9,7 @@ __all__ = [
     "ClusterDocument",
     "ClusterSnapshot",
     "Coverage",
+    "Event",
     "FeedProduct",
     "MachineSnapshot",
     "NodeSoftware",

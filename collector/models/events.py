@@ -1,0 +1,40 @@
+"""One row for each thing that happened."""
+
+from django.db import models
+
+from collector.models.sources import Source
+
+
+class Event(models.Model):
+    """Written only by `collector.store.events`, which keeps ids in the order of commit."""
+
+    at = models.DateTimeField(db_index=True)
+    type = models.TextField()
+    kind = models.TextField()
+    # Null for a plan.
+    source = models.ForeignKey(Source, models.CASCADE, null=True, db_index=False)
+    namespace = models.TextField(default="")
+    name = models.TextField(default="")
+    uid = models.TextField(default="")
+    # These four are as in ClusterSnapshot, at the time of the event, so that filters find deleted clusters.
+    labels = models.TextField(default="\n")
+    cluster_class = models.TextField(default="")
+    providers = models.TextField(default="\n")
+    versions = models.TextField(default="\n")
+    message = models.TextField()
+    # A WaitReason, a Health or a finding's code, or empty.
+    reason = models.TextField(default="")
+    cause = models.TextField(default="")
+    object_kind = models.TextField(default="")
+    object_name = models.TextField(default="")
+    # The cluster's team had accepted its trouble, so nobody is notified.
+    acknowledged = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["source", "namespace", "name", "id"], name="event_history"),
+            models.Index(fields=["type", "id"], name="event_by_type"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.type} of {self.name or self.source_id} at {self.at}"
