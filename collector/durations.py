@@ -28,3 +28,12 @@ def parse_period(text: str, *, bare_seconds: bool = True) -> timedelta:
     if period < timedelta(seconds=1):
         raise ValueError("must be at least 1s")
     return period
+
+
+def duration_text(duration: timedelta) -> str:
+    """In whole seconds, as `parse_duration` reads it: `1d12h`."""
+    left, parts = int(duration.total_seconds()), []
+    for unit in "dhms":
+        count, left = divmod(left, int(_UNITS[unit]))
+        parts += [f"{count}{unit}"] if count else []
+    return "".join(parts) or "0s"

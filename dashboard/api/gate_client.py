@@ -53,6 +53,7 @@ class Cluster(Report, frozen=True):
     reason: str
     upgrade: Upgrade
     rollout: Upgrade | None = None
+    health: str = ""
     machines_in_the_way: tuple[Machine, ...] = ()
     machines_in_the_way_total: int = 0
 
@@ -81,6 +82,8 @@ class Answer(Report, frozen=True):
     warnings: tuple[str, ...] = ()
     accepted: tuple[Accepted, ...] = ()
     accepted_total: int = 0
+    done_unhealthy: tuple[Cluster, ...] = ()
+    done_unhealthy_total: int = 0
     # None from a dashboard that is too old to take `readAfter`.
     awaited_sources: tuple[str, ...] | None = None
 

@@ -84,6 +84,7 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         "blockers": lambda row: "; ".join(f"{stop.reason}: {stop.message}" for stop in row.blockers),
         "cautions": lambda row: "; ".join(f"{each.reason}: {each.message}" for each in row.cautions),
         **export.CLUSTER_ROLLOUT_COLUMNS,
+        "soakEndsAt": lambda row: row.soak_ends_at,
     }
     return export.write_csv(columns, items)
 

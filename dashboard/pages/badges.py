@@ -125,6 +125,8 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
     },
     Position: {
         Position.DONE: _DONE,
+        Position.SOAKING: Badge("Soaking", "busy", "clock"),
+        Position.UNHEALTHY: Badge("Unhealthy", "bad", "warning"),
         Position.MOVING: _MOVING,
         Position.PENDING: _PENDING,
         Position.HELD: _HELD,

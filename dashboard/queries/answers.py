@@ -21,6 +21,7 @@ from collector.reports import (
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.machines import MachineInTheWay
 from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason, Caution
+from collector.rules.goals.soak import Hitch
 from collector.rules.goals.unconfirmed import AssumedPart
 from collector.rules.goals.verdict import Position, Verdict
 
@@ -160,6 +161,21 @@ class JudgedScope(Report, frozen=True, kw_only=True):
     source_namespaces: dict[str, tuple[str, ...]]
 
 
+class ClusterSoak(Report, frozen=True, kw_only=True):
+    """Of a soak that was served long ago, only as much history is read as proves it."""
+
+    # Since when it has been healthy on the goal, and how much of that time was observed.
+    since: datetime | None
+    served_seconds: int
+    # What last started its time again.
+    restarted_by: Hitch | None
+    restarted_at: datetime | None
+    # Null while the clock runs.
+    stopped_by: Hitch | None
+    # It was created on the goal after the others met it, and needs no soak of its own.
+    exempt: bool
+
+
 class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
     position: Position
     verdict: Verdict
@@ -171,6 +187,9 @@ class WaveCluster(ClusterSummary, frozen=True, kw_only=True):
     # The first few Machines that miss the goal, and how many do.
     machines_in_the_way: tuple[MachineInTheWay, ...] = ()
     machines_in_the_way_total: int = 0
+    # Both are null unless a soak is asked for. The time is when it ended, or the earliest that it can.
+    soak: ClusterSoak | None = None
+    soak_ends_at: datetime | None = None
 
 
 class AcceptedCluster(Report, frozen=True):
@@ -199,6 +218,14 @@ class Judged(Report, frozen=True, kw_only=True):
     awaited_sources: tuple[str, ...]
     # What looks mistyped in the question. With any, the verdict is not Done.
     warnings: tuple[str, ...]
+    # Whether health was asked for, as a soak does.
+    healthy: bool = False
+    soak_seconds: int | None = None
+    # When the last cluster's soak ended, or the earliest that it can. Null until all have begun.
+    soak_ends_at: datetime | None = None
+    # The first few clusters that are Done although Degraded or Unavailable, and how many are.
+    done_unhealthy: tuple[WaveCluster, ...] = ()
+    done_unhealthy_total: int = 0
 
 
 class Gate(Judged, frozen=True, kw_only=True):
@@ -234,7 +261,7 @@ class Wave(Judged, frozen=True, kw_only=True):
     ready: int
     blockers: tuple[BlockerTotal, ...]
     not_checked: str = NOT_CHECKED
-    # The wave's `done` and `counted` at each time. Empty until a cluster has been asked.
+    # The wave's `done` and `counted` at each time, without a soak. Empty until a cluster has been asked.
     history: tuple[DoneAt, ...]
     items: tuple[WaveCluster, ...]
     total: int

@@ -1,39 +1,41 @@
 """The matching clusters, judged against a goal. One query finds them, so no answer mixes two polls."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from django.db.models import Case, F, QuerySet, Value, When
 
-from collector.models import ClusterSnapshot
 from collector.objects.version import Version, parse_version
-from collector.reports import RolloutState, UpgradeState
+from collector.reports import Health
 from collector.rules.goals.goal import Goal
-from collector.rules.goals.judge import Subject, judge
+from collector.rules.goals.judge import judge
 from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions, source_cautions
+from collector.rules.goals.soak import Soak, Terms, with_health
 from collector.rules.goals.verdict import GateFacts, Position, Verdict
 from collector.store.load import SourceView
+from collector.store.soaks import load_soaks
+from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, subject_of, with_subject
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.json_arrays import json_arrays, rows_of
-from dashboard.queries.parameters import CAUSE, goal_of
+from dashboard.queries.parameters import CAUSE, asks_for_health, goal_of, terms_of
 from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
-
-IDENTITY = ("source", "namespace", "name", "uid")
-Identity = tuple[Any, ...]
-# A snapshot's values for the fields of `Subject`, as the database gives them.
-SubjectCells = tuple[str, str, str, str, bool]
-SUBJECT = ("gate_facts", "state", "rollout", "judged_class", "has_older_machine")
 
 _STALE = "It was there when last read, which is too long ago"
 _BY_URGENCY = (
-    *(Position.STALLED, Position.HELD, Position.DRIFTED, Position.MOVING, Position.PENDING),
-    *(Position.UNKNOWN, Position.NOT_ASKED, Position.DONE, Position.SKIPPED),
+    *(Position.STALLED, Position.UNHEALTHY, Position.HELD, Position.DRIFTED, Position.MOVING),
+    *(
+        Position.PENDING,
+        Position.UNKNOWN,
+        Position.NOT_ASKED,
+        Position.SOAKING,
+        Position.DONE,
+        Position.SKIPPED,
+    ),
 )
 
 
@@ -51,6 +53,11 @@ class Cohort:
     open_upgrade: bool = False
     cautions: tuple[Caution, ...] = ()
     snapshots: dict[Identity, int] = field(default_factory=dict)
+    health: Health = Health.UNKNOWN
+    # All but a soak held when it was last read, however long ago that was.
+    was_done: bool = False
+    # By snapshot, if a soak is asked for.
+    soaks: Mapping[int, Soak] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -84,35 +91,27 @@ class Cohorts:
             subject, (ids, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
             snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
             alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
-        self.all = [replace(_judged(self.goal, *facts), snapshots=each) for facts, each in alike.items()]
+        self.healthy, self.terms = asks_for_health(filters), terms_of(filters)
+        self.all = [
+            replace(_judged(self.goal, self.healthy, *facts), snapshots=each) for facts, each in alike.items()
+        ]
+        self.done_but_for_soak = size(self.where(Position.DONE))
+        self.soaks = self._load_soaks(self.terms) if self.terms else {}
+        if self.terms:
+            self.all = [part for cohort in self.all for part in _by_soak(cohort, self.soaks)]
         self.running = _running_versions({subject[0] for _, _, subject, *_ in alike})
 
+    def _load_soaks(self, terms: Terms) -> dict[int, Soak]:
+        ids = {cluster: pk for cohort in self.all for cluster, pk in cohort.snapshots.items()}
+        found = load_soaks(ids, self.goal, terms, self.fleet.now)
+        return {pk: found.get(cluster) or Soak() for cluster, pk in ids.items()}
+
     def verdict_of(self, stale: bool, subject: SubjectCells) -> Verdict:
-        """For the snapshots of another time."""
-        return _judged(self.goal, stale, _STALE if stale else "", subject, "").verdict
+        """For the snapshots of another time, and without the soak."""
+        return _judged(self.goal, self.healthy, stale, _STALE if stale else "", subject, "").verdict
 
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
-
-
-def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[Any]:
-    """Adds the columns of SUBJECT. What the goal does not ask about is constant, and so splits no cohort."""
-    older = [When(oldest_machine_at__lte=goal.created_after, then=True)] if goal.created_after else []
-    return snapshots.annotate(
-        judged_class=F("cluster_class") if goal.to_class else Value(""),
-        has_older_machine=Case(*older, default=False) if older else Value(False),
-    )
-
-
-def subject_of(cells: SubjectCells) -> Subject:
-    facts, state, rollout, cluster_class, has_older_machine = cells
-    return Subject(
-        msgspec.json.decode(facts, type=GateFacts),
-        UpgradeState(state),
-        RolloutState(rollout) if rollout else None,
-        cluster_class,
-        has_older_machine,
-    )
 
 
 def size(cohorts: Iterable[Cohort]) -> int:
@@ -150,12 +149,31 @@ def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
 
 
 def _judged(
-    goal: Goal, stale: bool, too_old: str, cells: SubjectCells, cause: str, cluster_api: str | None = None
+    goal: Goal,
+    healthy: bool,
+    stale: bool,
+    too_old: str,
+    cells: SubjectCells,
+    cause: str,
+    cluster_api: str | None = None,
 ) -> Cohort:
     subject = subject_of(cells)
-    verdict, reason, place, version, assumed = judge(goal, subject)
+    ruling = judge(goal, subject)
+    verdict, reason, place, version, assumed = with_health(ruling, subject) if healthy else ruling
     if too_old and verdict is Verdict.DONE:
-        return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old)
+        return Cohort(Position.UNKNOWN, Verdict.UNKNOWN, too_old, was_done=True)
     stops = blockers(subject.facts, subject.state, version, stale=stale) if version else None
     notes = cautions(subject.facts) + source_cautions(cluster_api, version) if version else ()
-    return Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade, notes)
+    cohort = Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade, notes)
+    return replace(cohort, health=subject.facts.health, was_done=verdict is Verdict.DONE)
+
+
+def _by_soak(cohort: Cohort, soaks: Mapping[int, Soak]) -> Iterator[Cohort]:
+    """Splits off the clusters that lack only their soak. Each has a reason of its own, in `soaks`."""
+    soaking = {key: pk for key, pk in cohort.snapshots.items() if cohort.was_done and not soaks[pk].passes}
+    if rest := {key: pk for key, pk in cohort.snapshots.items() if key not in soaking}:
+        yield replace(cohort, snapshots=rest, soaks=soaks)
+    if soaking:
+        yield replace(
+            cohort, position=Position.SOAKING, verdict=Verdict.NOT_DONE, snapshots=soaking, soaks=soaks
+        )

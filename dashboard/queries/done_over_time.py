@@ -13,8 +13,8 @@ from collector.models import ClusterSnapshot, Coverage
 from collector.objects.version import Version
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
+from collector.store.subjects import SUBJECT, SubjectCells, with_subject
 from dashboard.queries.answers import DoneAt
-from dashboard.queries.cohorts import SUBJECT, SubjectCells, with_subject
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.matching import any_of

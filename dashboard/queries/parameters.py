@@ -6,11 +6,12 @@ The form, the SQL, the filter bar and the OpenAPI document all follow from these
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Q
 
+from collector.durations import parse_duration
 from collector.models import ClassSnapshot, ClusterSnapshot, Rollout, Upgrade
 from collector.objects.version import Version, parse_version
 from collector.reports import (
@@ -26,6 +27,7 @@ from collector.reports import (
 from collector.rules.finding_codes import FINDING_CODES
 from collector.rules.goals.goal import CLASS_PATTERN, KEYS, Goal, parse_goal
 from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.soak import DEFAULT_TOLERANCE, Terms
 from collector.rules.goals.verdict import Position
 from collector.rules.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
 from collector.store.columns import split_tags, tag
@@ -237,6 +239,37 @@ def goal_of(given: filters.Filters) -> Goal:
     return parse_goal({name: [value] if isinstance(value, str) else value for name, value in values.items()})
 
 
+def _duration(name: str, help_text: str) -> Parameter[timedelta | None]:
+    def parse(text: str) -> timedelta:
+        try:
+            # A bare 2 could well mean days here.
+            return parse_duration(text, bare_seconds=False)
+        except ValueError as error:
+            raise ValueError(f"It {error}.") from None
+
+    return Parameter(name, help_text, None, parse, schema=text_schema("^([0-9]{1,3}[smhd]){1,3}$"))
+
+
+HEALTHY = Parameter(
+    "healthy", "Each cluster must also be Healthy, with no rollout open.", "", choices=("true", "false")
+)
+SOAK = _duration("soak", "Each cluster must have been seen healthy on the goal for this long, such as 48h.")
+SOAK_TOLERANCE = _duration(
+    "soakTolerance", "How long a cluster may be Degraded before its soak starts again, by default 15m."
+)
+# What is asked of a cluster that meets the goal.
+PROOFS = by_name(HEALTHY, SOAK, SOAK_TOLERANCE)
+
+
+def terms_of(given: filters.Filters) -> Terms | None:
+    soak, tolerance = given[SOAK], given[SOAK_TOLERANCE]
+    return None if soak is None else Terms(soak, DEFAULT_TOLERANCE if tolerance is None else tolerance)
+
+
+def asks_for_health(given: filters.Filters) -> bool:
+    return given[HEALTHY] == "true" or given[SOAK] is not None
+
+
 POSITION = texts("position", "List only the clusters in this position.", choices=Position)
 BLOCKER = texts("blocker", "List only the clusters, not yet asked, that this stops.", choices=BlockerReason)
 READY = Parameter[bool | None](
@@ -289,5 +322,5 @@ UPGRADES = SUMMARY | by_name(
 )
 ROLLOUTS = SUMMARY | by_name(OUTCOME, sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
-GATE = GOALS | _NAMED | by_name(PROVIDER, READ_AFTER)
+GATE = GOALS | PROOFS | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)

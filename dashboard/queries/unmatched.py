@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from collector.models import ClusterSnapshot
 from collector.rules.goals.judge import is_class
 from collector.store.columns import split_tags
-from dashboard.queries.cohorts import IDENTITY, Cohorts
+from collector.store.subjects import IDENTITY
+from dashboard.queries.cohorts import Cohorts
 from dashboard.queries.filters import Parameter, did_you_mean
 from dashboard.queries.parameters import CLASS, NAME, NAMESPACE, PROVIDER, SOURCE
 from dashboard.queries.sources import partly_read_sources

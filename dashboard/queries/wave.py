@@ -5,13 +5,15 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from collector.reports import WaitReason
+from collector.reports import Health, WaitReason
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.readiness import BlockerReason
+from collector.rules.goals.soak import Hitch, Soak, ends_at
 from collector.rules.goals.typos import far_goal_warning
 from collector.rules.goals.verdict import Position, Verdict
 from dashboard.queries.answers import (
     BlockerTotal,
+    ClusterSoak,
     DoneAt,
     Gate,
     GateVerdict,
@@ -27,10 +29,11 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.goal_details import accepted_clusters, with_machines_in_the_way
 from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
+from dashboard.queries.soak_words import soak_reason, stamp
 from dashboard.queries.sources import is_awaited, partly_read_sources
 from dashboard.queries.unmatched import unknown_class, unmatched_values
 
-STALL_EXAMPLES = 5
+STALL_EXAMPLES = UNHEALTHY_EXAMPLES = 5
 
 
 def gate(fleet: Fleet, filters: Filters) -> Gate:
@@ -73,7 +76,7 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
             BlockerTotal(reason, stopped[reason])
             for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
         ),
-        history=_history(cohorts, DoneAt(fleet.now, judgement["done"], judgement["counted"])),
+        history=_history(cohorts, DoneAt(fleet.now, cohorts.done_but_for_soak, judgement["counted"])),
         items=with_machines_in_the_way(cohorts.goal, items, shown),
         total=size(listed),
     )
@@ -102,6 +105,12 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         for name in awaited
     ]
     verdict, reason = _verdict(doubts, verdicts, counted, goal)
+    if cohorts.healthy:
+        reason = _reason_with_health(cohorts, verdict, reason, counted)
+    unhealthy = [c for c in cohorts.where(Position.DONE) if c.health in (Health.DEGRADED, Health.UNAVAILABLE)]
+    (examples,) = (
+        _clusters(cohorts.fleet, entries(unhealthy, slice(UNHEALTHY_EXAMPLES))) if unhealthy else [()]
+    )
     return {
         "verdict": verdict,
         "reason": reason,
@@ -122,7 +131,41 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         "missing_sources": cohorts.doubts,
         "awaited_sources": awaited,
         "warnings": warnings,
+        "healthy": cohorts.healthy,
+        "soak_seconds": int(cohorts.terms.soak.total_seconds()) if cohorts.terms else None,
+        "soak_ends_at": ends_at(cohorts.soaks),
+        "done_unhealthy": examples,
+        "done_unhealthy_total": size(unhealthy),
     }
+
+
+def _reason_with_health(cohorts: Cohorts, verdict: GateVerdict, reason: str, counted: int) -> str:
+    if verdict is GateVerdict.DONE:
+        return f"{reason} Each is healthy{', and has served its soak' if cohorts.terms else ''}."
+    if verdict is GateVerdict.UNKNOWN:
+        return reason
+    soaking, unhealthy = cohorts.where(Position.SOAKING), size(cohorts.where(Position.UNHEALTHY))
+    behind = size(c for c in cohorts.all if c.verdict is Verdict.NOT_DONE) - size(soaking) - unhealthy
+    counts = {
+        f"not settled at {cohorts.goal.title}": behind,
+        "unhealthy": unhealthy,
+        "still soaking": size(soaking),
+    }
+    sentences = [
+        f"{_share(count, counted)} {'is' if count == 1 else 'are'} {what}."
+        for what, count in counts.items()
+        if count
+    ]
+    soaks = (cohorts.soaks[pk] for cohort in soaking for pk in cohort.snapshots.values())
+    if any(soak.stopped_by is Hitch.UNOBSERVED for soak in soaks):
+        sentences.append("The clock is stopped where a source has not been wholly read within staleAfter.")
+    elif soaking and (end := ends_at(cohorts.soaks)):
+        sentences.append(f"The soak ends at {stamp(end)} at the earliest.")
+    return " ".join(sentences)
+
+
+def _share(count: int, counted: int) -> str:
+    return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
 
 
 def _verdict(
@@ -131,7 +174,7 @@ def _verdict(
     wanted = goal.title
 
     def share(count: int) -> str:
-        return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
+        return _share(count, counted)
 
     if behind := verdicts[Verdict.NOT_DONE]:
         return (
@@ -159,7 +202,10 @@ def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]
                 **asdict(found[snapshot]),
                 position=cohort.position,
                 verdict=cohort.verdict,
-                reason=cohort.reason,
+                reason=soak_reason(cohort.soaks[snapshot])
+                if cohort.position is Position.SOAKING
+                else cohort.reason,
+                **_soak_fields(cohort.soaks.get(snapshot)),
                 ready=cohort.ready,
                 blockers=cohort.blockers or (),
                 cautions=cohort.cautions,
@@ -168,6 +214,20 @@ def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]
         )
         for each in lists
     ]
+
+
+def _soak_fields(soak: Soak | None) -> dict[str, Any]:
+    if soak is None:
+        return {}
+    detail = ClusterSoak(
+        since=soak.since,
+        served_seconds=int(soak.served.total_seconds()),
+        restarted_by=soak.restarted_by,
+        restarted_at=soak.restarted_at,
+        stopped_by=soak.stopped_by,
+        exempt=soak.exempt,
+    )
+    return {"soak": detail, "soak_ends_at": soak.ends_at}
 
 
 def _is_listed(cohort: Cohort, filters: Filters) -> bool:

@@ -20,7 +20,7 @@ from collector.rules.goals.verdict import (
 )
 
 _WORST_FIRST = (Verdict.NOT_DONE, Verdict.UNKNOWN, Verdict.SKIPPED, Verdict.DONE)
-_ROLLOUT_POSITIONS = {
+ROLLOUT_POSITIONS = {
     RolloutState.ROLLING: Position.MOVING,
     RolloutState.PENDING: Position.PENDING,
     RolloutState.HELD: Position.HELD,
@@ -147,4 +147,4 @@ def _position_of_change(subject: Subject) -> Position | None:
     """An upgrade replaces Machines just as a rollout does."""
     if subject.state in UPGRADE_POSITIONS and subject.state is not UpgradeState.DRIFTED:
         return UPGRADE_POSITIONS[subject.state]
-    return _ROLLOUT_POSITIONS[subject.rollout] if subject.rollout else None
+    return ROLLOUT_POSITIONS[subject.rollout] if subject.rollout else None

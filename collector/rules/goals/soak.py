@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 from collector.reports import Health, UpgradeState
 from collector.rules.goals.goal import Goal
-from collector.rules.goals.judge import Subject, judge
+from collector.rules.goals.judge import ROLLOUT_POSITIONS, Ruling, Subject, judge
 from collector.rules.goals.observed import ZERO, Readings
-from collector.rules.goals.verdict import Verdict
+from collector.rules.goals.verdict import Position, Verdict
 
 DEFAULT_TOLERANCE = timedelta(minutes=15)
 K = TypeVar("K", bound=Hashable)
@@ -66,6 +66,19 @@ def health_hitch(subject: Subject) -> Hitch | None:
     return {Health.DEGRADED: Hitch.DEGRADED, Health.UNKNOWN: Hitch.HEALTH_UNKNOWN}.get(health)
 
 
+def with_health(ruling: Ruling, subject: Subject) -> Ruling:
+    """The ruling when a cluster must also be healthy, with no rollout open."""
+    hitch = health_hitch(subject)
+    if ruling.verdict is not Verdict.DONE or hitch is None:
+        return ruling
+    if hitch is Hitch.HEALTH_UNKNOWN:
+        return Ruling(Verdict.UNKNOWN, "It meets the goal, but its health is unknown", Position.UNKNOWN)
+    if hitch is Hitch.ROLLOUT:
+        place = ROLLOUT_POSITIONS[subject.rollout] if subject.rollout else Position.MOVING
+        return Ruling(Verdict.NOT_DONE, "It meets the goal, but its rollout has not finished", place)
+    return Ruling(Verdict.NOT_DONE, f"It meets the goal, but is {hitch}", Position.UNHEALTHY)
+
+
 class Stretch(NamedTuple):
     """Snapshots in a row that agree on a cluster's condition."""
 
@@ -109,6 +122,10 @@ class Soak:
     created_at: datetime | None = None
     # It was created on the goal after the others met it.
     exempt: bool = False
+    # The whole soak.
+    wanted: timedelta = ZERO
+    # The longest time between two readings of its source that still counts.
+    stale_after: timedelta = ZERO
     # From when it passed, each time that it did.
     passed: list[datetime] = field(default_factory=list)
 
@@ -124,7 +141,7 @@ class Soak:
 
 def soak_of(past: Past, terms: Terms, at: datetime) -> Soak:
     """Without regard to other clusters: see `soaks_of`."""
-    soak = Soak(created_at=past.created_at)
+    soak = Soak(created_at=past.created_at, wanted=terms.soak, stale_after=past.readings.fresh_for)
     degraded_at: datetime | None = None
     for stretch in past.stretches:
         if stretch.start > at:

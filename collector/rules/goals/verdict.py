@@ -100,6 +100,9 @@ class Position(StrEnum):
     NOT_ASKED = "NotAsked"
     UNKNOWN = "Unknown"
     SKIPPED = "Skipped"
+    # These two meet the goal, and occur only when health or a soak is asked for.
+    SOAKING = "Soaking"
+    UNHEALTHY = "Unhealthy"
 
 
 UPGRADE_POSITIONS = {

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
+from collector.durations import parse_duration
 from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import argument, duration_argument
 from collector.messages import one_line
@@ -49,6 +50,19 @@ class Command(ProductCommand):
             action="store_true",
             help="judge a version that can never be reported by its spec, or else by its control plane",
         )
+        add("--healthy", action="store_true", help="each cluster is also Healthy, with no rollout open")
+        add(
+            "--soak",
+            metavar="DURATION",
+            type=argument(_duration_with_unit),
+            help="each cluster has been seen healthy on the goal for this long, such as 48h",
+        )
+        add(
+            "--soak-tolerance",
+            metavar="DURATION",
+            type=argument(_duration_with_unit),
+            help="Degraded for longer than this starts a cluster's soak again (default: 15m)",
+        )
         add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
         add(
             "-l",
@@ -82,6 +96,7 @@ class Command(ProductCommand):
             raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
         query |= {
             **_goal(options).query,
+            **_proofs(options),
             "selector": self._selector(options["selector"]).text,
             "limit": CLUSTERS_SHOWN,
         }
@@ -93,6 +108,8 @@ class Command(ProductCommand):
         for warning in answer.warnings:
             if warning not in answer.reason:
                 self._warn(warning)
+        if answer.done_unhealthy:
+            self._warn(_done_unhealthy(answer))
         self.stdout.write("\n".join(_verdict_lines(answer)))
         if code := _EXIT_CODES.get(answer.verdict, CANNOT_TELL):
             sys.exit(code)
@@ -153,6 +170,30 @@ def _goal(options: dict[str, Any]) -> Goal:
         raise CommandError(one_line(f"{KEYS[error.key].flag}: {error}"), returncode=USAGE_ERROR) from None
 
 
+def _duration_with_unit(text: str) -> str:
+    parse_duration(text, bare_seconds=False)
+    return text
+
+
+def _proofs(options: dict[str, Any]) -> dict[str, str]:
+    if options["soak_tolerance"] and not options["soak"]:
+        raise CommandError("--soak-tolerance needs --soak.", returncode=USAGE_ERROR)
+    given = {
+        "healthy": options["healthy"] and "true",
+        "soak": options["soak"],
+        "soakTolerance": options["soak_tolerance"],
+    }
+    return {name: value for name, value in given.items() if value}
+
+
+def _done_unhealthy(answer: Answer) -> str:
+    named = ", ".join(f"{c.namespace}/{c.name} on {c.source} ({c.health})" for c in answer.done_unhealthy)
+    more = answer.done_unhealthy_total - len(answer.done_unhealthy)
+    return (
+        f"Done but not healthy: {named}{f' and {more} more' if more else ''}. --healthy would wait for that."
+    )
+
+
 def _token() -> str | None:
     token = os.environ.get("CAPISCOPE_TOKEN", "").strip()
     if not re.fullmatch("[!-~]*", token):
@@ -161,7 +202,7 @@ def _token() -> str | None:
 
 
 def _progress(answer: Answer) -> str:
-    if answer.verdict != GateVerdict.NOT_DONE:
+    if answer.verdict != GateVerdict.NOT_DONE or not answer.blocking:
         return answer.reason
     share = f"{answer.done} of {answer.counted} done."
     return " ".join((*answer.warnings, share, f"First in the way: {_describe(answer.blocking[0])}"))

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from collector.durations import duration_text
 from collector.objects.version import parse_version
 from collector.rules.goals.verdict import Position
 from dashboard.pages import bars
@@ -24,16 +25,22 @@ from dashboard.queries.parameters import (
     GATE,
     GOAL,
     GOALS,
+    HEALTHY,
     NAME,
     NAMESPACE,
     PAGING,
     POSITION,
+    PROOFS,
     SEARCH,
     SELECTOR,
+    SOAK,
+    SOAK_TOLERANCE,
     SOURCE,
     TIME,
     WAVE,
+    terms_of,
 )
+from dashboard.queries.soak_words import proof_sentence
 
 # The parameters that choose which clusters are listed. They leave the verdict alone.
 _LISTING = dict.fromkeys(WAVE.keys() - GATE.keys())
@@ -65,8 +72,8 @@ def wave(request: HttpRequest) -> HttpResponse:
         return redirect(changed(request, version=newest.line))
     bar = filter_bar(request, page.form, menus, first=[SELECTOR], last=[SEARCH])
     # The goal has controls of its own, and clearing the filters leaves it alone.
-    extras = [extra for extra in bar.extras if extra.name != ACCEPT_UNCONFIRMED.name]
-    narrowing = given(request, WAVE.keys() - GOALS.keys() - TIME.keys())
+    extras = [extra for extra in bar.extras if extra.name not in (ACCEPT_UNCONFIRMED.name, *PROOFS)]
+    narrowing = given(request, WAVE.keys() - GOALS.keys() - PROOFS.keys() - TIME.keys())
     bar = bar._replace(
         extras=extras, clear=changed(request, **dict.fromkeys(narrowing)) if narrowing else None
     )
@@ -76,6 +83,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         "suggestions": suggestions,
         "goal_fields": list(_goal_fields(page)),
         "accepts_unconfirmed": page.filters[ACCEPT_UNCONFIRMED] == "true",
+        "asks_healthy": page.filters[HEALTHY] == "true",
     }
     # With a filter left out, the verdict would be about other clusters than the reader means.
     if page.unknown or page.form.errors.keys() & GATE.keys():
@@ -84,6 +92,8 @@ def wave(request: HttpRequest) -> HttpResponse:
 
     answer = waves.wave(page.fleet, page.filters)
     tiles = [_tile(page, answer, Position(each.value)) for each in in_display_order(Position)]
+    unasked = {Position.UNHEALTHY: not answer.healthy, Position.SOAKING: answer.soak_seconds is None}
+    tiles = [tile for tile in tiles if not unasked.get(tile.position)]
     return page.render(
         "wave/page.html",
         f"Wave to {answer.goal.title}",
@@ -92,6 +102,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
+        proof=proof_sentence(answer.healthy, terms_of(page.filters)),
         partly_read=list(answer.scope.source_namespaces.items()),
         tiles=tiles,
         spread=bars.picture(
@@ -122,6 +133,10 @@ def _goal_fields(page: PageRequest) -> Iterator[GoalField]:
         values = [" ".join(texts)] if name in ("version", "runtime") else texts
         for value in values if parameter.is_goal else ():
             yield GoalField(name, parameter.label, value, parameter.placeholder, page.errors.get(name))
+    for each, label, example in ((SOAK, "Soak", "48h"), (SOAK_TOLERANCE, "Degraded for at most", "15m")):
+        yield GoalField(
+            each.name, label, page.request.GET.get(each.name, ""), example, page.errors.get(each.name)
+        )
 
 
 def _machines_url(page: PageRequest, cluster: WaveCluster) -> str:
@@ -146,12 +161,20 @@ def _chart(answer: Wave) -> Chart | None:
     return share_chart(shares, answer.history[0].at, answer.at)
 
 
+def _proof_flags(page: PageRequest) -> list[str]:
+    soak, tolerance = page.filters[SOAK], page.filters[SOAK_TOLERANCE]
+    if soak is None:
+        return ["--healthy"] if page.filters[HEALTHY] == "true" else []
+    flags = {"--soak": soak, "--soak-tolerance": tolerance}
+    return [f"{flag}={duration_text(value)}" for flag, value in flags.items() if value is not None]
+
+
 def _gate_command(page: PageRequest, answer: Wave) -> str | None:
     """None if the command has no flag for a filter in use, and so would judge other clusters."""
-    if given(page.request, GATE).keys() - {*GOALS, "selector", *(flag.name for flag in _GATE_FLAGS)}:
+    if given(page.request, GATE).keys() - {*GOALS, *PROOFS, "selector", *(flag.name for flag in _GATE_FLAGS)}:
         return None
     url = page.request.build_absolute_uri(reverse("fleet")).rstrip("/")
-    words = ["capiscope", "gate", *answer.goal.flags, "--url", url]
+    words = ["capiscope", "gate", *answer.goal.flags, *_proof_flags(page), "--url", url]
     if answer.scope.selector:
         words += ["-l", answer.scope.selector]
     return shlex.join(
