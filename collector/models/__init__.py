@@ -1,4 +1,4 @@
-from collector.models.events import Event
+from collector.models.events import Event, EventMemory
 from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.machines import MachineSnapshot, NodeSoftware
@@ -10,6 +10,7 @@ __all__ = [
     "ClusterSnapshot",
     "Coverage",
     "Event",
+    "EventMemory",
     "FeedProduct",
     "MachineSnapshot",
     "NodeSoftware",

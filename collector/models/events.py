@@ -38,3 +38,22 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} of {self.name or self.source_id} at {self.at}"
+
+
+class EventMemory(models.Model):
+    """What the feed must remember of a cluster, class or source. One that never changed has no row."""
+
+    source = models.ForeignKey(Source, models.CASCADE, db_index=False)
+    kind = models.TextField()
+    namespace = models.TextField()
+    name = models.TextField()
+    # JSON, as `collector.rules.history.damping.Memory`.
+    memory = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["source", "kind", "name", "namespace"], name="one_event_memory")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
