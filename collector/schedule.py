@@ -21,7 +21,7 @@ from collector.polling import backoff
 from collector.store import fleet_settings, pulse
 from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
-from collector.tasks import judge_due, poll_source, prune_history, read_release_feed
+from collector.tasks import follow_plans, judge_due, poll_source, prune_history, read_release_feed
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ RELOAD_EVERY = timedelta(seconds=3)
 CHORES = {
     prune_history: timedelta(days=1),
     judge_due: timedelta(hours=1),
+    follow_plans: timedelta(seconds=10),
     # The task reads only the products that are due.
     read_release_feed: timedelta(minutes=30),
 }
@@ -76,6 +77,10 @@ class Schedule:
         fleet_settings.store(configuration.fleet)
         # New settings may judge an ingested source otherwise, and no poll would notice.
         self._chores_at[judge_due] = now
+        if configuration.fleet.plans:
+            self._chores_at[follow_plans] = now
+        else:
+            self._chores_at.pop(follow_plans, None)
         if configuration.fleet.release_feed:
             self._chores_at[read_release_feed] = now
         else:

@@ -17,6 +17,7 @@ from collector.messages import database_trouble
 from collector.store.judging import judge_all_due
 from collector.store.leases import LeaseLost
 from collector.store.prune import prune
+from collector.store.ring_records import record_passes
 
 logger = logging.getLogger(__name__)
 
@@ -45,9 +46,17 @@ def read_release_feed() -> None:
         judge_all_due(timezone.now())
 
 
+@app.task(name="capiscope.plans")
+def follow_plans() -> None:
+    with _database_may_fail():
+        record_passes(timezone.now())
+
+
 @app.task(name="capiscope.prune")
 def prune_history() -> None:
     with _database_may_fail():
+        # The history that proves a pass may be about to go.
+        record_passes(timezone.now())
         if deleted := prune(timezone.now() - timedelta(days=settings.RETENTION_DAYS)):
             logger.info("Pruned %d snapshots older than %d days.", deleted, settings.RETENTION_DAYS)
 

@@ -2,6 +2,7 @@ from collector.models.events import Event, EventMemory
 from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.machines import MachineSnapshot, NodeSoftware
+from collector.models.plans import RingRecord
 from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "FeedProduct",
     "MachineSnapshot",
     "NodeSoftware",
+    "RingRecord",
     "Rollout",
     "Source",
     "SourceSnapshot",

@@ -117,6 +117,9 @@ class YamlReader:
         if type(event) is yaml.ScalarEvent:
             self._parser.get_event()
             self._characters += len(event.value)
+            # YAML takes the start of a selector such as `!sandbox` for a tag, which would be lost.
+            if event.tag and event.tag[0] == "!" != event.tag:
+                return f"{event.tag} {event.value}".rstrip()
             return None if event.value in _NULLS and event.implicit[0] else event.value
         self._reach(depth + 1)
         if type(event) is yaml.SequenceStartEvent:

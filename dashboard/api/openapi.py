@@ -1,5 +1,6 @@
 """The OpenAPI document, made from the routes, their parameters and their result types."""
 
+import re
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -8,8 +9,7 @@ import msgspec
 from django.conf import settings
 
 from dashboard.api.problems import MEDIA_TYPE, Problem
-from dashboard.api.routes import ADDRESS, ROUTES, Route
-from dashboard.queries.addresses import Address
+from dashboard.api.routes import ROUTES, Route
 from dashboard.queries.filters import MAX_REPEATS, Parameter, Parameters, text_schema
 
 Schema = dict[str, Any]
@@ -79,7 +79,7 @@ def _path(
             "description": "Percent-encoded, with `~` for `%`. Each list item's `url` has it ready.",
             "schema": {"type": "string", "minLength": 1},
         }
-        for part in (Address._fields if ADDRESS in route.path else ())
+        for part in re.findall(r"{(\w+)}", route.path)
     ]
     responses = {"200": {"description": route.summary, "content": {media_type: {"schema": result}}}}
     responses |= {

@@ -24,6 +24,7 @@ from dashboard.queries import (
     machines,
     management,
     parameters,
+    plans,
     records,
     totals,
     wave,
@@ -34,8 +35,10 @@ from dashboard.queries.fleet import Fleet
 from dashboard.queries.machine_answers import FleetMachine, Machines
 from dashboard.queries.machine_parameters import MACHINES
 from dashboard.queries.parameters import LIMIT, PAGING
+from dashboard.queries.plan_answers import PlanDetail, Plans
 
 ADDRESS = "{source}/{namespace}/{name}"
+PLAN = "{plan}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,7 @@ class Route:
     name: str
     path: str
     summary: str
-    # Takes the Fleet, and then the Address if the path has one, or else the Filters. None is "not found".
+    # Takes the Fleet, and then the path's Address or plan, or else the Filters. None is "not found".
     query: Callable[[Fleet, Any], Any]
     result: Any
     filters: Parameters
@@ -223,5 +226,14 @@ ROUTES = (
         wave.gate,
         answers.Gate,
         parameters.GATE | parameters.by_name(LIMIT),
+    ),
+    Route("plans", "plans", "Plans, with the state of each ring", plans.list_plans, Plans, parameters.TIME),
+    Route(
+        "plan",
+        f"plans/{PLAN}",
+        "One plan, with what stops each ring, the clusters out of order or in no ring, and a forecast",
+        plans.get_plan,
+        PlanDetail,
+        parameters.TIME,
     ),
 )

@@ -1,14 +1,17 @@
 from django.urls import URLPattern, path, re_path
 
 from dashboard.api import views
-from dashboard.api.routes import ADDRESS, ROUTES
+from dashboard.api.routes import ADDRESS, PLAN, ROUTES
 from dashboard.queries.addresses import ADDRESS_PATTERN
 
 app_name = "api"
 urlpatterns: list[URLPattern] = [
     *(
         path(
-            f"v1/{route.path.replace(ADDRESS, ADDRESS_PATTERN)}", views.as_json, {"route": route}, route.name
+            f"v1/{route.path.replace(ADDRESS, ADDRESS_PATTERN).replace(PLAN, '<name:plan>')}",
+            views.as_json,
+            {"route": route},
+            route.name,
         )
         for route in ROUTES
     ),

@@ -15,7 +15,7 @@ from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import SOURCE
 
 
-def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
+def as_json(request: HttpRequest, route: Route, plan: str | None = None, **address: str) -> HttpResponse:
     form = FilterForm(route.parameters, request.GET)
     if refusal := _refusal(form):
         return refusal
@@ -24,7 +24,9 @@ def as_json(request: HttpRequest, route: Route, **address: str) -> HttpResponse:
     asked = Filters({SOURCE: (address["source"],)}) if address else filters
     if not route.names_missing_sources and (refusal := _pruned(route, fleet, asked)):
         return refusal
-    answer = route.query(fleet, Address(**address) if address else filters)
+    answer = route.query(fleet, Address(**address) if address else filters if plan is None else plan)
+    if answer is None and plan is not None:
+        return problem(HTTPStatus.NOT_FOUND, "No plan has that name. /api/v1/plans lists them.")
     if answer is None:
         when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
         return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")

@@ -82,7 +82,7 @@ class Cohorts:
         self.clusters = matching_clusters(fleet, filters.without(CAUSE), self.sources)
 
         stale = {view.id for view in self.sources if view.report.stale}
-        too_old = {view.id: _why_too_old(view, filters) for view in self.sources}
+        too_old = {view.id: why_too_old(view, filters) for view in self.sources}
         # None for a limited reader, who is not told what is installed.
         cluster_api = {view.id: view.report.management.cluster_api_version for view in self.sources}
         alike: dict[tuple[bool, str, SubjectCells, str, str | None], dict[Identity, int]] = defaultdict(dict)
@@ -93,7 +93,8 @@ class Cohorts:
             alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
         self.healthy, self.terms = asks_for_health(filters), terms_of(filters)
         self.all = [
-            replace(_judged(self.goal, self.healthy, *facts), snapshots=each) for facts, each in alike.items()
+            replace(judged_cohort(self.goal, self.healthy, *facts), snapshots=each)
+            for facts, each in alike.items()
         ]
         self.done_but_for_soak = size(self.where(Position.DONE))
         self.soaks = self._load_soaks(self.terms) if self.terms else {}
@@ -108,7 +109,7 @@ class Cohorts:
 
     def verdict_of(self, stale: bool, subject: SubjectCells) -> Verdict:
         """For the snapshots of another time, and without the soak."""
-        return _judged(self.goal, self.healthy, stale, _STALE if stale else "", subject, "").verdict
+        return judged_cohort(self.goal, self.healthy, stale, _STALE if stale else "", subject, "").verdict
 
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
@@ -131,7 +132,7 @@ def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
     return [Entry(cohort.snapshots[cluster], cohort) for cluster, cohort in shown]
 
 
-def _why_too_old(view: SourceView, filters: Filters) -> str:
+def why_too_old(view: SourceView, filters: Filters) -> str:
     """Why the source's last reading cannot prove a cluster done. Empty if it can."""
     if view.report.stale:
         return _STALE
@@ -148,7 +149,7 @@ def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
     return set(filter(None, map(parse_version, texts)))
 
 
-def _judged(
+def judged_cohort(
     goal: Goal,
     healthy: bool,
     stale: bool,

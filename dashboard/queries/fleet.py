@@ -85,6 +85,10 @@ class Fleet:
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
 
+    def clusters_so_far(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
+        """Every snapshot up to this time, not only those that are valid at it."""
+        return ClusterSnapshot.objects.filter(self._within(sources), valid_from__lte=self.now)
+
     def machines(self, sources: list[SourceView]) -> QuerySet[MachineSnapshot]:
         return MachineSnapshot.objects.filter(valid_at(self.at), self._within(sources))
 

@@ -7,7 +7,7 @@ from collector.rules.goals.forecast import Forecast, MissedDate
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import RingState, Selection
 from collector.rules.goals.verdict import Position, Verdict
-from dashboard.queries.answers import DoneAt, SourceDoubt
+from dashboard.queries.answers import DoneAt, Page, SourceDoubt
 
 
 class PlanCluster(Report, frozen=True, kw_only=True):
@@ -45,9 +45,9 @@ class ClusterSample(Report, frozen=True, kw_only=True):
 
 
 class CauseGroup(ClusterSample, frozen=True, kw_only=True):
-    # A WaitReason, BlockerReason, Position or Health.
+    # A WaitReason, BlockerReason, Position or Hitch.
     cause: str
-    # What is said of the group's first cluster.
+    # What is said of most of the group's clusters.
     message: str
 
 
@@ -106,6 +106,12 @@ class PlanSummary(PlanBase, frozen=True, kw_only=True):
     rings: tuple[RingProgress, ...]
 
 
+class Plans(Page[PlanSummary], frozen=True, kw_only=True):
+    """All of them, on one page."""
+
+    missing_sources: tuple[SourceDoubt, ...]
+
+
 class PlanDetail(PlanBase, frozen=True, kw_only=True):
     soak_tolerance_seconds: int
     rings: tuple[RingDetail, ...]
@@ -120,6 +126,18 @@ class PlanDetail(PlanBase, frozen=True, kw_only=True):
     missed: tuple[MissedDate, ...] = ()
     # `done` and `total` at each time. Empty until a cluster has been asked.
     history: tuple[DoneAt, ...] = ()
+
+
+class OpenPlan(Report, frozen=True, kw_only=True):
+    name: str
+    url: str
+    goal: Goal
+    due: date | None
+    total: int
+    done: int
+    # The first ring that has not passed, and its state.
+    ring: str
+    state: RingState
 
 
 class Membership(Report, frozen=True, kw_only=True):

@@ -2,20 +2,12 @@
 
 from collections.abc import Container
 
-from collector.reports import SourceReport, SourceState
+from collector.store.doubts import cause_of_doubt
 from collector.store.load import SourceView
 from dashboard.queries.answers import SourceDoubt
 from dashboard.queries.filters import Filters, did_you_mean
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import READ_AFTER, SOURCE
-
-_CAUSES = {
-    SourceState.RETIRED: "is retired, and is not counted",
-    SourceState.WAITING: "has not been read yet",
-    SourceState.PRUNED: "has no history of that time, which was pruned",
-    SourceState.FAILED: "could not be read",
-    SourceState.PARTIAL: "could be read only in part",
-}
 
 
 def missing_sources(
@@ -33,7 +25,11 @@ def missing_sources(
             message=f"Source {report.name} {cause}.",
         )
         for report in reports
-        if (cause := _cause(report, malformed=report.name in malformed, changed=report.name in changed))
+        if (
+            cause := cause_of_doubt(
+                report, malformed=report.name in malformed, changed=report.name in changed
+            )
+        )
     ]
     known = [report.name for report in fleet.sources()]
     doubts += [
@@ -70,13 +66,3 @@ def partly_read_sources(fleet: Fleet, sources: list[SourceView]) -> dict[str, tu
         if read and (allowed is None or not allowed.issubset(read)):
             found[view.report.name] = tuple(each for each in read if allowed is None or each in allowed)
     return found
-
-
-def _cause(report: SourceReport, *, malformed: bool, changed: bool) -> str | None:
-    if report.state in _CAUSES:
-        return _CAUSES[report.state]
-    if changed:
-        return "has not been read since its namespaces or its context changed"
-    if report.stale:
-        return "has not been read recently"
-    return "holds objects that could not be read" if malformed else None

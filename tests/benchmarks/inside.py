@@ -11,6 +11,8 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from collector.config import FleetSettings
+from collector.config.plans import parse as parse_plans
 from collector.demo import store_poll
 from collector.models import ClusterSnapshot, Source, Upgrade
 from collector.objects.parse import reading_of
@@ -19,8 +21,9 @@ from collector.sources.demo import plans
 from collector.sources.demo.replay import replay
 from collector.sources.demo.story import sized_site
 from collector.sources.spec import DEFAULT_INTERVAL, SourceSpec
-from collector.store import leases, sources
+from collector.store import fleet_settings, leases, sources
 from collector.store.publish import publish
+from collector.store.ring_records import record_passes
 from tests.benchmarks.figures import require
 
 YEAR = timedelta(days=365)
@@ -37,15 +40,17 @@ def work_of_poll():
     return published.snapshots_written, published.clusters_assessed
 
 
-def fill(names, clusters, machines, times, paths):
+def fill(names, clusters, machines, times, paths, plans):
     """Stores a simulated fleet as of each time. Gives each path's queries after one source and after all."""
     site = sized_site(clusters, machines, times[-1])
     readings = [(at, reading_of(site.objects(at))) for at in times]
     counts = []
+    fleet_settings.store(FleetSettings(plans=parse_plans(plans, "plans", Path())))
     for name in names:
         for at, reading in readings:
             sources.ingest(SourceSpec(name=name, ingested=True), reading, at)
         if name in (names[0], names[-1]):
+            record_passes(times[-1])
             counts.append({path: _queries(path) for path in paths})
     if connection.vendor == "postgresql":
         # As autovacuum would within a minute.

@@ -18,7 +18,16 @@ CLUSTERS_EACH, MACHINES = 1000, 10
 SAMPLES = 20
 FIRST_POLLS = 2
 POLL_SECONDS = 600
-TARGET_MS, MACHINES_TARGET_MS = 100, 200
+TARGET_MS, WIDER_TARGET_MS = 100, 200
+PLANS = [
+    {
+        "name": "wave",
+        "version": V37,
+        "rings": [
+            {"name": env, "selector": f"env={env}", "soak": "2d"} for env in ("dev", "staging", "prod")
+        ],
+    }
+]
 
 
 def requests(now):
@@ -54,6 +63,7 @@ def requests(now):
         "summary": ["/api/v1/summary"],
         "wave": [f"/wave?version={V37}", f"/api/v1/wave?version={V37}"],
         "gate": [f"/api/v1/gate?version={V37}"],
+        "plan": ["/plans/wave", "/api/v1/plans/wave", "/api/v1/plans"],
         "a JSON page": ["/api/v1/clusters"],
         "`at=`": [f"/?{past}", f"/api/v1/summary?{past}", f"/{cluster}?{past}"],
         "Machines": ["/machines", "/api/v1/machines"],
@@ -75,7 +85,7 @@ def _measure(product, database, options):
     paths = [path for group in groups.values() for path in group]
     say(f"Storing {each * len(SOURCES):,} clusters in {DATABASES[database]}")
     product.command("migrate")
-    few, many = product.call("fill", SOURCES, each, MACHINES, [now - timedelta(hours=1), now], paths)
+    few, many = product.call("fill", SOURCES, each, MACHINES, [now - timedelta(hours=1), now], paths, PLANS)
     grown = [path for path in paths if many[path] > few[path]]
     measured = f"more for {', '.join(grown)}" if grown else f"the same, at most {max(many.values())}"
     yield Figure(f"queries at {each:,} and {each * len(SOURCES):,} clusters", measured, "no more", not grown)
@@ -86,7 +96,7 @@ def _measure(product, database, options):
             timings = {path: p95([site.milliseconds(path) for _ in range(SAMPLES)]) for path in group}
             say("\n".join(f"  {figure:6.0f} ms  {path}" for path, figure in timings.items()))
             slowest = max(timings.values())
-            target = MACHINES_TARGET_MS if name.startswith("Machines") else TARGET_MS
+            target = WIDER_TARGET_MS if name.startswith(("Machines", "plan")) else TARGET_MS
             yield Figure(f"{name}, p95", f"{slowest:.0f} ms", f"{target} ms", slowest <= target)
         require(site.errors == 0, f"{site.errors} requests failed")
 
@@ -159,7 +169,7 @@ class Site:
         )
 
     def _write_config(self, sources):
-        self._config.write_text(json.dumps({"sources": sources}))
+        self._config.write_text(json.dumps({"sources": sources, "plans": PLANS}))
 
     def _answers(self):
         require(self._process.poll() is None, "the web server ended")

@@ -69,3 +69,9 @@ def test_a_mistake_names_its_place(tmp_path, text, message):
     with pytest.raises(ConfigError) as raised:
         plans_in(tmp_path, text)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("selector", ["!sandbox", "!example.com/sandbox"])
+def test_a_selector_that_looks_like_a_yaml_tag_is_kept(tmp_path, selector):
+    (tmp_path / "c.yaml").write_text(f"plans:\n- name: a\n  version: v1.37\n  selector: {selector}\n")
+    assert load(tmp_path / "c.yaml").fleet.plans[0].selector == selector

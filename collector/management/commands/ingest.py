@@ -21,6 +21,7 @@ from collector.objects.records import Malformed
 from collector.sources.dumps import NothingRelevant, read_dump
 from collector.store import sources
 from collector.store.judging import judge_all_due
+from collector.store.ring_records import record_passes
 
 # Room for a site's clock that is wrong, or set to local time.
 MAX_AHEAD = timedelta(days=1)
@@ -62,6 +63,7 @@ class Command(ProductCommand):
         apply_fleet_settings(options)
         # An end of life or an expiry may have come since the dump was made.
         judge_all_due(now)
+        record_passes(now)
         malformed = sorted(record.warning for record in records if isinstance(record, Malformed))
         for warning in (*reading.notes, *malformed):
             self.stderr.write(one_line(f"warning: {warning}"), str)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.core.management import CommandError
+from django.utils import timezone
 
 from collector import polling, threads
 from collector.management.base import ProductCommand, prepare_database
@@ -16,6 +17,7 @@ from collector.management.options import (
 )
 from collector.models import Source
 from collector.reports import SourceState
+from collector.store.ring_records import record_passes
 from collector.store.sources import register
 
 
@@ -37,6 +39,7 @@ class Command(ProductCommand):
             for polled in pool.map(self._poll, sources):
                 self.stdout.write(str(polled))
                 failed += polled.state is SourceState.FAILED
+            record_passes(timezone.now())
         if failed:
             raise CommandError(f"{failed} of {len(sources)} sources failed.")
 

@@ -1,6 +1,7 @@
 """A plan as the configuration gives it: a goal, and the rings in which clusters are to reach it."""
 
 import hashlib
+from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 
@@ -8,8 +9,8 @@ import msgspec
 
 from collector.reports import Report
 from collector.rules.goals.goal import Goal
-
-DEFAULT_TOLERANCE = timedelta(minutes=15)
+from collector.rules.goals.soak import DEFAULT_TOLERANCE
+from collector.rules.goals.verdict import Verdict
 
 
 class Selection(Report, frozen=True, kw_only=True):
@@ -47,6 +48,17 @@ class RingState(StrEnum):
     UNKNOWN = "Unknown"
     OPEN = "Open"
     WAITING = "Waiting"
+
+
+def state_of(verdicts: Counter[Verdict], *, passed: bool, is_next: bool) -> RingState:
+    """`verdicts` counts the ring's clusters. `is_next`: every earlier ring has passed."""
+    if passed:
+        return RingState.PASSED
+    if verdicts[Verdict.NOT_DONE]:
+        return RingState.OPEN if is_next else RingState.WAITING
+    if verdicts[Verdict.UNKNOWN] or not verdicts[Verdict.DONE]:
+        return RingState.UNKNOWN
+    return RingState.SOAKING
 
 
 def deadline(due: date) -> datetime:

@@ -12,17 +12,20 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 from msgspec.structs import replace
 
-from collector.models import ClusterSnapshot, Source
+from collector.models import ClusterSnapshot, RingRecord, Source
 from collector.objects.parse import reading_of
 from collector.objects.reading import Gap
+from collector.rules.goals.plans import Ring
 from collector.sources.spec import SourceSpec
 from collector.store import leases, sources
 from collector.store.publish import record_failure
+from collector.store.ring_records import record_passes
 from dashboard.access.grants import parse_groups
 from dashboard.access.middleware import PROBES
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.access.sign_in import SECRET_HEADER
 from tests.support.live import CAPI, NEW, OLD, cluster, new_object
+from tests.support.plans import plan, store_plans
 from tests.support.rollouts import give_rollout
 
 pytestmark = pytest.mark.django_db
@@ -42,6 +45,16 @@ OTHERS = [
     ("hush-source", "team", "shop"),
     ("hush-source", "team", "own-class"),
 ]
+# The team's clusters meet the goal, and the others' do not.
+PLANS = (
+    plan(Ring(name="first", selector="!absent"), name="passes", version=OLD, namespaces=("team", "platform")),
+    plan(
+        Ring(name="one", sources=("eu",), namespaces=("team",)),
+        Ring(name="two", sources=("hush-source", "eu")),
+        name="waits",
+        version=OLD,
+    ),
+)
 QUERIES = ["", PAST, "finding=EndOfLife", "rollout=Rolling"]
 GUESSES = [
     "source=hush-source",
@@ -113,6 +126,9 @@ def build(*, others):
     if others:
         sources.retire("hush-retired", NOW)
         fail("hush-source")
+    RingRecord.objects.all().delete()
+    store_plans(*PLANS)
+    record_passes(NOW)
 
 
 def fail(name):
@@ -120,20 +136,22 @@ def fail(name):
 
 
 def patterns(resolver=None, prefix=""):
-    """The name of each URL pattern, and whether it takes an address."""
+    """The name of each URL pattern, and how many names its path takes."""
     for entry in (resolver or get_resolver()).url_patterns:
         if isinstance(entry, URLResolver):
             yield from patterns(entry, f"{prefix}{entry.namespace}:" if entry.namespace else prefix)
         elif entry.name:
-            yield prefix + entry.name, bool(entry.pattern.converters)
+            yield prefix + entry.name, len(entry.pattern.converters)
         else:
             assert entry.callback.__name__ == "no_such_route", f"give {entry} a name, so that it is walked"
 
 
 def urls(addresses, queries):
     found = ["/no-such-page", "/api/v1/no-such-route"]
-    for name, addressed in patterns():
-        if addressed:
+    for name, names in patterns():
+        if names == 1:
+            found += [f"{reverse(name, args=[each.name])}?{at}" for each in PLANS for at in ("", PAST)]
+        elif names:
             found += [f"{reverse(name, args=address)}?{at}" for address in addresses for at in ("", PAST)]
         else:
             goal = "version=v1.34&" if name.endswith(("wave", "gate")) else ""

@@ -13,11 +13,12 @@ from collector.models import Source, SourceSnapshot
 from collector.store import leases, sources
 from collector.store.prune import prune
 from collector.store.publish import record_failure
-from dashboard.api.routes import ADDRESS, ROUTES
+from dashboard.api.routes import ADDRESS, PLAN, ROUTES
 from dashboard.queries.done_over_time import MAX_STEPS
 from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
 from tests.support.dumps import store
 from tests.support.pages import Page
+from tests.support.plans import plan, store_plans
 from tests.support.verdicts import Store
 
 PAGES = (
@@ -31,7 +32,7 @@ PAGES = (
     "/clusters/eu/apps/a",
     "/classes/eu/apps/a",
 )
-URLS = [f"/api/v1/{route.path.replace(ADDRESS, 'eu/apps/a')}" for route in ROUTES]
+URLS = [f"/api/v1/{route.path.replace(ADDRESS, 'eu/apps/a').replace(PLAN, 'p')}" for route in ROUTES]
 URLS += [f"/api/v1/{route.path}.csv" for route in ROUTES if route.paged]
 
 
@@ -46,6 +47,7 @@ def fail(source, minute, message):
 @pytest.fixture
 def upgraded(api):
     """The cluster `a` is done from minute 0. Its neighbour is done from minute 2."""
+    store_plans(plan())
     for minute, workers in ((0, [OLD, NEW]), (2, [NEW, NEW])):
         store(fleet_cluster("a", NEW), fleet_cluster("b", NEW, workers=workers), at=at(minute))
 

@@ -9,7 +9,7 @@ import schemathesis
 from django.utils import timezone
 
 from collector.demo import seed
-from dashboard.api.routes import ADDRESS, ROUTES
+from dashboard.api.routes import ADDRESS, PLAN, ROUTES
 from tests.support.needs import ROOT
 
 
@@ -47,16 +47,21 @@ def test_every_answer_about_the_demo_fleet_fits_its_schema(document, live_server
         return response.json()
 
     for route in ROUTES:
-        if ADDRESS not in route.path:
+        if "{" not in route.path:
             query = "?version=v1.36" if route.name in ("gate", "wave") else ""
             answer = check(f"/{route.path}", f"/api/v1/{route.path}{query}")
             for item in answer["items"] if route.name in ("clusters", "clusterclasses") else ():
                 check(f"/{route.path}/{ADDRESS}", item["url"])
                 check(f"/{route.path}/{ADDRESS}/history", f"{item['url']}/history")
+            for item in answer["items"] if route.name == "plans" else ():
+                check(f"/plans/{PLAN}", item["url"])
 
 
 def test_the_docs_name_every_route_and_parameter():
     docs = "".join((ROOT / "docs" / page).read_text() for page in ("api.md", "gate.md"))
     named = set(re.findall(r"`([^`\n]+)`", docs))
     for route in ROUTES:
-        assert {route.path.replace(ADDRESS, "SOURCE/NAMESPACE/NAME"), *route.parameters} - named == set()
+        assert {
+            route.path.replace(ADDRESS, "SOURCE/NAMESPACE/NAME").replace(PLAN, "NAME"),
+            *route.parameters,
+        } - named == set()

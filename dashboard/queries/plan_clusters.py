@@ -1,0 +1,104 @@
+"""The clusters that a plan's answers name: a few of each group, or all with their dates."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+from django.db.models import Max, Min
+from django.urls import reverse
+
+from collector.rules.goals.judge import judge
+from collector.rules.goals.verdict import Verdict
+from collector.store.rings import NO_RING
+from collector.store.subjects import IDENTITY, SUBJECT, Identity, subject_of, with_subject
+from dashboard.queries.addresses import Address
+from dashboard.queries.filters import Filters
+from dashboard.queries.plan_answers import CauseGroup, ClusterSample, PlanCluster, PlanRow, RingProgress
+from dashboard.queries.rings import PlanView, RingCohort
+
+EXAMPLES, LISTED = 5, 50
+# A cohort, with the name of its ring.
+Placed = tuple[str | None, RingCohort]
+
+
+def sample(view: PlanView, cohorts: list[Placed], most: int = LISTED) -> ClusterSample:
+    first = heapq.nsmallest(most, _addressed(view, cohorts), key=itemgetter(0))
+    base = reverse("api:clusters")
+    items = (PlanCluster(**_fields(view, base, address, placed)) for address, _, placed in first)
+    return ClusterSample(total=sum(cohort.size for _, cohort in cohorts), items=tuple(items))
+
+
+def by_cause(
+    view: PlanView, ring: str, caused: Iterable[tuple[str, str, RingCohort]]
+) -> tuple[CauseGroup, ...]:
+    """From each cohort's cause and message. The largest group comes first."""
+    alike: dict[str, list[tuple[str, RingCohort]]] = defaultdict(list)
+    for cause, message, cohort in caused:
+        alike[str(cause)].append((message, cohort))
+    groups = []
+    for cause, members in alike.items():
+        found = sample(view, [(ring, cohort) for _, cohort in members], EXAMPLES)
+        message, _ = min(members, key=lambda member: (-member[1].size, member[0]))
+        groups.append(CauseGroup(cause=cause, message=message, total=found.total, items=found.items))
+    return tuple(sorted(groups, key=lambda group: (-group.total, group.cause)))
+
+
+def rows(view: PlanView, rings: list[RingProgress]) -> Iterator[PlanRow]:
+    """By ring and then by address. Those in no ring come last."""
+    base, done_at = reverse("api:clusters"), _done_since(view)
+    for number, ring in (*enumerate(rings), (NO_RING, None)):
+        early = {id(cohort) for cohort in view.rings[number].out_of_order} if ring else set()
+        cohorts = [(ring.name if ring else None, cohort) for cohort in view.cohorts.get(number, ())]
+        for address, cluster, placed in sorted(_addressed(view, cohorts), key=itemgetter(0)):
+            cohort = placed[1]
+            yield PlanRow(
+                **_fields(view, base, address, placed),
+                ring_state=ring.state if ring else None,
+                out_of_order=id(cohort) in early,
+                ready=cohort.judged.ready,
+                done_at=done_at.get(cluster) if cohort.judged.verdict is Verdict.DONE else None,
+                soak_ends_at=ring.soak_ends_at if ring else None,
+                passed_at=ring.passed_at if ring else None,
+                due=(ring.due if ring else None) or view.plan.due,
+            )
+
+
+def _addressed(view: PlanView, cohorts: list[Placed]) -> Iterator[tuple[tuple[str, ...], Identity, Placed]]:
+    names = {pk: name for name, pk in view.source_ids.items()}
+    for placed in cohorts:
+        for cluster in placed[1].snapshots:
+            yield (names[cluster[0]], cluster[1], cluster[2]), cluster, placed
+
+
+def _fields(view: PlanView, base: str, parts: tuple[str, ...], placed: Placed) -> dict[str, Any]:
+    address, (ring, cohort) = Address(*parts), placed
+    return {
+        **address._asdict(),
+        "url": address.under(base, view.fleet.at),
+        "ring": ring,
+        "position": cohort.judged.position,
+        "verdict": cohort.judged.verdict,
+        "reason": cohort.judged.reason,
+        "health": cohort.subject.facts.health,
+    }
+
+
+def _done_since(view: PlanView) -> dict[Identity, datetime]:
+    """When each cluster was last not done, or else when its history begins."""
+    fleet, goal = view.fleet, view.plan.goal
+    is_done = cache(lambda cells: judge(goal, subject_of(cells)).verdict is Verdict.DONE)
+    grouped = with_subject(fleet.clusters_so_far(fleet.counted(Filters())), goal).values_list(
+        *IDENTITY, *SUBJECT
+    )
+    began: dict[Identity, datetime] = {}
+    arrived: dict[Identity, datetime] = {}
+    for *cells, first, last in grouped.annotate(first=Min("valid_from"), last=Max("valid_to")).iterator():
+        cluster = tuple(cells[: len(IDENTITY)])
+        began[cluster] = min(first, began.get(cluster, first))
+        if last and not is_done(tuple(cells[len(IDENTITY) :])):
+            arrived[cluster] = max(last, arrived.get(cluster, last))
+    return began | arrived

@@ -1,0 +1,277 @@
+"""Plans: how far each ring has come, and what stops it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from django.db.models import Q
+from django.urls import reverse
+from msgspec.structs import asdict
+
+from collector.models import ClusterSnapshot
+from collector.rules.goals.plans import Plan, RingState, Selection
+from collector.rules.goals.soak import Hitch
+from collector.rules.goals.verdict import Position, Verdict
+from collector.store import fleet_settings
+from collector.store.matching import any_of
+from collector.store.rings import NO_RING, ring_number, selects
+from collector.store.subjects import SubjectCells
+from dashboard.queries import plan_clusters
+from dashboard.queries.addresses import Address
+from dashboard.queries.answers import DoneAt
+from dashboard.queries.cohorts import judged_cohort
+from dashboard.queries.done_over_time import chart_start, done_over_time
+from dashboard.queries.filters import Filters, Parameter
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.parameters import GOALS, SOURCE
+from dashboard.queries.plan_answers import (
+    Membership,
+    OpenPlan,
+    PlanDetail,
+    PlanRow,
+    Plans,
+    PlanSummary,
+    RingDetail,
+    RingProgress,
+)
+from dashboard.queries.rings import PlanView, RingCohort, RingView
+from dashboard.queries.sources import missing_sources
+
+# Each completes a sentence about a cluster.
+_HITCHES = {
+    Hitch.OFF_GOAL: "off the goal",
+    Hitch.UNAVAILABLE: "Unavailable",
+    Hitch.ROLLOUT: "in a rollout",
+    Hitch.DEGRADED: "Degraded",
+    Hitch.UNCONFIRMED: "not confirmed",
+    Hitch.HEALTH_UNKNOWN: "of unknown health",
+    Hitch.UNOBSERVED: "not read within staleAfter",
+}
+
+
+def list_plans(fleet: Fleet, filters: Filters) -> Plans:
+    """In the order of the configuration."""
+    views = [PlanView(fleet, plan) for plan in fleet_settings.load().plans]
+    items = tuple(PlanSummary(**_base(view), rings=tuple(map(_progress, view.rings))) for view in views)
+    return Plans(items=items, total=len(items), missing_sources=missing_sources(fleet, filters))
+
+
+def get_plan(fleet: Fleet, name: str) -> PlanDetail | None:
+    if (view := plan_view(fleet, name)) is None:
+        return None
+    base = _base(view)
+    early = [(ring.ring.name, cohort) for ring in view.rings for cohort in ring.out_of_order]
+    return PlanDetail(
+        **base,
+        soak_tolerance_seconds=int(view.plan.soak_tolerance.total_seconds()),
+        rings=tuple(_detail(view, ring) for ring in view.rings),
+        unassigned=plan_clusters.sample(view, [(None, cohort) for cohort in view.unassigned]),
+        out_of_order=plan_clusters.sample(view, [*early]),
+        history=_history(view, DoneAt(fleet.now, base["done"], base["total"])),
+    )
+
+
+def plan_rows(fleet: Fleet, name: str) -> list[PlanRow] | None:
+    """Every cluster that the plan selects."""
+    view = plan_view(fleet, name)
+    return list(plan_clusters.rows(view, list(map(_progress, view.rings)))) if view else None
+
+
+def plan_view(fleet: Fleet, name: str) -> PlanView | None:
+    return next((PlanView(fleet, plan) for plan in fleet_settings.load().plans if plan.name == name), None)
+
+
+def open_plans(fleet: Fleet) -> list[OpenPlan]:
+    """Only counts, so a plan that is open costs one query over the fleet, and a finished plan none."""
+    found = []
+    for plan in fleet_settings.load().plans:
+        view = PlanView(fleet, plan, counts_only=True)
+        # A ring that is empty to a limited reader never passes for that reader.
+        waiting = (
+            ring for ring in view.rings if not ring.passed_at and (ring.total or not fleet.scope.is_limited)
+        )
+        if ring := next(waiting, None):
+            found.append(
+                OpenPlan(**_heading(fleet, plan), **_counts(view), ring=ring.ring.name, state=ring.state)
+            )
+    return found
+
+
+def rings_of(fleet: Fleet, address: Address) -> list[Membership]:
+    """The plans that select the cluster, each with the cluster's ring."""
+    ids = {view.report.name: pk for pk, view in fleet.views.items()}
+    sources = fleet.counted(Filters({SOURCE: (address.source,)}))
+    cluster = fleet.clusters(sources).filter(namespace=address.namespace, name=address.name)
+    found = []
+    for plan in fleet_settings.load().plans:
+        numbered = cluster.filter(selects(plan, ids)).annotate(ring=ring_number(plan, ids))
+        for number in numbered.values_list("ring", flat=True):
+            ring = None if number == NO_RING else plan.rings[number]
+            name, due = (ring.name, ring.due or plan.due) if ring else (None, plan.due)
+            found.append(
+                Membership(plan=plan.name, url=_url(fleet, plan), goal=plan.goal, ring=name, due=due)
+            )
+    return found
+
+
+def _url(fleet: Fleet, plan: Plan) -> str:
+    url = reverse("api:plan", args=[plan.name])
+    return f"{url}?at={fleet.at.isoformat().replace('+00:00', 'Z')}" if fleet.at else url
+
+
+def _heading(fleet: Fleet, plan: Plan) -> dict[str, Any]:
+    return {"name": plan.name, "url": _url(fleet, plan), "goal": plan.goal, "due": plan.due}
+
+
+def _counts(view: PlanView) -> dict[str, Any]:
+    return {
+        "total": sum(ring.total for ring in view.rings),
+        "done": sum(ring.verdicts[Verdict.DONE] for ring in view.rings),
+    }
+
+
+def _base(view: PlanView) -> dict[str, Any]:
+    passes = [ring.passed_at for ring in view.rings]
+    doubts = {doubt.name: doubt for ring in view.rings for doubt in ring.missing_sources}
+    return {
+        **_heading(view.fleet, view.plan),
+        **_counts(view),
+        **_selection(view.fleet, view.plan),
+        "at": view.fleet.now,
+        "passed_at": max(filter(None, passes)) if all(passes) else None,
+        "limited": view.fleet.scope.is_limited,
+        "missing_sources": tuple(doubts[name] for name in sorted(doubts)),
+    }
+
+
+def _selection(fleet: Fleet, selection: Selection) -> dict[str, Any]:
+    """Without the names of sources and namespaces that the reader may not see."""
+    granted = {grant.namespace for grant in fleet.scope.grants}
+    return {
+        "selector": selection.selector,
+        "sources": tuple(
+            name for name in selection.sources if fleet.scope.namespaces_in(name) != frozenset()
+        ),
+        "namespaces": tuple(name for name in selection.namespaces if granted & {None, name}),
+    }
+
+
+def _size(cohorts: Iterable[RingCohort]) -> int:
+    return sum(cohort.size for cohort in cohorts)
+
+
+def _clusters_are(count: int) -> str:
+    return "1 cluster is" if count == 1 else f"{count} clusters are"
+
+
+def _progress(view: RingView) -> RingProgress:
+    soak, stopped = view.soak, _why_stopped(view)
+    positions: Counter[Position] = Counter()
+    for cohort in view.cohorts:
+        positions[cohort.judged.position] += cohort.size
+    return RingProgress(
+        **_selection(view.fleet, view.ring),
+        name=view.ring.name,
+        state=view.state,
+        reason=_reason(view),
+        total=view.total,
+        done=view.verdicts[Verdict.DONE],
+        positions={place: positions[place] for place in Position},
+        due=view.ring.due,
+        soak_seconds=int(view.ring.soak.total_seconds()),
+        soak_ends_at=max(soak.ends_at, view.fleet.now) if soak and soak.ends_at and not stopped else None,
+        soak_left_seconds=int(soak.left.total_seconds()) if soak else None,
+        clock_stopped=stopped,
+        passed_at=view.passed_at,
+        troubled=_size(view.troubled),
+        out_of_order=_size(view.out_of_order),
+        missing_sources=view.missing_sources,
+    )
+
+
+def _why_stopped(view: RingView) -> str | None:
+    if view.soak is None:
+        return None
+    hitches = [
+        f"{_clusters_are(count)} {_HITCHES[hitch]}." for hitch, count in sorted(view.soak.stopped.items())
+    ]
+    holding = {view.fleet.views[source].report.name for cohort in view.cohorts for source in cohort.sources}
+    unread = [doubt.message for doubt in view.missing_sources if doubt.name in holding]
+    return " ".join([*hitches, *unread]) or None
+
+
+def _reason(view: RingView) -> str:
+    behind, doubts = view.verdicts[Verdict.NOT_DONE], view.doubts
+    match view.state:
+        case RingState.PASSED:
+            troubled = _size(view.troubled)
+            since = f" Now {_clusters_are(troubled)} off the goal or Unavailable." if troubled else ""
+            return f"Its clusters met the goal{' and served the soak' if view.ring.soak else ''}.{since}"
+        case RingState.SOAKING:
+            return " ".join(["Every cluster meets the goal.", *_restart(view), *doubts])
+        case RingState.UNKNOWN if not view.total:
+            skipped = "Every cluster that matches is being created or deleted."
+            return " ".join([skipped if view.cohorts else "No cluster matches.", *doubts])
+        case RingState.UNKNOWN:
+            return " ".join([f"{_clusters_are(view.verdicts[Verdict.UNKNOWN])} not confirmed.", *doubts])
+        case RingState.OPEN:
+            return f"{_clusters_are(behind)} still to go."
+        case RingState.WAITING:
+            return "An earlier ring has not passed."
+
+
+def _restart(view: RingView) -> Iterator[str]:
+    if view.soak and view.soak.restart:
+        at, hitch = view.soak.restart
+        yield f"The soak started again because a cluster was {_HITCHES[hitch]} at {at:%Y-%m-%dT%H:%M:%SZ}."
+
+
+def _detail(plan: PlanView, view: RingView) -> RingDetail:
+    grouped = partial(plan_clusters.by_cause, plan, view.ring.name)
+    blocked = ((stop.reason, stop.message, each) for each in view.cohorts for stop in _one_per_reason(each))
+    return RingDetail(
+        **asdict(_progress(view)),
+        stops=() if view.passed_at else grouped(_stops(view)),
+        ready=_size(cohort for cohort in view.cohorts if cohort.judged.ready),
+        not_ready=grouped(blocked),
+        trouble=grouped(map(_trouble, view.troubled)),
+    )
+
+
+def _one_per_reason(cohort: RingCohort) -> Iterable[Any]:
+    return {stop.reason: stop for stop in cohort.judged.blockers or ()}.values()
+
+
+def _stops(view: RingView) -> Iterator[tuple[str, str, RingCohort]]:
+    for cohort in view.cohorts:
+        judged = cohort.judged
+        if judged.verdict in (Verdict.NOT_DONE, Verdict.UNKNOWN):
+            waits = judged.position in (Position.STALLED, Position.HELD)
+            yield (waits and judged.cause) or judged.position, judged.reason, cohort
+    for hitch, cohort in view.holds_up_soak:
+        yield hitch, f"It is {_HITCHES[hitch]}, so its soak does not go on", cohort
+
+
+def _trouble(cohort: RingCohort) -> tuple[str, str, RingCohort]:
+    if cohort.judged.verdict is Verdict.NOT_DONE:
+        return Hitch.OFF_GOAL, cohort.judged.reason, cohort
+    return Hitch.UNAVAILABLE, "It is Unavailable", cohort
+
+
+def _history(view: PlanView, latest: DoneAt) -> tuple[DoneAt, ...]:
+    plan, ids = view.plan, view.source_ids
+    in_a_ring = Q(selects(plan, ids), any_of(selects(ring, ids) for ring in plan.rings))
+    if (start := chart_start(view.fleet, view.clusters.filter(in_a_ring), plan.goal)) is None:
+        return ()
+    # A filter's value is part of the key under which the points are cached.
+    members: Parameter[Plan | None] = Parameter(
+        "plan", "", None, where={ClusterSnapshot: lambda _: in_a_ring}
+    )
+    goal = {GOALS[key]: texts for key, texts in plan.goal.query.items()}
+    filters = Filters({**goal, members: plan})
+
+    def verdict_of(stale: bool, cells: SubjectCells) -> Verdict:
+        return judged_cohort(plan.goal, False, stale, "stale" if stale else "", cells, "").verdict
+
+    return (*done_over_time(view.fleet, filters, start, verdict_of), latest)
