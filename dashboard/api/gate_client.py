@@ -84,6 +84,7 @@ class Answer(Report, frozen=True):
     accepted_total: int = 0
     done_unhealthy: tuple[Cluster, ...] = ()
     done_unhealthy_total: int = 0
+    plan: str | None = None
     # None from a dashboard that is too old to take `readAfter`.
     awaited_sources: tuple[str, ...] | None = None
 

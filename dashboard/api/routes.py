@@ -24,6 +24,7 @@ from dashboard.queries import (
     machines,
     management,
     parameters,
+    plan_gate,
     plans,
     records,
     totals,
@@ -222,10 +223,10 @@ ROUTES = (
     Route(
         "gate",
         "gate",
-        "Whether every matching cluster is confirmed to meet a goal",
-        wave.gate,
+        "Whether every matching cluster is confirmed to meet a goal, or a plan's rings have passed",
+        plan_gate.gate,
         answers.Gate,
-        parameters.GATE | parameters.by_name(LIMIT),
+        parameters.GATE | parameters.by_name(parameters.PLAN, parameters.RING, LIMIT),
     ),
     Route("plans", "plans", "Plans, with the state of each ring", plans.list_plans, Plans, parameters.TIME),
     Route(

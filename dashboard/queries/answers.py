@@ -20,6 +20,7 @@ from collector.reports import (
 )
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.machines import MachineInTheWay
+from collector.rules.goals.plans import RingState
 from collector.rules.goals.readiness import NOT_CHECKED, Blocker, BlockerReason, Caution
 from collector.rules.goals.soak import Hitch
 from collector.rules.goals.unconfirmed import AssumedPart
@@ -228,12 +229,24 @@ class Judged(Report, frozen=True, kw_only=True):
     done_unhealthy_total: int = 0
 
 
+class GateRing(Report, frozen=True, kw_only=True):
+    name: str
+    state: RingState
+    verdict: GateVerdict
+    reason: str
+    soak_ends_at: datetime | None
+    passed_at: datetime | None
+
+
 class Gate(Judged, frozen=True, kw_only=True):
     """Both lists stop at `limit`."""
 
     blocking: tuple[WaveCluster, ...]
     skipped: tuple[WaveCluster, ...]
     skipped_total: int
+    # The plan that was asked about, and those of its rings that were judged.
+    plan: str | None = None
+    rings: tuple[GateRing, ...] = ()
 
 
 class Stall(Report, frozen=True):

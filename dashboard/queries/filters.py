@@ -1,7 +1,7 @@
 """What a query parameter is, and the form that checks a query string for pages and JSON alike."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -42,6 +42,9 @@ class Parameter(Generic[T]):
     combine: Callable[[Sequence[Any]], T] | None = None
     # Part of what is to be reached, and no filter. A form that has such parameters needs at least one.
     is_goal: bool = False
+    # The names of the parameters that may not be given with this one, and of one that must be.
+    excludes: Sequence[str] = ()
+    needs: str = ""
     choices: Sequence[str] = ()
     # JSON Schema of one value, where that is neither free text nor one of the choices.
     schema: Mapping[str, object] | None = None
@@ -61,6 +64,12 @@ class Parameter(Generic[T]):
         if self.combine and values:
             return self.combine(values)
         return (values if self.repeatable else values[0]) if values else None
+
+    def conflict(self, given: Container[str]) -> str | None:
+        """What is wrong with giving this parameter among those."""
+        if clashing := [name for name in self.excludes if name in given]:
+            return f"It cannot be combined with {', '.join(clashing)}."
+        return f"It needs {self.needs}." if self.needs and self.needs not in given else None
 
     def choice(self, text: str) -> str | None:
         """The choice that the text names, in any case."""
@@ -123,6 +132,9 @@ class FilterForm:
         goals = [name for name, parameter in parameters.items() if parameter.is_goal]
         if goals and not any(name in values or name in self.errors for name in goals):
             self.errors[goals[0]] = f"This field is required, unless there is one of {', '.join(goals[1:])}."
+        for name in parameters.keys() & values.keys():
+            if conflict := parameters[name].conflict(values.keys() | self.errors.keys()):
+                self.errors[name] = conflict
         view = {name: values.pop(name) for name in VIEW_PARAMETERS if name in values}
         self.filters = Filters({parameters[name]: value for name, value in values.items()}, **view)
 

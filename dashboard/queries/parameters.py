@@ -324,3 +324,11 @@ ROLLOUTS = SUMMARY | by_name(OUTCOME, sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE = GOALS | PROOFS | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)
+PLAN = Parameter(
+    "plan",
+    "The name of a plan, in place of a goal and filters. Done once its rings have passed.",
+    "",
+    is_goal=True,
+    excludes=[name for name, parameter in GATE.items() if parameter not in (AT, READ_AFTER)],
+)
+RING = Parameter("ring", "Judge only this ring of the plan.", "", needs=PLAN.name)

@@ -53,7 +53,7 @@ _HITCHES = {
 def list_plans(fleet: Fleet, filters: Filters) -> Plans:
     """In the order of the configuration."""
     views = [PlanView(fleet, plan) for plan in fleet_settings.load().plans]
-    items = tuple(PlanSummary(**_base(view), rings=tuple(map(_progress, view.rings))) for view in views)
+    items = tuple(PlanSummary(**_base(view), rings=tuple(map(ring_progress, view.rings))) for view in views)
     return Plans(items=items, total=len(items), missing_sources=missing_sources(fleet, filters))
 
 
@@ -75,7 +75,7 @@ def get_plan(fleet: Fleet, name: str) -> PlanDetail | None:
 def plan_rows(fleet: Fleet, name: str) -> list[PlanRow] | None:
     """Every cluster that the plan selects."""
     view = plan_view(fleet, name)
-    return list(plan_clusters.rows(view, list(map(_progress, view.rings)))) if view else None
+    return list(plan_clusters.rows(view, list(map(ring_progress, view.rings)))) if view else None
 
 
 def plan_view(fleet: Fleet, name: str) -> PlanView | None:
@@ -165,7 +165,7 @@ def _clusters_are(count: int) -> str:
     return "1 cluster is" if count == 1 else f"{count} clusters are"
 
 
-def _progress(view: RingView) -> RingProgress:
+def ring_progress(view: RingView) -> RingProgress:
     soak, stopped = view.soak, _why_stopped(view)
     positions: Counter[Position] = Counter()
     for cohort in view.cohorts:
@@ -231,7 +231,7 @@ def _detail(plan: PlanView, view: RingView) -> RingDetail:
     grouped = partial(plan_clusters.by_cause, plan, view.ring.name)
     blocked = ((stop.reason, stop.message, each) for each in view.cohorts for stop in _one_per_reason(each))
     return RingDetail(
-        **asdict(_progress(view)),
+        **asdict(ring_progress(view)),
         stops=() if view.passed_at else grouped(_stops(view)),
         ready=_size(cohort for cohort in view.cohorts if cohort.judged.ready),
         not_ready=grouped(blocked),

@@ -38,12 +38,31 @@ STALL_EXAMPLES = UNHEALTHY_EXAMPLES = 5
 
 def gate(fleet: Fleet, filters: Filters) -> Gate:
     cohorts = Cohorts(fleet, filters)
-    in_the_way = cohorts.where(*set(Position) - {Position.DONE, Position.SKIPPED})
-    passed_over = cohorts.where(Position.SKIPPED)
+    return Gate(**_judgement(cohorts), **gate_lists(fleet, cohorts.goal, cohorts.all, filters))
+
+
+def gate_lists(fleet: Fleet, goal: Goal, cohorts: list[Cohort], filters: Filters) -> dict[str, Any]:
+    """The fields of a Gate that list the clusters in the way, and those that were skipped."""
+    in_the_way = [each for each in cohorts if each.position not in (Position.DONE, Position.SKIPPED)]
+    passed_over = [each for each in cohorts if each.position is Position.SKIPPED]
     shown = entries(in_the_way, filters.window)
     blocking, skipped = _clusters(fleet, shown, entries(passed_over, filters.window))
-    blocking = with_machines_in_the_way(cohorts.goal, blocking, shown)
-    return Gate(**_judgement(cohorts), blocking=blocking, skipped=skipped, skipped_total=size(passed_over))
+    blocking = with_machines_in_the_way(goal, blocking, shown)
+    return {"blocking": blocking, "skipped": skipped, "skipped_total": size(passed_over)}
+
+
+def mentions(fleet: Fleet, cohorts: list[Cohort], filters: Filters) -> dict[str, Any]:
+    """The fields that name what a Done would pass over in silence."""
+    assumed = [cohort for cohort in cohorts if cohort.assumed]
+    done = (cohort for cohort in cohorts if cohort.position is Position.DONE)
+    unhealthy = [cohort for cohort in done if cohort.health in (Health.DEGRADED, Health.UNAVAILABLE)]
+    examples = entries(unhealthy, slice(UNHEALTHY_EXAMPLES))
+    return {
+        "accepted": accepted_clusters(fleet, entries(assumed, slice(filters.limit))),
+        "accepted_total": size(assumed),
+        "done_unhealthy": _clusters(fleet, examples)[0] if examples else (),
+        "done_unhealthy_total": size(unhealthy),
+    }
 
 
 def wave(fleet: Fleet, filters: Filters) -> Wave:
@@ -98,7 +117,6 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     goal = cohorts.goal
     far = (far_goal_warning(floor, cohorts.running) for floor in goal.floors)
     warnings = tuple(filter(None, (*unmatched_values(cohorts), *far, unknown_class(cohorts))))
-    assumed = [cohort for cohort in cohorts.all if cohort.assumed]
     awaited = tuple(view.report.name for view in cohorts.sources if is_awaited(view, cohorts.filters))
     doubts = [*(doubt.message for doubt in cohorts.doubts), *warnings] or [
         f"Source {name} has not been read since {cohorts.filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
@@ -107,17 +125,12 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     verdict, reason = _verdict(doubts, verdicts, counted, goal)
     if cohorts.healthy:
         reason = _reason_with_health(cohorts, verdict, reason, counted)
-    unhealthy = [c for c in cohorts.where(Position.DONE) if c.health in (Health.DEGRADED, Health.UNAVAILABLE)]
-    (examples,) = (
-        _clusters(cohorts.fleet, entries(unhealthy, slice(UNHEALTHY_EXAMPLES))) if unhealthy else [()]
-    )
     return {
+        **mentions(cohorts.fleet, cohorts.all, cohorts.filters),
         "verdict": verdict,
         "reason": reason,
         "version": " ".join(goal.version) or None,
         "goal": goal,
-        "accepted": accepted_clusters(cohorts.fleet, entries(assumed, slice(cohorts.filters.limit))),
-        "accepted_total": size(assumed),
         "at": cohorts.fleet.now,
         "scope": JudgedScope(
             selector=cohorts.filters[SELECTOR].text,
@@ -134,8 +147,6 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         "healthy": cohorts.healthy,
         "soak_seconds": int(cohorts.terms.soak.total_seconds()) if cohorts.terms else None,
         "soak_ends_at": ends_at(cohorts.soaks),
-        "done_unhealthy": examples,
-        "done_unhealthy_total": size(unhealthy),
     }
 
 

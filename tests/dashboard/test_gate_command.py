@@ -9,6 +9,10 @@ from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.utils import timezone
 
+from collector.config import FleetSettings
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.plans import Plan, Ring
+from collector.store import fleet_settings
 from dashboard.management.commands.gate import Command
 from tests.support import live
 from tests.support.builders import NEW, OLD, fleet_cluster
@@ -198,3 +202,30 @@ def test_it_takes_floors_and_other_goals(gate):
 def test_a_missing_or_bad_goal_is_a_usage_error(gate, dashboard, arguments, named):
     result = gate(*arguments)
     assert (result[0], named in result[-1], dashboard.requests) == (2, True, [])
+
+
+def test_health_and_soak_are_asked_for_by_flags(gate):
+    now_holds(fleet_cluster("shop", NEW), fleet_cluster("blog", NEW, available=False))
+    code, _, err = gate("v1.34")
+    assert (code, "Done but not healthy: apps/blog on eu (Unavailable)" in err) == (0, True)
+    code, out, _ = gate("v1.34", "--healthy")
+    assert (code, "It meets the goal, but is Unavailable" in out) == (1, True)
+    code, out, _ = gate("v1.34", "--name", "shop", "--soak", "48h", "--wait", "1s")
+    assert (code, "It has soaked for 0s of 2d" in out) == (1, True)
+    assert gate("v1.34", "--soak", "2")[0] == gate("v1.34", "--soak-tolerance", "5m")[0] == 2
+
+
+def test_a_plan_is_asked_for_by_name_and_alone(gate):
+    rings = tuple(Ring(name=env, selector=f"env={env}") for env in ("dev", "prod", "none"))
+    fleet_settings.store(FleetSettings(plans=(Plan(name="up", goal=Goal(version=(NEW,)), rings=rings),)))
+    now_holds(fleet_cluster("a", NEW, labels={"env": "dev"}), fleet_cluster("b", OLD, labels={"env": "prod"}))
+    codes = [gate("--plan", "up", "--ring", ring)[0] for ring in ("dev", "prod", "none", "typo", "")]
+    assert codes == [0, 1, 3, 3, 2]
+    assert gate("--plan", "up", "--ring", "dev", "--wait", "1m")[0] == 0
+    assert gate("--plan", "up")[1].startswith("NotDone: Ring prod is Open. ")
+    assert gate("--plan", "upp")[:2] == (
+        3,
+        "Unknown: No plan is named upp. Did you mean up?\nSources: none.\n",
+    )
+    for mistake in (["--plan", "up", "v1.34"], ["--plan", "up", "-l", "a=b"], ["v1.34", "--ring", "dev"]):
+        assert gate(*mistake)[0] == 2

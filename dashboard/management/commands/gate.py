@@ -28,6 +28,11 @@ _GOAL_FLAGS = {
     "createdAfter": ("TIME", "every Machine was made after this time"),
 }
 
+_SET_BY_A_PLAN = (
+    *("floors", *_GOAL_FLAGS, "accept_unconfirmed", "healthy", "soak", "soak_tolerance"),
+    *("selector", "source", "namespace", "name"),
+)
+
 
 class Command(ProductCommand):
     help = (
@@ -63,6 +68,8 @@ class Command(ProductCommand):
             type=argument(_duration_with_unit),
             help="Degraded for longer than this starts a cluster's soak again (default: 15m)",
         )
+        add("--plan", metavar="NAME", help="in place of a goal and filters: this plan's rings have passed")
+        add("--ring", metavar="RING", help="only this ring of the plan")
         add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
         add(
             "-l",
@@ -90,15 +97,9 @@ class Command(ProductCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        query = {name: options[name] for name in ("source", "namespace", "name")}
-        if not all(value.strip() for values in query.values() for value in values):
-            # An unset shell variable would otherwise widen the question to the whole fleet.
-            raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
-        query |= {
-            **_goal(options).query,
-            **_proofs(options),
-            "selector": self._selector(options["selector"]).text,
-            "limit": CLUSTERS_SHOWN,
+        asks_for_plan = options["plan"] is not None or options["ring"] is not None
+        query = (_plan_query(options) if asks_for_plan else self._goal_query(options)) | {
+            "limit": CLUSTERS_SHOWN
         }
         try:
             answer = self._ask_until_done(options["url"], query, options["wait"], options["interval"])
@@ -113,6 +114,14 @@ class Command(ProductCommand):
         self.stdout.write("\n".join(_verdict_lines(answer)))
         if code := _EXIT_CODES.get(answer.verdict, CANNOT_TELL):
             sys.exit(code)
+
+    def _goal_query(self, options: dict[str, Any]) -> dict[str, Any]:
+        query = {name: options[name] for name in ("source", "namespace", "name")}
+        if not all(value.strip() for values in query.values() for value in values):
+            # An unset shell variable would otherwise widen the question to the whole fleet.
+            raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
+        selector = self._selector(options["selector"]).text
+        return query | {**_goal(options).query, **_proofs(options), "selector": selector}
 
     def _warn(self, message: str) -> None:
         self.stderr.write(f"Warning: {one_line(message)}", style_func=str)
@@ -162,6 +171,18 @@ class Command(ProductCommand):
             time.sleep(max(0, min(every.total_seconds(), deadline - time.monotonic())))
 
 
+def _plan_query(options: dict[str, Any]) -> dict[str, Any]:
+    query = {name: options[name] for name in ("plan", "ring") if options[name] is not None}
+    if "plan" not in query:
+        raise CommandError("--ring needs --plan.", returncode=USAGE_ERROR)
+    if not all(value.strip() for value in query.values()):
+        raise CommandError("--plan and --ring cannot be empty.", returncode=USAGE_ERROR)
+    if any(options[name] for name in _SET_BY_A_PLAN):
+        message = "--plan takes no goal, soak or filter, since the plan has its own."
+        raise CommandError(message, returncode=USAGE_ERROR)
+    return query
+
+
 def _goal(options: dict[str, Any]) -> Goal:
     texts = {key: options[key] for key in _GOAL_FLAGS} | {"version": options["floors"]}
     try:
@@ -204,7 +225,7 @@ def _token() -> str | None:
 def _progress(answer: Answer) -> str:
     if answer.verdict != GateVerdict.NOT_DONE or not answer.blocking:
         return answer.reason
-    share = f"{answer.done} of {answer.counted} done."
+    share = answer.reason if answer.plan else f"{answer.done} of {answer.counted} done."
     return " ".join((*answer.warnings, share, f"First in the way: {_describe(answer.blocking[0])}"))
 
 
