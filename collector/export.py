@@ -144,6 +144,11 @@ CLUSTER_ROLLOUT_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
     "classApplied": lambda row: row.class_applied,
 }
 
+ACKNOWLEDGEMENT_COLUMNS: Columns[ClusterSummary | ClusterReport] = {
+    "acknowledgedUntil": lambda row: str(row.acknowledgement.until) if row.acknowledgement else None,
+    "acknowledgementNote": lambda row: row.acknowledgement.note if row.acknowledgement else None,
+}
+
 _CLASSES: Columns[ClassReport] = {
     **_ADDRESS,
     "state": lambda row: row.state,
@@ -211,7 +216,7 @@ _SOURCES: Columns[SourceReport] = {
     "findings": lambda row: _codes(row.management.findings),
 }
 
-clusters_csv = partial(write_csv, {**CLUSTER_COLUMNS, **CLUSTER_ROLLOUT_COLUMNS})
+clusters_csv = partial(write_csv, {**CLUSTER_COLUMNS, **CLUSTER_ROLLOUT_COLUMNS, **ACKNOWLEDGEMENT_COLUMNS})
 classes_csv = partial(write_csv, _CLASSES)
 sources_csv = partial(write_csv, _SOURCES)
 findings_csv = partial(write_csv, _FINDINGS)

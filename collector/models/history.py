@@ -71,6 +71,7 @@ class ClusterSnapshot(Snapshot):
     # No reading was taken at `valid_from`: stored records were judged again.
     judged_again = models.BooleanField(default=False)
     health = models.TextField()
+    acknowledged = models.BooleanField(default=False)
     # `namespace/name`, or empty.
     cluster_class = models.TextField()
     class_applied = models.BooleanField(null=True)

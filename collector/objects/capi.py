@@ -7,8 +7,10 @@ from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.providers import RELEASE_ANNOTATIONS
 from collector.objects.records import Cluster, Machine, MachineGroup, Ref, Topology, WorkerEntry
 from collector.objects.version import is_distribution
-from collector.objects.wire import Fields
+from collector.objects.wire import Fields, clean
 
+ACKNOWLEDGED_UNTIL, NOTE = "capiscope/acknowledged-until", "capiscope/note"
+_LONGEST_DATE, _LONGEST_NOTE = 60, 500
 TOPOLOGY = f"topology.{CAPI}"
 _DELETION_HOOKS = (f"pre-drain.delete.hook.machine.{CAPI}", f"pre-terminate.delete.hook.machine.{CAPI}")
 # KubeadmControlPlane keeps this hook on every healthy Machine.
@@ -26,6 +28,8 @@ def cluster(item: Item) -> Cluster:
     return Cluster(
         **base,
         labels=item.meta_labels,
+        acknowledged_until=_written(item, ACKNOWLEDGED_UNTIL, _LONGEST_DATE),
+        note=_written(item, NOTE, _LONGEST_NOTE) or None,
         topology=_topology(item, control_plane, workers),
         control_plane=Ref(group, ref.text("kind") or "", ref.text("name") or "") if ref else None,
         infrastructure_kind=item.text("spec.infrastructureRef.kind"),
@@ -39,6 +43,14 @@ def cluster(item: Item) -> Cluster:
         control_plane_versions=reported_versions(control_plane, "versions"),
         worker_versions=reported_versions(workers, "versions"),
     )
+
+
+def _written(item: Item, annotation: str, longest: int) -> str | None:
+    """As text, even where a hand-written dump leaves the value unquoted."""
+    if (value := item.annotations.get(annotation)) is None:
+        return None
+    text = "" if isinstance(value, dict | list) else clean(str(value)).strip()
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def _topology(item: Item, control_plane: Fields, workers: Fields) -> Topology | None:

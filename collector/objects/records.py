@@ -148,6 +148,9 @@ class Topology(Value, frozen=True):
 
 class Cluster(Base, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
+    # The two annotations of an acknowledgement, as they were written.
+    acknowledged_until: str | None = None
+    note: str | None = None
     topology: Topology | None = None
     control_plane: Ref | None = None
     infrastructure_kind: str | None = None

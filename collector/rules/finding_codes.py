@@ -112,6 +112,11 @@ FINDING_CODES = {
         "The edit has had no effect, and the conditions still describe the object as it was before.",
         "Check that Cluster API's controllers are running, and that their watch filter takes in this object.",
     ),
+    "UnreadableAcknowledgement": Entry(
+        Severity.WARNING,
+        "An acknowledgement needs an end, so this annotation silences nothing.",
+        "Write the date like 2027-01-31, or the time like 2027-01-31T18:00:00Z.",
+    ),
     "DeprecatedContract": Entry(
         Severity.WARNING,
         "Cluster API plans to drop the v1beta1 provider contract in v1.16.",

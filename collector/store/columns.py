@@ -109,6 +109,7 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
     return {
         "state": upgrade.state,
         "health": report.health,
+        "acknowledged": report.acknowledgement is not None,
         "labels": label_tags(report.labels),
         "findings": tags(found.code for found in report.findings),
         "cluster_class": f"{ref.namespace}/{ref.name}" if (ref := report.cluster_class) else "",

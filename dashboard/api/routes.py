@@ -89,6 +89,7 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         "cautions": lambda row: "; ".join(f"{each.reason}: {each.message}" for each in row.cautions),
         **export.CLUSTER_ROLLOUT_COLUMNS,
         "soakEndsAt": lambda row: row.soak_ends_at,
+        **export.ACKNOWLEDGEMENT_COLUMNS,
     }
     return export.write_csv(columns, items)
 

@@ -34,6 +34,7 @@ GAUGES = {
     ),
     "cluster_info": ((*_CLUSTER, "clusterclass", "target_version"), "1, with the class and the target."),
     "cluster_health": ((*_CLUSTER, "health"), "1 for the cluster's health."),
+    "cluster_acknowledged": (_CLUSTER, "1 while the cluster's team has acknowledged its trouble."),
     "upgrade_state": ((*_CLUSTER, "state"), "1 for the cluster's upgrade state."),
     "upgrade_done_ratio": (_CLUSTER, "How much of the upgrade is done, from 0 to 1."),
     "upgrade_progress_age_seconds": (_CLUSTER, "Time since the upgrade last made progress."),
@@ -117,6 +118,7 @@ def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
     class_name = f"{used.namespace}/{used.name}" if used else ""
     yield "cluster_info", (*name, class_name, upgrade.target_version or ""), 1
     yield "cluster_health", (*name, cluster.health), 1
+    yield "cluster_acknowledged", name, 1 if cluster.acknowledgement else None
     yield from _of_change("upgrade", upgrade, name, now)
     if cluster.rollout:
         yield from _of_change("rollout", cluster.rollout, name, now)

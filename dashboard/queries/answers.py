@@ -69,6 +69,15 @@ class DistributionTotal(Report, frozen=True):
     clusters: int
 
 
+class Acknowledged(Report, frozen=True, kw_only=True):
+    """The part of a summary's counts that is of acknowledged clusters."""
+
+    clusters: int
+    states: dict[UpgradeState, int]
+    rollouts: dict[RolloutState, int]
+    health: dict[Health, int]
+
+
 class Summary(Report, frozen=True, kw_only=True):
     at: datetime
     clusters: int
@@ -78,6 +87,7 @@ class Summary(Report, frozen=True, kw_only=True):
     # UpToDate, with no rollout.
     settled: int
     health: dict[Health, int]
+    acknowledged: Acknowledged
     minors: tuple[MinorTotal, ...]
     versions: tuple[VersionTotal, ...]
     distribution_versions: tuple[DistributionTotal, ...]

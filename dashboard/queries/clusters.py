@@ -47,7 +47,7 @@ _BY_URGENCY = (
 )
 _SETTLED = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
 _HAS_FINDINGS = ~Q(findings="\n")
-_BY_ATTENTION = (
+_BY_TROUBLE = (
     _STALLED,
     Q(health=Health.UNAVAILABLE) & _SETTLED,
     _HAS_FINDINGS & has_tag("findings", _ERROR_CODES),
@@ -55,6 +55,7 @@ _BY_ATTENTION = (
     *_BY_URGENCY,
     _HAS_FINDINGS & has_tag("findings", _WARNING_CODES),
 )
+_BY_ATTENTION = (*(Q(acknowledged=False) & trouble for trouble in _BY_TROUBLE), Q(acknowledged=True))
 _SORT_KEYS: dict[str, Key] = {
     "attention": ranked(_BY_ATTENTION),
     "state": ranked(_BY_URGENCY),

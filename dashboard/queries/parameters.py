@@ -156,6 +156,14 @@ ROLLOUT = texts(
 )
 REACH = texts("reach", "How far its class has reached the cluster.", choices=ClassReach, column="class_reach")
 HEALTH = texts("health", "The cluster's health.", choices=Health, column="health", label="Health")
+ACKNOWLEDGED = Parameter[bool | None](
+    "acknowledged",
+    "Whether the cluster's team has accepted its trouble, until a date that has not passed.",
+    None,
+    lambda text: text == "true",
+    choices=("true", "false"),
+    where={ClusterSnapshot: lambda value: Q(acknowledged=value)},
+)
 FINDING = texts(
     "finding",
     "A finding code.",
@@ -292,7 +300,7 @@ PAGING = by_name(LIMIT, _number("offset", "How many items to pass over.", 0, MAX
 SOURCES = by_name(SOURCE, AT)
 _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.
-SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH)
+SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH, ACKNOWLEDGED)
 CLUSTERS = SUMMARY | by_name(
     sort_by(
         *("attention", "name", "namespace", "source", "class", "version", "target"),

@@ -13,12 +13,13 @@ from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
 from collector.store import release_feed
 from collector.store.columns import split_tags
-from dashboard.queries.answers import DistributionTotal, MinorTotal, Summary, VersionTotal
+from dashboard.queries.answers import Acknowledged, DistributionTotal, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.parameters import SOURCE
 from dashboard.queries.sources import missing_sources
 
+_ALIKE = ("state", "rollout", "health", "acknowledged", "versions", "end_of_life", "release_counts")
 Tally = defaultdict[str | None, Counter[str]]
 
 
@@ -31,7 +32,9 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
     alike = (
         matching_clusters(fleet, filters, sources)
-        .values_list("state", "rollout", "health", "versions", "end_of_life", "release_counts")
+        .values_list(
+            "state", "rollout", "health", "acknowledged", "versions", "end_of_life", "release_counts"
+        )
         .annotate(count=Count("*"))
     )
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
@@ -39,7 +42,10 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     named: Counter[str] = Counter()
     end_of_life: Counter[str] = Counter()
     by_counts: Counter[str] = Counter()
-    for state, rollout, condition, versions, support, release_counts, count in alike:
+    accepted: Counter[tuple[str, str, str]] = Counter()
+    for state, rollout, condition, acknowledged, versions, support, release_counts, count in alike:
+        if acknowledged:
+            accepted[state, rollout, condition] += count
         states[state] += count
         if rollout:
             rollouts[rollout] += count
@@ -66,6 +72,7 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
         rollouts=rollouts,
         settled=settled,
         health=health,
+        acknowledged=_acknowledged(accepted),
         minors=tuple(
             MinorTotal(
                 version=minor,
@@ -86,6 +93,20 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
             if (version := parse_version(text)) and not version.is_kubernetes and version.patch is not None
         ),
         missing_sources=missing_sources(fleet, filters),
+    )
+
+
+def _acknowledged(alike: Counter[tuple[str, str, str]]) -> Acknowledged:
+    """From the number of acknowledged clusters with each upgrade state, rollout state and health."""
+
+    def having(place: int, value: str) -> int:
+        return sum(count for key, count in alike.items() if key[place] == value)
+
+    return Acknowledged(
+        clusters=alike.total(),
+        states={state: having(0, state) for state in UpgradeState},
+        rollouts={state: having(1, state) for state in RolloutState},
+        health={health: having(2, health) for health in Health},
     )
 
 

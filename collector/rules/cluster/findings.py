@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
+from collector.objects.capi import ACKNOWLEDGED_UNTIL
 from collector.objects.records import Base, ControlPlane
 from collector.objects.version import Version, parse_version
 from collector.reports import Activity, Bucket, Finding, ObjectRef, Side, UpgradeState
 from collector.rules import versions
 from collector.rules.classes import blocking_findings
+from collector.rules.cluster.acknowledgement import read_term
 from collector.rules.cluster.facts import ClusterFacts, NodeGroup, Span
 from collector.rules.cluster.state import upgrade_state
 from collector.rules.cluster.targets import declared_version
@@ -21,8 +23,8 @@ from collector.rules.reconciliation import overdue_edit
 Cases = Iterator[tuple[ObjectRef, str]]
 Rule = Callable[[ClusterFacts], Cases]
 _RULES: list[tuple[str, Rule, bool]] = []
-# A cluster that is being deleted has only these, since it still runs what it ran.
-_WHILE_DELETING = ("EndOfLife", "EndOfLifeSoon", "CertificatesExpiring")
+# A cluster that is being deleted has only these, since it still runs what it ran, and can be stuck.
+_WHILE_DELETING = ("EndOfLife", "EndOfLifeSoon", "CertificatesExpiring", "UnreadableAcknowledgement")
 _CERTIFICATE_NOTICE = timedelta(days=30)
 _AT_REST = (UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN, UpgradeState.UP_TO_DATE)
 
@@ -227,6 +229,12 @@ def _certificates_expiring(facts: ClusterFacts) -> Cases:
 def _not_reconciled(facts: ClusterFacts) -> Cases:
     if facts.cluster and (fault := overdue_edit(facts.cluster, facts.clock)):
         yield _ref(facts.cluster), fault
+
+
+@finds("UnreadableAcknowledgement")
+def _unreadable_acknowledgement(facts: ClusterFacts) -> Cases:
+    if facts.cluster and (text := facts.cluster.acknowledged_until) is not None and not read_term(text):
+        yield _ref(facts.cluster), f'gives {ACKNOWLEDGED_UNTIL} as "{text}", which is not a year-month-day'
 
 
 @finds("ClassMissing", whole_message=True)

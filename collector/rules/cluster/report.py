@@ -8,6 +8,7 @@ from collector import reports
 from collector.objects.version import is_distribution
 from collector.reports import Bucket, Evidence, Segment, VersionCount
 from collector.rules import versions
+from collector.rules.cluster.acknowledgement import acknowledgement_of
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine, NodeGroup
 from collector.rules.cluster.findings import find_all
 from collector.rules.cluster.health import assess_health
@@ -38,6 +39,7 @@ def build_report(facts: ClusterFacts, differences: dict[str, Differences]) -> re
         class_applied=class_is_applied(cluster, facts.cluster_class),
         providers=facts.providers,
         paused=cluster is not None and cluster.paused,
+        acknowledgement=acknowledgement_of(cluster, facts.clock),
         incomplete=bool(facts.missing),
         missing=facts.missing,
         health=diagnosis.health,

@@ -42,7 +42,7 @@ def _cluster(scene: Scene) -> Json:
         plan.created,
         generation=1 + len(life.upgrades(scene.now)),
         labels=scene.labels | dict(plan.labels),
-        annotations={UPGRADE_HOOK: ""} if scene.snag is Snag.UPGRADE_HOOK else None,
+        annotations=_annotations(scene) or None,
         deletionTimestamp=deleted and stamp(deleted),
     )
     obj["spec"] = without_empty(
@@ -74,6 +74,15 @@ def _is_deferred(scene: Scene, group: GroupPlan) -> bool:
     if not trouble or trouble.snag is not Snag.LAST_GROUP_WAITS or group is not life.groups[-1]:
         return False
     return scene.plan.upgrades[-1].at <= scene.now < life.trouble_to
+
+
+def _annotations(scene: Scene) -> dict[str, str]:
+    annotations = {UPGRADE_HOOK: ""} if scene.snag is Snag.UPGRADE_HOOK else {}
+    if scene.plan.acknowledged:
+        start, end, note = scene.plan.acknowledged
+        if start <= scene.now:
+            annotations |= {"capiscope/acknowledged-until": str(end.date()), "capiscope/note": note}
+    return annotations
 
 
 def _topology(scene: Scene) -> Json:

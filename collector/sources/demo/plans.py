@@ -151,6 +151,8 @@ class Plan:
     version: str
     image: Image
     labels: tuple[tuple[str, str], ...] = ()
+    # From when to when the team accepts the cluster's trouble, and the team's note.
+    acknowledged: tuple[datetime, datetime, str] | None = None
     cluster_class: str | None = None
     control_plane_replicas: int = 3
     groups: tuple[tuple[str, int], ...] = (("general", 3),)

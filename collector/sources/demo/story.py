@@ -44,6 +44,8 @@ class Row(NamedTuple):
     pace: timedelta = 3 * MINUTE
     etcd: int = 0
     tier: str = "standard"
+    # The note of an acknowledgement that began an hour ago and lasts two weeks.
+    note: str | None = None
 
 
 # The past waves: a minor, in two rounds, and a patch.
@@ -108,7 +110,7 @@ ROWS = {
         Row("erp/orders-staging-fra", on.VSPHERE, "vsphere-standard", (3,), V35, EARLY | PATCH),
         Row("erp/finance-staging-fra", on.VSPHERE, "vsphere-standard", (3,), V35, LATE),
         Row("erp/archive-prod-ams", on.VSPHERE, None, (3,), V33, created=-347 * DAY),
-        Row("research/hpc-prod-ams", on.METAL, None, (8, 4), V35, {-2 * DAY: V36}, Snag.LAST_GROUP_WAITS, pace=8 * MINUTE),
+        Row("research/hpc-prod-ams", on.METAL, None, (8, 4), V35, {-2 * DAY: V36}, Snag.LAST_GROUP_WAITS, pace=8 * MINUTE, note="The memory nodes move when the climate run ends."),
         Row("research/genomics-prod-ams", on.OPENSTACK, "openstack-standard", (6,), V36_OLD, PATCH, Snag.NODE_DOWN, snag_at=-40 * MINUTE),
         Row("research/sandbox-dev-ams", on.OPENSTACK, "openstack-standard", (2,), V36, tier="sandbox"),
         Row("research/portal-prod-ams", on.OPENSTACK, "openstack-standard", (3,), V36_OLD, PATCH, Snag.WORKER_LOST, snag_at=-3 * HOUR),
@@ -299,6 +301,7 @@ def _plan(row: Row, start: datetime) -> Plan:
         version=row.version,
         image=images.image or row.platform.image,
         labels=(("env", env), ("region", region), ("team", namespace), ("tier", row.tier)),
+        acknowledged=(start - HOUR, start + 14 * DAY, row.note) if row.note else None,
         cluster_class=row.cluster_class,
         groups=_groups(row.workers),
         upgrades=tuple(Upgrade(start + at, tuple(path.split())) for at, path in row.upgrades.items()),

@@ -13,12 +13,23 @@ from dashboard.pages.page_request import PageRequest
 from dashboard.queries import clusters, totals
 from dashboard.queries.answers import MinorTotal, Summary
 from dashboard.queries.filters import Parameter
-from dashboard.queries.parameters import CLUSTERS, HEALTH, NO_ROLLOUT, PAGING, ROLLOUT, SOURCE, STATE, VERSION
+from dashboard.queries.parameters import (
+    ACKNOWLEDGED,
+    CLUSTERS,
+    HEALTH,
+    NO_ROLLOUT,
+    PAGING,
+    ROLLOUT,
+    SOURCE,
+    STATE,
+    VERSION,
+)
 
 State = UpgradeState | RolloutState | Health
 
+_NEEDS_A_LOOK = "Needs a look"
 _STATE_PANELS: dict[str, tuple[State, ...]] = {
-    "Needs a look": (
+    _NEEDS_A_LOOK: (
         *(UpgradeState.STALLED, RolloutState.STALLED, Health.UNAVAILABLE),
         *(UpgradeState.HELD, RolloutState.HELD, Health.DEGRADED),
         *(UpgradeState.DRIFTED, UpgradeState.UNKNOWN),
@@ -30,7 +41,7 @@ _STATE_PANELS: dict[str, tuple[State, ...]] = {
     "Settled": (UpgradeState.UP_TO_DATE,),
 }
 # Tiles count clusters without these filters, and a tile's link replaces them all.
-_TILE_FILTERS = (STATE, ROLLOUT, HEALTH, VERSION)
+_TILE_FILTERS = (STATE, ROLLOUT, HEALTH, VERSION, ACKNOWLEDGED)
 
 
 class StateTile(NamedTuple):
@@ -70,9 +81,10 @@ def fleet(request: HttpRequest) -> HttpResponse:
         spread=_spread(summary),
         minors=[_minor_tile(page, minor) for minor in summary.minors],
         panels={
-            title: [_state_tile(page, summary, state) for state in states]
+            title: [_state_tile(page, summary, state, title) for state in states]
             for title, states in _STATE_PANELS.items()
         },
+        acknowledged_url=_tile_url(page, acknowledged="true"),
         clusters=found.items,
         pager=page.pager(found.total),
     )
@@ -94,7 +106,7 @@ def _spread(summary: Summary) -> SafeString:
     )
 
 
-def _state_tile(page: PageRequest, summary: Summary, state: State) -> StateTile:
+def _state_tile(page: PageRequest, summary: Summary, state: State, panel: str) -> StateTile:
     query: dict[Parameter[tuple[str, ...]], str]
     if isinstance(state, Health):
         count, query = summary.health[state], {HEALTH: state}
@@ -105,8 +117,20 @@ def _state_tile(page: PageRequest, summary: Summary, state: State) -> StateTile:
     else:
         count, query = summary.states[state], {STATE: state}
     chosen = all(value in page.filters[parameter] for parameter, value in query.items())
-    asked = {} if chosen else {parameter.name: value for parameter, value in query.items()}
-    return StateTile(state, count, _tile_url(page, **asked), chosen)
+    asked = {parameter.name: value for parameter, value in query.items()}
+    if panel == _NEEDS_A_LOOK and (left_out := _acknowledged(summary, state)):
+        count, asked[ACKNOWLEDGED.name] = count - left_out, "false"
+        chosen = chosen and page.filters[ACKNOWLEDGED] is False
+    chosen = chosen and not page.filters[ACKNOWLEDGED]
+    return StateTile(state, count, _tile_url(page, **({} if chosen else asked)), chosen)
+
+
+def _acknowledged(summary: Summary, state: State) -> int:
+    if isinstance(state, Health):
+        return summary.acknowledged.health[state]
+    if isinstance(state, RolloutState):
+        return summary.acknowledged.rollouts[state]
+    return summary.acknowledged.states[state]
 
 
 def _minor_tile(page: PageRequest, minor: MinorTotal) -> MinorTile:

@@ -64,6 +64,10 @@ def in_class(*conditions, **patch):
 
 # For each code: objects that raise it, and objects just short of raising it.
 CASES = {
+    "UnreadableAcknowledgement": tuple(
+        edit(shop(), "shop", metadata={"annotations": {"capiscope/acknowledged-until": until}})
+        for until in ("01/02/2027", "2027-02-01")
+    ),
     "KubeletNewerThanControlPlane": (at_rest(OLD, "v1.34.0"), at_rest(OLD, "v1.33.99")),
     "KubeletTooOld": (at_rest(NEWER, "v1.31.9"), at_rest(NEWER, "v1.32.0")),
     "ControlPlaneSkew": (shop(NEWER, [OLD, NEWER]), shop(NEWER, [OLD, NEW, joining(NEWER)])),
