@@ -18,6 +18,7 @@ from collector.reports import SourceState, UpgradeState
 from collector.rules.goals.judge import Subject, judge
 from collector.rules.goals.plans import Plan, Ring
 from collector.rules.goals.soak import Terms, health_hitch
+from collector.rules.goals.typos import far_goal_warnings
 from collector.rules.goals.verdict import Verdict
 from collector.store.doubts import cause_of_doubt
 from collector.store.load import SourceView, source_views
@@ -115,6 +116,9 @@ def _next_chance(extent: RingExtent, at: datetime) -> datetime | None:
         return max(ends)
     if not any(judge(extent.plan.goal, subject).verdict is Verdict.DONE for subject, _ in groups):
         return _next_member(extent, at)
+    # Every cluster is past a version that has lost a digit.
+    if far_goal_warnings(extent.plan.goal, (subject.facts for subject, _ in groups)):
+        return NEVER
     return _next_chance_of_soak(extent, rows, at) if extent.ring.soak else None
 
 

@@ -15,6 +15,7 @@ from collector.reports import Health
 from collector.rules.goals.judge import Subject
 from collector.rules.goals.plans import Plan, RingState, state_of
 from collector.rules.goals.soak import Hitch, Terms, ends_at, health_hitch
+from collector.rules.goals.typos import far_goal_warnings
 from collector.rules.goals.verdict import Position, Verdict
 from collector.store import ring_records
 from collector.store.ring_history import NEVER, Search, question_of, readings_of, search, stands_in_the_way
@@ -187,9 +188,10 @@ class RingView:
 
     @property
     def doubts(self) -> list[str]:
-        """Why the ring may have clusters that were not read. With any, it cannot pass."""
+        """What was not read, or looks mistyped. With any, the ring cannot pass."""
         unread = (f"No source reads the namespace {name}." for name in self.extent.unread_namespaces)
-        return [*(doubt.message for doubt in self.missing_sources), *unread]
+        far = far_goal_warnings(self.extent.plan.goal, (cohort.subject.facts for cohort in self.cohorts))
+        return [*(doubt.message for doubt in self.missing_sources), *unread, *far]
 
     @property
     def holds_up_soak(self) -> list[tuple[Hitch, RingCohort]]:

@@ -1,13 +1,21 @@
 """Notices a version to reach that is so far from everything that runs that it is probably mistyped."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
 
-from collector.objects.version import Version
+from collector.objects.version import Version, parse_version
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.verdict import GateFacts
 
 # As far as a wrong tens digit, and more than three years of Kubernetes releases.
 FAR_MINORS = 10
 _ALIKE = 0.6
+
+
+def far_goal_warnings(goal: Goal, clusters: Iterable[GateFacts]) -> list[str]:
+    texts = {text for facts in clusters for text in (*facts.running, facts.distribution_version)}
+    running = set(filter(None, map(parse_version, texts)))
+    return [warning for floor in goal.floors if (warning := far_goal_warning(floor, running))]
 
 
 def far_goal_warning(goal: Version, running: Collection[Version]) -> str | None:

@@ -119,6 +119,13 @@ def test_an_unread_source_holds_only_the_rings_that_it_could_be_in(api, poll):
     assert states(api("plans/p")) == ["Soaking"]
 
 
+def test_no_ring_passes_on_a_mistyped_version(api, poll):
+    store_plans(plan(version="v1.3"))
+    poll([0], cluster("a"))
+    (ring,) = api("plans/p")["rings"]
+    assert (ring["passedAt"], "v1.3 is far" in ring["reason"]) == (None, True)
+
+
 def test_a_limited_reader_is_not_told_of_a_pass_by_others(poll):
     store_plans(plan())
     poll([0], cluster("a", namespace="other"))
