@@ -8,6 +8,7 @@ groups:
         expr: >-
           max without (instance, pod, state) (capiscope_upgrade_state{state="Stalled"})
           unless on (job, source) capiscope_source_stale == 1
+          unless on (job, source, namespace, cluster) capiscope_cluster_acknowledged
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -17,6 +18,7 @@ groups:
         expr: >-
           max without (instance, pod, state) (capiscope_rollout_state{state="Stalled"})
           unless on (job, source) capiscope_source_stale == 1
+          unless on (job, source, namespace, cluster) capiscope_cluster_acknowledged
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -34,6 +36,8 @@ groups:
         expr: >-
           max without (instance, pod, severity) (
             capiscope_finding{kind="ClusterClass", severity="Error"} or capiscope_finding{code="ClassMissing"}
+            unless on (job, source, namespace, name)
+              label_replace(capiscope_cluster_acknowledged, "name", "$1", "cluster", "(.*)")
           )
         for: 15m
         labels: {severity: critical}
@@ -42,7 +46,12 @@ groups:
           description: Cluster API cannot scale or upgrade the clusters of this class.
       - alert: CapiscopeEndOfLife
         # One for each namespace: many clusters pass the date on the same day.
-        expr: count without (name) (max without (instance, pod, kind, code, severity) (capiscope_finding{code="EndOfLife"}))
+        expr: >-
+          count without (name) (
+            max without (instance, pod, kind, code, severity) (capiscope_finding{code="EndOfLife"})
+            unless on (job, source, namespace, name)
+              label_replace(capiscope_cluster_acknowledged, "name", "$1", "cluster", "(.*)")
+          )
         for: 1h
         labels: {severity: warning}
         annotations:

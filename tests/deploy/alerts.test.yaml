@@ -1,5 +1,19 @@
 rule_files: [../../deploy/alerts.yaml]
 tests:
+  - name: an acknowledged cluster fires nothing
+    interval: 1m
+    input_series:
+      - {series: 'capiscope_cluster_acknowledged{source="eu", namespace="team", cluster="shop"}', values: 1x70}
+      - {series: 'capiscope_upgrade_state{source="eu", namespace="team", cluster="shop", state="Stalled"}', values: 1x70}
+      - {series: 'capiscope_rollout_state{source="eu", namespace="team", cluster="shop", state="Stalled"}', values: 1x70}
+      - {series: 'capiscope_finding{source="eu", namespace="team", kind="Cluster", name="shop", code="EndOfLife", severity="Warning"}', values: 1x70}
+      - {series: 'capiscope_finding{source="eu", namespace="team", kind="Cluster", name="shop", code="ClassMissing", severity="Error"}', values: 1x70}
+    alert_rule_test:
+      - {eval_time: 65m, alertname: CapiscopeUpgradeStalled}
+      - {eval_time: 65m, alertname: CapiscopeRolloutStalled}
+      - {eval_time: 65m, alertname: CapiscopeEndOfLife}
+      - {eval_time: 65m, alertname: CapiscopeClassBroken}
+
   - name: a stalled upgrade fires once however many replicas report it, and not on a stale source
     interval: 1m
     input_series:
