@@ -10,7 +10,7 @@ import msgspec
 from collector.objects.kinds import CAPI, LEGACY
 from collector.objects.providers import FEED_PRODUCTS
 from collector.objects.reading import Gap, Reading
-from collector.objects.records import Base, ClusterClass, Definition, Provider, Record
+from collector.objects.records import RECORD_FORMAT, Base, ClusterClass, Definition, Provider, Record
 from collector.objects.releases import Feed
 from collector.rules.expiry import Support, support_of
 
@@ -31,6 +31,8 @@ class ReadScope(msgspec.Struct, frozen=True, kw_only=True):
     namespaces: tuple[str, ...] = ()
     # `SourceSpec.reach` when the poll began. Empty if that was not recorded.
     reach: str = ""
+    # The RECORD_FORMAT of the records. Empty if that was not recorded.
+    record_format: str = ""
 
 
 def scope_of(reading: Reading, reach: str = "") -> ReadScope:
@@ -43,6 +45,7 @@ def scope_of(reading: Reading, reach: str = "") -> ReadScope:
         listed=hashlib.sha256(msgspec.json.encode(listed)).hexdigest()[:16],
         namespaces=_namespaces(reading),
         reach=reach,
+        record_format=RECORD_FORMAT,
     )
 
 

@@ -14,8 +14,10 @@ from django.db.models import Q
 from collector.models import ClassSnapshot, ClusterSnapshot, Source, StoredObject
 from collector.objects.records import SHARED_KEY
 from collector.objects.releases import Feed
-from collector.reports import Management
+from collector.reports import Management, SourceState
+from collector.rules.clock import Clock
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
+from collector.rules.history.events import Occasion
 from collector.rules.history.timing import Poll
 from collector.rules.management import has_reached_end_of_life_since
 from collector.rules.source_facts import ReadScope, source_facts_of
@@ -46,6 +48,11 @@ def stored_scope(source: Source) -> ReadScope | None:
     return msgspec.convert(source.scope, ReadScope) if source.scope else None
 
 
+def occasion_of(source: Source, scope: ReadScope, at: datetime, *, new_rules: bool = False) -> Occasion:
+    later = source.judged_at if source.judged_at and source.judged_at > at else None
+    return Occasion(source.observed_at, stored_scope(source), scope, new_rules, later)
+
+
 def judge_all_due(now: datetime) -> None:
     """Brings every source up to today's rules and date. One that is being polled is left to its poll."""
     feed = release_feed.load()
@@ -65,17 +72,23 @@ def judge_stored(source: Source, scope: ReadScope, now: datetime, feed: Feed) ->
     spec = source.spec
     new_rules = source.judged_by != fingerprint(spec, feed)
     poll = Poll(source.observed_at, None, spec.stall_after, spec.fresh_for)
-    history = History(source, poll, max(now, source.observed_at), new_rules)
+    at = max(now, source.observed_at)
+    history = History(source, poll, at, occasion_of(source, scope, at, new_rules=new_rules))
     _, fields = judge(
         history, Delta(source), scope, feed, everything=new_rules or history.overtakes_a_judging
     )
-    management = _management(source)
+    management = fields.get("management", source.management)
+    source_changed = msgspec.convert(management, Management) != _management(source)
+    history.announcements.add_source(SourceState(source.state), source.error, management, Clock(poll.at, at))
     with transaction.atomic():
         history.save()
-        source.judged_at = history.at if history.ended or history.overtakes_a_judging else source.judged_at
+        if history.ended or source_changed or history.overtakes_a_judging:
+            source.judged_at = at
         leases.write(source, judged_by=fingerprint(spec, feed), judged_at=source.judged_at, **fields)
-        if "management" in fields and msgspec.convert(fields["management"], Management) != management:
-            source_history.record(source.pk, history.at)
+        if source_changed:
+            source_history.record(source.pk, at)
+        history.announcements.save()
+    source.management = management
 
 
 def _management(source: Source) -> Management:

@@ -5,13 +5,22 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from collector.models import ClassSnapshot, ClusterSnapshot, Coverage, MachineSnapshot, Source, SourceSnapshot
+from collector.models import (
+    ClassSnapshot,
+    ClusterSnapshot,
+    Coverage,
+    Event,
+    MachineSnapshot,
+    Source,
+    SourceSnapshot,
+)
 from collector.models.history import SPANS
 from collector.store.objects import CHUNK
 
 
 def prune(before: datetime) -> int:
-    """Deletes the snapshots that had ended by that time. Gives the number of clusters' and classes'."""
+    """Deletes older events, and the snapshots that had ended. Gives the number of clusters' and classes'."""
+    _delete(Event.objects.filter(at__lt=before))
     deleted = 0
     for source in Source.objects.only("pk"):
         *snapshots, machines = [

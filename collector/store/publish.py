@@ -11,10 +11,12 @@ from collector.models import Coverage, Source, StoredObject
 from collector.objects.reading import Reading
 from collector.objects.records import Malformed, Record
 from collector.reports import SourceState
+from collector.rules.clock import Clock
 from collector.rules.history.timing import Poll
-from collector.rules.source_facts import scope_of
+from collector.rules.source_facts import ReadScope, scope_of
 from collector.store import leases, release_feed, source_history
-from collector.store.judging import fingerprint, judge, judge_stored, stored_scope
+from collector.store.announcements import Announcements
+from collector.store.judging import fingerprint, judge, judge_stored, occasion_of, stored_scope
 from collector.store.objects import Delta, decode, delta_of
 from collector.store.snapshots import History
 
@@ -38,13 +40,15 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         judge_stored(source, stored_scope(source) or scope, now, feed)
     same_scope = scope == stored_scope(source)
     delta = delta_of(source, reading, now, same_scope=same_scope)
-    history = History(source, Poll(now, source.observed_at, spec.stall_after, source.fresh_for), now)
+    poll = Poll(now, source.observed_at, spec.stall_after, source.fresh_for)
+    history = History(source, poll, now, occasion_of(source, scope, now))
     if missed := history.poll.missed:
         history.miss_polls(missed)
     assessed, fields = judge(
         history, delta, scope, feed, everything=not same_scope or history.overtakes_a_judging
     )
     state = SourceState.PARTIAL if reading.partial else SourceState.OK
+    history.announcements.add_source(state, reading.problem or "", fields.get("management"), Clock(now, now))
     if not reading.partial:
         fields["last_success_at"] = read_at
     if spec.ingested:
@@ -71,9 +75,11 @@ def publish(source: Source, reading: Reading, now: datetime, *, seconds: float |
         history.save()
         source_history.record_reading(source.pk, now)
         _extend_coverage(source, now, complete=not reading.partial)
+        history.announcements.save()
     return Published(state, assessed, len(history.clusters) + len(history.classes))
 
 
+@transaction.atomic
 def record_failure(source: Source, message: str, now: datetime, *, seconds: float | None = None) -> None:
     """A failed poll is data: the last good reports stay, and grow old."""
     leases.release(
@@ -85,6 +91,9 @@ def record_failure(source: Source, message: str, now: datetime, *, seconds: floa
         failures=source.failures + 1,
     )
     source_history.record(source.pk, now)
+    announcements = Announcements(source, now, occasion_of(source, stored_scope(source) or ReadScope(), now))
+    announcements.add_source(SourceState.FAILED, message, None, Clock(now, now))
+    announcements.save()
 
 
 def _warnings(reading: Reading, delta: Delta) -> list[str]:

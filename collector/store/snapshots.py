@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 
+from collector.events import EventKind
 from collector.models import (
     ClassSnapshot,
     ClusterDocument,
@@ -19,17 +20,21 @@ from collector.models import (
     Upgrade,
 )
 from collector.models.history import ChangeRow, Snapshot, span_of
+from collector.objects.records import ClusterClass
 from collector.reports import REPORT_FORMAT, ClassReport, Outcome, Period, UpgradeRecord, UpgradeState
 from collector.rules.clock import Clock
 from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
+from collector.rules.history.events import Judged, Occasion, Records
+from collector.rules.history.news import ROLLOUT, UPGRADE
 from collector.rules.history.rollouts import RolloutTracker, TrackedRollout, track_rollout
 from collector.rules.history.timing import Poll, T, Timer, close, with_missed_polls
 from collector.rules.history.upgrades import Tracked, Tracker, track
 from collector.rules.source_facts import SourceFacts
 from collector.rules.version_totals import running_minors
 from collector.store import columns, load
+from collector.store.announcements import Announcements
 from collector.store.columns import Labelled, as_text, label_tags, order_of, pack, tags
 from collector.store.machines import MachineChanges
 from collector.store.objects import chunks
@@ -54,8 +59,7 @@ class History:
     poll: Poll
     # When new snapshots begin. It is later than the poll when stored records are judged again.
     at: datetime
-    # Only the rules have changed, so no difference is a change of the cluster or class.
-    new_rules: bool = False
+    occasion: Occasion
     ended: list[Snapshot] = field(default_factory=list)
     # Rows to update in place, and their new fields.
     amended: list[tuple[QuerySet[Any], dict[str, Any]]] = field(default_factory=list)
@@ -64,9 +68,11 @@ class History:
     records: dict[tuple[type[ChangeRow], int], ChangeRow] = field(default_factory=dict)
     new_records: list[ChangeRow] = field(default_factory=list)
     machines: MachineChanges = field(init=False)
+    announcements: Announcements = field(init=False)
 
     def __post_init__(self) -> None:
         self.machines = MachineChanges(self.source.pk)
+        self.announcements = Announcements(self.source, self.at, self.occasion)
 
     @property
     def overtakes_a_judging(self) -> bool:
@@ -85,6 +91,7 @@ class History:
         current = {(row.namespace, row.name): row for row in rows.select_related("document")}
         names = {name for _, name in current}
         upgrades, rollouts = self._open_rows(Upgrade, names), self._open_rows(Rollout, names)
+        self.announcements.recall(EventKind.CLUSTER, names)
         for cluster in assessed:
             address = cluster.report.namespace, cluster.report.name
             row = current.pop(address, None)
@@ -96,11 +103,18 @@ class History:
         rows = model._default_manager.filter(source=self.source, finished_at=None, name__in=names)
         return {(row.namespace, row.name): self.records.get((model, row.pk), row) for row in rows}
 
-    def _end_cluster(self, row: ClusterSnapshot, *open_rows: ChangeRow | None) -> None:
+    def _end_cluster(
+        self, row: ClusterSnapshot, upgrade: ChangeRow | None, rollout: ChangeRow | None
+    ) -> None:
         self.ended.append(row)
         self.machines.end_cluster(row.namespace, row.name)
-        for open_row in filter(None, open_rows):
-            self._keep(open_row, close(_timer(open_row), Outcome.NO_LONGER_SEEN, self.poll))
+        ended = {}
+        for topic, open_row in ((UPGRADE, upgrade), (ROLLOUT, rollout)):
+            if open_row:
+                closed = close(_timer(open_row), Outcome.NO_LONGER_SEEN, self.poll)
+                self._keep(open_row, closed)
+                ended[topic] = closed.record
+        self.announcements.end_cluster(row, ended)
 
     def _add_cluster(
         self,
@@ -115,12 +129,19 @@ class History:
             self._end_cluster(row, upgrade, rollout)
             row = upgrade = rollout = None
         before = load.stored_report(row) if row else None
-        tracked = track(_decoded(upgrade, Tracker) if upgrade else None, before, report, self.poll, clock)
+        upgrading = _decoded(upgrade, Tracker) if upgrade else None
+        tracked = track(upgrading, before, report, self.poll, clock)
         self._keep_records(Upgrade, upgrade, tracked)
         tracker = _decoded(rollout, RolloutTracker) if rollout else None
         rolled = track_rollout(tracker, before, tracked.report, cluster.facts, cluster.differences, self.poll)
         self._keep_records(Rollout, rollout, rolled)
         report = rolled.report
+        records = {
+            UPGRADE: Records(upgrading, tracked.closed, tracked.open),
+            ROLLOUT: Records(tracker, rolled.closed, rolled.open),
+        }
+        was_due = bool(row and row.recheck_at and row.recheck_at <= self.at)
+        self.announcements.add_cluster(Judged(before, report, records, clock, was_due))
         support = end_of_life_codes(
             running_minors(report.control_plane, report.workers),
             facts.support_for(report.providers).last_days,
@@ -149,7 +170,9 @@ class History:
             valid_from=self.at,
             **fields,
         )
-        changes = msgspec.to_builtins([] if self.new_rules else cluster_changes(before, report, self.at))
+        changes = msgspec.to_builtins(
+            [] if self.occasion.new_rules else cluster_changes(before, report, self.at)
+        )
         self.machines.add_cluster(report)
         self.clusters.append((snapshot, ClusterDocument(changes=changes, **columns.document_of(report))))
 
@@ -183,19 +206,29 @@ class History:
         return row
 
     def add_classes(
-        self, reports: Iterable[tuple[ClassReport, Clock]], existing: Iterable[tuple[str, str]]
+        self,
+        reports: Iterable[tuple[ClassReport, Clock]],
+        existing: dict[tuple[str, str], ClusterClass | None],
     ) -> None:
         """A class that exists but is malformed has no report, and keeps its last one."""
         current = {
             (row.namespace, row.name): row
             for row in ClassSnapshot.objects.filter(source=self.source, valid_to=None)
         }
-        self.ended += [current[key] for key in current.keys() - set(existing)]
+        self.announcements.recall_classes({name for _, name in current})
+        for address in sorted(current.keys() - existing.keys()):
+            self.ended.append(current[address])
+            self.announcements.end_class(current[address])
         for report, clock in reports:
-            self._add_class(report, clock, current.get((report.namespace, report.name)))
+            address = report.namespace, report.name
+            self._add_class(report, existing[address], clock, current.get(address))
 
-    def _add_class(self, report: ClassReport, clock: Clock, row: ClassSnapshot | None) -> None:
+    def _add_class(
+        self, report: ClassReport, record: ClusterClass | None, clock: Clock, row: ClassSnapshot | None
+    ) -> None:
         before = load.stored_class_report(row) if row and row.uid == (report.uid or "") else None
+        if record:
+            self.announcements.add_class(before, report, record, clock)
         fields = {
             "state": report.state,
             "labels": label_tags(report.labels),
@@ -215,7 +248,9 @@ class History:
                 name=report.name,
                 uid=report.uid or "",
                 valid_from=self.at,
-                changes=msgspec.to_builtins([] if self.new_rules else class_changes(before, report, self.at)),
+                changes=msgspec.to_builtins(
+                    [] if self.occasion.new_rules else class_changes(before, report, self.at)
+                ),
                 **fields,
             )
         )
