@@ -20,7 +20,6 @@ from collector.rules.goals.soak import (
     Stretch,
     Terms,
     condition_of,
-    first_passed,
     soak_of,
     soaks_of,
 )
@@ -30,7 +29,6 @@ from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, 
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 # The first look goes back this much further than the soak, since the clock may have stood still.
 _MARGIN, _LEAST_LOOK = 1.1, timedelta(hours=1)
-_SAMPLE = 20
 
 
 class _Row(NamedTuple):
@@ -44,41 +42,16 @@ class _Row(NamedTuple):
 
 def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
     """`clusters` are judged together, and are values of IDENTITY. They may be of several sources."""
-    return soaks_of(_Loader(goal, terms, at).pasts(clusters, at), terms, at)
-
-
-def load_first_passed(
-    clusters: Iterable[Identity], goal: Goal, terms: Terms, until: datetime, since: datetime | None = None
-) -> datetime | None:
-    """When they had first all met the goal and served the soak. With `since`, no earlier time is tried."""
-    clusters, loader = sorted(clusters), _Loader(goal, terms, until)
-    if since is None:
-        # The whole history of a few clusters rules out most of the time for all.
-        sample = loader.pasts(clusters[:: len(clusters) // _SAMPLE + 1], _BEGINNING)
-        arrivals = list(map(_arrival, sample.values()))
-        if not arrivals or not all(arrivals):
-            return None
-        since = max(filter(None, arrivals))
-    pasts = loader.pasts(clusters, since)
-    return first_passed(pasts, terms, since, until) if len(pasts) == len(clusters) else None
-
-
-def _arrival(past: Past) -> datetime | None:
-    """No set with this cluster in it passed before that time."""
-    first = past.stretches[0]
-    if first.condition.hitch is not Hitch.OFF_GOAL:
-        return _BEGINNING if past.created_at else first.start
-    arrived = (each.start for each in past.stretches if each.condition.hitch is not Hitch.OFF_GOAL)
-    return next(arrived, past.stretches[-1].end)
+    return soaks_of(_Loader(goal, terms, at).pasts(clusters), terms, at)
 
 
 class _Loader:
-    def __init__(self, goal: Goal, terms: Terms, until: datetime) -> None:
-        self.goal, self.terms, self.until = goal, terms, until
+    def __init__(self, goal: Goal, terms: Terms, at: datetime) -> None:
+        self.goal, self.terms, self.at = goal, terms, at
         self.condition: Callable[[SubjectCells], Condition] = cache(partial(_condition, goal))
 
-    def pasts(self, clusters: Iterable[Identity], at: datetime) -> dict[Identity, Past]:
-        """Each goes back far enough to tell the cluster's soak from `at` on."""
+    def pasts(self, clusters: Iterable[Identity]) -> dict[Identity, Past]:
+        """Each goes back far enough to tell the cluster's soak."""
         by_source: dict[int, set[Identity]] = defaultdict(set)
         for cluster in clusters:
             by_source[cluster[0]].add(cluster)
@@ -86,25 +59,25 @@ class _Loader:
         for source in Source.objects.filter(pk__in=by_source).defer("cursors"):
             wanted, look = by_source[source.pk], max(self.terms.soak * _MARGIN, _LEAST_LOOK)
             while wanted:
-                start = min(at, source.observed_at or at) - look
+                start = min(self.at, source.observed_at or self.at) - look
                 found = self._since(source, wanted, start)
                 pasts |= found
-                wanted = {key for key, past in found.items() if self._needs_more(past, start, at)}
+                wanted = {key for key, past in found.items() if self._needs_more(past, start)}
                 look *= 2
         return pasts
 
-    def _needs_more(self, past: Past, start: datetime, at: datetime) -> bool:
+    def _needs_more(self, past: Past, start: datetime) -> bool:
         if past.stretches[0].start > start:
             return False
-        soak = soak_of(past, self.terms, at)
-        began = any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches if each.start <= at)
+        soak = soak_of(past, self.terms, self.at)
+        began = any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches)
         return not (began or soak.is_served or soak.restarted_by)
 
     def _since(self, source: Source, wanted: Collection[Identity], start: datetime) -> dict[Identity, Past]:
         rows = self._rows(source, wanted, start)
         if not rows:
             return {}
-        readings = _readings(source, min(each[0].valid_from for each in rows.values()), self.until)
+        readings = _readings(source, min(each[0].valid_from for each in rows.values()), self.at)
         whole_since = max(start, source.pruned_before or start)
         new = [each[0] for each in rows.values() if each[0].valid_from > whole_since]
         created = _creation_times(new, readings)
@@ -117,7 +90,7 @@ class _Loader:
         self, source: Source, wanted: Collection[Identity], start: datetime
     ) -> dict[Identity, list[_Row]]:
         """Each cluster's snapshots since it was last missing, oldest first."""
-        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.until), source=source)
+        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.at), source=source)
         if len(wanted) <= CHUNK:
             snapshots = snapshots.filter(
                 namespace__in={each[1] for each in wanted}, name__in={each[2] for each in wanted}

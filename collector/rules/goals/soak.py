@@ -1,7 +1,7 @@
 """How long clusters have been seen healthy on a goal. Only observed time counts."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
@@ -126,8 +126,6 @@ class Soak:
     wanted: timedelta = ZERO
     # The longest time between two readings of its source that still counts.
     stale_after: timedelta = ZERO
-    # From when it passed, each time that it did.
-    passed: list[datetime] = field(default_factory=list)
 
     @property
     def is_skipped(self) -> bool:
@@ -185,8 +183,6 @@ def _serve(soak: Soak, stretch: Stretch, readings: Readings, terms: Terms, at: d
     if not soak.is_served and observed >= missing:
         soak.is_served = True
         soak.ends_at = readings.when_observed(first, missing) if first and missing else stretch.start
-    if soak.is_served and soak.ends_at:
-        soak.passed.append(max(soak.ends_at, stretch.start))
 
 
 def _look_ahead(soak: Soak, readings: Readings, terms: Terms, at: datetime) -> None:
@@ -225,47 +221,7 @@ def _exempt_newcomers(soaks: list[Soak]) -> None:
             all_met_at = max(all_met_at or soak.met_at, soak.met_at)
 
 
-def have_passed(soaks: Mapping[K, Soak]) -> bool:
-    counted = [soak for soak in soaks.values() if not soak.is_skipped]
-    return bool(counted) and all(soak.passes for soak in counted)
-
-
 def ends_at(soaks: Mapping[K, Soak]) -> datetime | None:
     """When the last soak ended or can end. None while the time of some cluster has not begun."""
     ends = [soak.ends_at for soak in soaks.values() if not soak.is_skipped]
     return max(filter(None, ends)) if ends and all(ends) else None
-
-
-def first_passed(pasts: Mapping[K, Past], terms: Terms, since: datetime, until: datetime) -> datetime | None:
-    """The first time in that period at which all had met the goal, served the soak and were healthy.
-
-    A cluster that appeared later stands in the way until then, unless it was created on the goal.
-    """
-    chances = {key: sorted(_chances(past, terms, until)) for key, past in pasts.items()}
-    late = (past.stretches[0].start for past in pasts.values() if not _was_created_on_goal(past))
-    at = max([since, *late])
-    while at <= until:
-        soaks = soaks_of(pasts, terms, at)
-        if have_passed(soaks):
-            return at
-        behind = [key for key, soak in soaks.items() if not (soak.passes or soak.is_skipped)]
-        next_chances = [next((time for time in chances[key] if time > at), None) for key in behind or pasts]
-        if not any(next_chances) or (behind and not all(next_chances)):
-            return None
-        at = (max if behind else min)(filter(None, next_chances))
-    return None
-
-
-def _was_created_on_goal(past: Past) -> bool:
-    return past.created_at is not None and past.stretches[0].condition.hitch is not Hitch.OFF_GOAL
-
-
-def _chances(past: Past, terms: Terms, until: datetime) -> Iterator[datetime]:
-    """The times at which the cluster may have ceased to stand in the way."""
-    yield from soak_of(past, terms, until).passed
-    for stretch in past.stretches:
-        hitch = stretch.condition.hitch
-        if hitch in _SKIPPED or (hitch is None and past.created_at):
-            yield stretch.start
-    if end := past.stretches[-1].end:
-        yield end

@@ -14,7 +14,7 @@ from collector.rules.goals.soak import Terms
 from collector.store import leases
 from collector.store.judging import judge_all_due
 from collector.store.publish import record_failure
-from collector.store.soaks import load_first_passed, load_soaks
+from collector.store.soaks import load_soaks
 from collector.store.subjects import IDENTITY
 from tests.support.builders import NEW, OLD, at, condition, fleet_cluster, host
 from tests.support.verdicts import Store
@@ -89,9 +89,6 @@ def test_only_a_cluster_created_after_the_others_met_the_goal_needs_no_soak(ask,
     store.poll(70, cluster() + fleet_cluster("blog", NEW, control_plane=hosts, workers=hosts))
     assert ask(70, soak="1h")["verdict"] == verdict
     assert ask(70, soak="1h", name="blog")["verdict"] == "NotDone"
-    assert load_first_passed(identities(store), GOAL, TERMS, at(70)) == (
-        at(70) if verdict == "Done" else None
-    )
 
 
 def test_judging_again_proves_no_time():
@@ -138,7 +135,7 @@ def served_minutes(readings, name):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_soak_is_served_before_it_was_observed(seed, ingested):
     chance, store, seen = random.Random(seed), source(ingested=ingested), Counter()
-    readings, minute, states, passed = [], 0, {"shop": "old", "blog": "old"}, []
+    readings, minute, states = [], 0, {"shop": "old", "blog": "old"}
     for _ in range(90):
         minute += chance.choice([5, 10, 10, 10, 15, 15, 20, 21, 200])
         if not ingested and chance.random() < 0.1:
@@ -158,10 +155,4 @@ def test_no_soak_is_served_before_it_was_observed(seed, ingested):
             assert min(soak.served, TERMS.soak) == timedelta(minutes=min(expected, SOAK))
             assert soak.passes == (expected >= SOAK and states[name] == "good")
             seen[soak.passes] += 1
-        passed += [minute] if all(soak.passes for soak in soaks.values()) else []
     assert set(seen) == {True, False}
-    first = load_first_passed(identities(store), GOAL, TERMS, at(minute))
-    if passed:
-        assert at(max(each for each, _ in readings if each < passed[0])) < first <= at(passed[0])
-    else:
-        assert first is None
