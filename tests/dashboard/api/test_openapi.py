@@ -23,13 +23,16 @@ def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
     program = Path(sys.executable).with_name("schemathesis")
     options = ["--checks=all", "--phases=fuzzing", "--max-examples=20", "--generation-deterministic"]
     now = f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"
-    # OpenAPI cannot say that `at` is not in the future, nor that one of several goals is required.
+    # OpenAPI cannot say that `at` is not in the future, nor that either a goal or a plan is required.
     # The web server turns a very long URL away before the route can.
     (tmp_path / "schemathesis.toml").write_text(
         "checks.negative_data_rejection.expected-statuses = [400, 404, 414]\n"
         f'parameters = {{ at = "{now}" }}\n'
         "[[operations]]\n"
-        'include-path-regex = "^/(gate|wave)"\n'
+        'include-path = "/gate"\n'
+        f'parameters = {{ version = "v1.36", plan = "", ring = "", at = "{now}" }}\n'
+        "[[operations]]\n"
+        'include-path-regex = "^/wave"\n'
         f'parameters = {{ version = "v1.36", at = "{now}" }}\n'
     )
     run = subprocess.run([program, "run", document, *options], cwd=tmp_path, capture_output=True, text=True)
