@@ -13,6 +13,7 @@ from collector.reports import (
     ClassReport,
     ClusterReport,
     ClusterSummary,
+    Delay,
     Finding,
     FleetReport,
     RolloutRecord,
@@ -176,6 +177,15 @@ _FINDINGS: Columns[FindingRow] = {
     "action": lambda row: row.finding.action,
 }
 
+
+def _delay(delay: Delay) -> str:
+    subject = f" on {delay.object.kind}/{delay.object.name}" if delay.object else ""
+    message = f": {' '.join(delay.message.split())}" if delay.message else ""
+    return (
+        f"{_cell(delay.start)}/{_cell(delay.end)} {delay.state} {delay.cause or 'Unknown'}{subject}{message}"
+    )
+
+
 _RECORD: Columns[ChangeRecord] = {
     "outcome": lambda row: row.outcome,
     "percent": lambda row: row.percent,
@@ -186,6 +196,7 @@ _RECORD: Columns[ChangeRecord] = {
     "heldSeconds": lambda row: row.held_seconds,
     "stalledSeconds": lambda row: row.stalled_seconds,
     "missedPolls": lambda row: ", ".join(f"{_cell(gap.start)}/{_cell(gap.end)}" for gap in row.missed_polls),
+    "delays": lambda row: " | ".join(map(_delay, row.delays)),
 }
 
 _UPGRADES: Columns[UpgradeRecord] = {

@@ -135,10 +135,18 @@ class ChangeRow(models.Model):
     namespace = models.TextField()
     name = models.TextField()
     uid = models.TextField()
+    # These three are as in ClusterSnapshot, when the record was last written.
     labels = models.TextField()
+    cluster_class = models.TextField(default="")
+    providers = models.TextField(default="\n")
     started_at = models.DateTimeField(db_index=True)
     finished_at = models.DateTimeField(null=True)
     outcome = models.TextField()
+    start_witnessed = models.BooleanField(default=False)
+    # From start to finish. Null while the record is open.
+    seconds = models.BigIntegerField(null=True)
+    # JSON, as `collector.store.record_columns.Losses`, or empty.
+    losses = models.TextField(default="")
     format = models.SmallIntegerField()
     # JSON, as a `collector.rules.history.timing.Timer`, which holds the record.
     tracker = models.TextField()
@@ -163,6 +171,8 @@ class ChangeRow(models.Model):
 class Upgrade(ChangeRow):
     from_order = models.TextField()
     to_order = models.TextField()
+    # Tags: the releases and minors of its steps and its target.
+    through = models.TextField(default="\n")
 
 
 class Rollout(ChangeRow):

@@ -1,7 +1,7 @@
 """Versions and times as people type them. Each function raises ValueError with a message for that person."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from collector.objects.version import Version, parse_version
 
@@ -25,3 +25,13 @@ def read_time(text: str) -> datetime:
     except ValueError:
         raise ValueError(f"“{text}” is not a time. Write it like 2026-12-01T10:00:00Z.") from None
     return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST).astimezone(UTC)
+
+
+def read_last_moment(text: str) -> datetime:
+    """The inclusive end of a period. A bare date stands for the whole of that day."""
+    time = read_time(text)
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return time
+    return time + timedelta(days=1, microseconds=-1)

@@ -38,6 +38,7 @@ from collector.store.announcements import Announcements
 from collector.store.columns import Labelled, as_text, label_tags, order_of, pack, tags
 from collector.store.machines import MachineChanges
 from collector.store.objects import chunks
+from collector.store.record_columns import fill_from_cluster, fill_from_tracker
 
 # Some controllers put a counter or a time in a message, which would make a snapshot at every poll.
 MESSAGE_INTERVAL = timedelta(hours=1)
@@ -189,7 +190,7 @@ class History:
     ) -> None:
         """The first tracker carries on the open record in `row`, if there is one."""
         for tracker in filter(None, (*tracked.closed, tracked.open)):
-            self._keep(row or model(source=self.source), tracker).labels = label_tags(tracked.report.labels)
+            fill_from_cluster(self._keep(row or model(source=self.source), tracker), tracked.report)
             row = None
 
     def _keep(self, row: ChangeRow, tracker: Timer) -> ChangeRow:
@@ -198,6 +199,7 @@ class History:
         if isinstance(row, Upgrade) and isinstance(record, UpgradeRecord):
             row.from_order, row.to_order = order_of(record.from_version), order_of(record.to_version)
         row.started_at, row.finished_at, row.outcome = record.started_at, record.finished_at, record.outcome
+        fill_from_tracker(row, tracker)
         row.format, row.tracker = REPORT_FORMAT, as_text(tracker)
         if row.pk is None:
             self.new_records.append(row)

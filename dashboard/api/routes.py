@@ -37,6 +37,7 @@ from dashboard.queries.machine_answers import FleetMachine, Machines
 from dashboard.queries.machine_parameters import MACHINES
 from dashboard.queries.parameters import LIMIT, PAGING
 from dashboard.queries.plan_answers import PlanDetail, Plans
+from dashboard.queries.record_totals import Records
 
 ADDRESS = "{source}/{namespace}/{name}"
 PLAN = "{plan}"
@@ -187,8 +188,8 @@ ROUTES = (
         "upgrades",
         "upgrades",
         "Upgrade records, newest first",
-        records.list_upgrades,
-        Page[UpgradeRecord],
+        records.review_upgrades,
+        Records[UpgradeRecord],
         parameters.UPGRADES,
         csv=export.upgrades_csv,
         outlasts_pruning=True,
@@ -197,8 +198,8 @@ ROUTES = (
         "rollouts",
         "rollouts",
         "Records of rollouts, which replace Machines with no change of version, newest first",
-        records.list_rollouts,
-        Page[RolloutRecord],
+        records.review_rollouts,
+        Records[RolloutRecord],
         parameters.ROLLOUTS,
         csv=export.rollouts_csv,
         outlasts_pruning=True,

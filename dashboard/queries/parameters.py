@@ -29,6 +29,7 @@ from collector.rules.goals.goal import CLASS_PATTERN, KEYS, Goal, parse_goal
 from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.soak import DEFAULT_TOLERANCE, Terms
 from collector.rules.goals.verdict import Position
+from collector.rules.parsing import read_last_moment
 from collector.rules.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
 from collector.store.columns import split_tags, tag
 from dashboard.queries import filters, matching
@@ -37,6 +38,7 @@ from dashboard.queries.matching import any_of, has_tag, has_words, one_of
 
 MAX_LIMIT, MAX_OFFSET = 1000, 10**9
 _VERSION_PATTERN = r"^[vV]?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-+][A-Za-z0-9_.+-]+)?$"
+_RECORD_TABLES = (Upgrade, Rollout)
 _NAMED_TABLES = (ClusterSnapshot, ClassSnapshot, Upgrade, Rollout)
 
 
@@ -109,7 +111,9 @@ CLASS = texts(
     "class",
     "A ClusterClass, as name or namespace/name.",
     where={
-        ClusterSnapshot: lambda names: any_of(map(matching.uses_class, names)),
+        **dict.fromkeys(
+            (ClusterSnapshot, *_RECORD_TABLES), lambda names: any_of(map(matching.uses_class, names))
+        ),
         ClassSnapshot: lambda names: any_of(map(matching.is_class, names)),
     },
     label="Class",
@@ -129,7 +133,10 @@ SELECTOR = Parameter(
 PROVIDER = texts(
     "provider",
     "An infrastructure or control-plane provider, such as AWS or Kubeadm.",
-    where={ClusterSnapshot: lambda names: any_of(Q(providers__icontains=tag(name)) for name in names)},
+    where=dict.fromkeys(
+        (ClusterSnapshot, *_RECORD_TABLES),
+        lambda names: any_of(Q(providers__icontains=tag(name)) for name in names),
+    ),
     label="Provider",
     menu=Menu("providers", _tags),
 )
@@ -319,16 +326,51 @@ CLASSES = _NAMED | by_name(
 )
 FINDINGS = SUMMARY | by_name(SEVERITY)
 _RECORD_ORDERS = ("newest", "started", "finished", "name", "namespace", "source")
+_STARTED = by_name(
+    Parameter[datetime | None](
+        "since",
+        "Keeps what started at this time or later (RFC 3339, or a date in UTC).",
+        None,
+        filters.read_time,
+        schema=AT.schema,
+        where=dict.fromkeys(_RECORD_TABLES, lambda time: Q(started_at__gte=time)),
+        label="Started since",
+        placeholder="Started since YYYY-MM-DD",
+    ),
+    Parameter[datetime | None](
+        "until",
+        "Keeps what started at this time or earlier. A bare date includes the whole of that day, in UTC.",
+        None,
+        read_last_moment,
+        schema=AT.schema,
+        where=dict.fromkeys(_RECORD_TABLES, lambda time: Q(started_at__lte=time)),
+        label="Started until",
+        placeholder="Started until YYYY-MM-DD",
+    ),
+)
+_THROUGH = Parameter[tuple[Version, ...]](
+    "through",
+    "A minor or release among the upgrade's steps, the last included.",
+    (),
+    filters.read_version,
+    repeatable=True,
+    schema=VERSION.schema,
+    where={Upgrade: lambda versions: has_tag("through", (v.release for v in versions))},
+    label="Through",
+    placeholder="Through v1.34",
+)
 UPGRADES = SUMMARY | by_name(
     replace(
         VERSION,
         help_text="The minor or release that was upgraded to.",
         where={Upgrade: lambda versions: any_of(map(matching.upgraded_to, versions))},
     ),
+    _THROUGH,
     OUTCOME,
+    *_STARTED.values(),
     sort_by(*_RECORD_ORDERS, "from", "to", "outcome"),
 )
-ROLLOUTS = SUMMARY | by_name(OUTCOME, sort_by(*_RECORD_ORDERS, "outcome"))
+ROLLOUTS = SUMMARY | by_name(OUTCOME, *_STARTED.values(), sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE = GOALS | PROOFS | _NAMED | by_name(PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)

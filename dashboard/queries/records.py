@@ -24,6 +24,7 @@ from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, Row
 from dashboard.queries.ordering import Key, ordering, unless_empty
+from dashboard.queries.record_totals import Records, sum_up
 
 Record = TypeVar("Record", bound=ChangeRecord)
 _SORT_KEYS: dict[str, Key] = {
@@ -43,6 +44,47 @@ def list_rollouts(fleet: Fleet, filters: Filters) -> Page[RolloutRecord]:
     return _list(fleet, filters, Rollout.objects.all(), load.rollout_record)
 
 
+def review_upgrades(fleet: Fleet, filters: Filters) -> Records[UpgradeRecord]:
+    return _review(fleet, filters, Upgrade.objects.all(), load.upgrade_record)
+
+
+def review_rollouts(fleet: Fleet, filters: Filters) -> Records[RolloutRecord]:
+    return _review(fleet, filters, Rollout.objects.all(), load.rollout_record)
+
+
+def _review(
+    fleet: Fleet, filters: Filters, table: QuerySet[Row], read: Callable[[Row, load.SourceView], Record]
+) -> Records[Record]:
+    """A page with the totals of the whole selection. Only open records are decoded for the totals."""
+    matching, unfinished = _matching(fleet, filters, table), _unfinished(fleet)
+    rows = list(matching.filter(unfinished))
+    still_open = [read(row, fleet.views[row.source_id]) for row in rows]
+    if fleet.at is not None:
+        still_open = _with_delays_then(fleet, rows, still_open)
+    page = _list(fleet, filters, table, read)
+    return Records(
+        items=page.items, total=page.total, totals=sum_up(matching.exclude(unfinished), still_open)
+    )
+
+
+def _with_delays_then(fleet: Fleet, rows: list[Row], records: list[Record]) -> list[Record]:
+    """Cheaper than `_rewind` for all: only a record that has totals with no delays needs its snapshots."""
+    plain, old_rows, old_records = [], [], []
+    for row, record in zip(rows, records, strict=True):
+        bare = with_delays(record, ())
+        if bare.held_seconds or bare.stalled_seconds:
+            old_rows.append(row)
+            old_records.append(record)
+        else:
+            plain.append(_as_it_stood(record, [], fleet.now))
+    _rewind(fleet, old_rows, old_records)
+    return plain + old_records
+
+
+def _unfinished(fleet: Fleet) -> Q:
+    return Q(finished_at=None) | (Q(finished_at__gt=fleet.at) if fleet.at else Q())
+
+
 def _list(
     fleet: Fleet, filters: Filters, table: QuerySet[Row], read: Callable[[Row, load.SourceView], Record]
 ) -> Page[Record]:
@@ -56,7 +98,7 @@ def _list(
 
 
 def _matching(fleet: Fleet, filters: Filters, table: QuerySet[Row]) -> QuerySet[Row]:
-    unfinished = Q(finished_at=None) | (Q(finished_at__gt=fleet.at) if fleet.at else Q())
+    unfinished = _unfinished(fleet)
     outcome = Case(
         When(unfinished, then=Value(Outcome.IN_PROGRESS.value)), default="outcome", output_field=TextField()
     )

@@ -8,11 +8,11 @@ from django.urls import reverse
 
 from dashboard.pages.links import given, with_query
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import FINDING, HEALTH, PAGING, ROLLOUT, ROLLOUTS, STATE, UPGRADES
-from dashboard.queries.records import list_rollouts, list_upgrades
+from dashboard.queries.record_totals import Records
+from dashboard.queries.records import review_rollouts, review_upgrades
 from dashboard.queries.sources import missing_sources
 
 # The two lists read `version` and `sort` differently, so the switch drops them.
@@ -20,15 +20,15 @@ _KEPT_BY_SWITCH = ROLLOUTS.keys() - {"version", "sort"}
 
 
 def upgrades(request: HttpRequest) -> HttpResponse:
-    return _records(request, "upgrade", UPGRADES, list_upgrades)
+    return _records(request, "upgrade", UPGRADES, review_upgrades)
 
 
 def rollouts(request: HttpRequest) -> HttpResponse:
-    return _records(request, "rollout", ROLLOUTS, list_rollouts)
+    return _records(request, "rollout", ROLLOUTS, review_rollouts)
 
 
 def _records(
-    request: HttpRequest, noun: str, parameters: Parameters, query: Callable[[Fleet, Filters], Page[Any]]
+    request: HttpRequest, noun: str, parameters: Parameters, query: Callable[[Fleet, Filters], Records[Any]]
 ) -> HttpResponse:
     page = PageRequest(request, {**parameters, **PAGING}, "upgrades")
     found = query(page.fleet, page.filters)
@@ -42,5 +42,6 @@ def _records(
         noun=noun,
         switch={each: with_query(reverse(f"{each}s"), kept) for each in ("upgrade", "rollout")},
         records=found.items,
+        totals=found.totals,
         pager=page.pager(found.total),
     )

@@ -19,7 +19,7 @@ def test_an_upgrade_record_outlives_its_cluster(visit):
     store(fleet_cluster("api", NEW), at=at(4))
     store(fleet_cluster("late", NEW, workers=[OLD, NEW]), at=at(5))
     text = visit("/upgrades").text
-    assert f"api apps · eu {OLD} → {NEW} Completed 9 min ago 6 min ago 3 min" in text
+    assert f"api apps · eu {OLD} → {NEW} Completed 10 Jan 2026 9 min ago 10 Jan 2026 6 min ago 3 min" in text
     assert text.count("Start not witnessed") == 1
     assert visit("/upgrades", outcome="InProgress").names == ["late"]
 
