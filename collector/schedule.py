@@ -18,10 +18,10 @@ from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import SourceError
 from collector.polling import backoff
-from collector.store import fleet_settings, pulse
+from collector.store import fleet_settings, pulse, routes
 from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
-from collector.tasks import follow_plans, judge_due, poll_source, prune_history, read_release_feed
+from collector.tasks import follow_plans, judge_due, notify, poll_source, prune_history, read_release_feed
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,8 @@ class Schedule:
         timings = polled.only("settings", "lease", "leased_until", "next_poll_at", "failures")
         sources = [source for source in timings if _needs_poll(source, now)]
         chores = [task for task, at in self._chores_at.items() if is_due(at, CHORES[task], now)]
-        if not sources and not chores:
+        cursors = routes.due(now) if self._configuration.fleet.notifications else []
+        if not sources and not chores and not cursors:
             return
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
@@ -100,11 +101,15 @@ class Schedule:
             waiting = channel.queue_declare(QUEUE).message_count
             producer = app.amqp.Producer(broker)
             # While no worker takes them, the queue holds one round of tasks and no more.
-            room = max(0, len(self._source_ids) + len(self._chores_at) - waiting)
+            room = max(0, len(self._source_ids) + len(self._chores_at) + len(cursors) - waiting)
             for task in chores[:room]:
                 task.apply_async(producer=producer)
                 self._chores_at[task] = now + CHORES[task]
                 room -= 1
+            for cursor in cursors[:room]:
+                if routes.take_turn(cursor, now):
+                    notify.apply_async((cursor.name, cursor.lease), producer=producer)
+                    room -= 1
             for source in sources[:room]:
                 if self._take_turn(source, now):
                     poll_source.apply_async((source.pk, source.lease), producer=producer)

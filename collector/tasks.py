@@ -14,6 +14,7 @@ from collector import polling
 from collector.celery import app
 from collector.feed_reading import read_due_products
 from collector.messages import database_trouble
+from collector.notifications.delivery import deliver
 from collector.store.judging import judge_all_due
 from collector.store.leases import LeaseLost
 from collector.store.prune import prune
@@ -30,6 +31,12 @@ def poll_source(source_id: int, after_lease: int) -> None:
         if polled and (polled.state, polled.problem or "") != (polled.source.state, polled.source.error):
             level = logging.WARNING if polled.problem else logging.INFO
             logger.log(level, "%s", polled, extra={"source": polled.source.name, "state": polled.state.value})
+
+
+@app.task(name="capiscope.notify")
+def notify(route: str, after_lease: int) -> None:
+    with _database_may_fail():
+        deliver(route, after_lease)
 
 
 @app.task(name="capiscope.judge")

@@ -1,5 +1,6 @@
 # Prometheus alert rules. Test them with: promtool test rules tests/deploy/alerts.test.yaml
 # Every web replica gives the same series, so `max without` makes one alert of them.
+# `cause` and `url` are looked up for the annotations: as labels, a new cause would start the alert afresh.
 groups:
   - name: capiscope
     rules:
@@ -14,6 +15,12 @@ groups:
         annotations:
           summary: "The upgrade of {{ $labels.namespace }}/{{ $labels.cluster }} on {{ $labels.source }} has stalled."
           description: The cluster's page names what it waits for.
+          cause: >-
+            {{ with printf "capiscope_stall_info{change='upgrade',source=%q,namespace=%q,cluster=%q}" $labels.source $labels.namespace $labels.cluster | query -}}
+            {{ . | first | label "reason" }}: {{ . | first | label "object" }}{{ end }}
+          url: >-
+            {{ with printf "capiscope_page_info{kind='Cluster',source=%q,namespace=%q,name=%q}" $labels.source $labels.namespace $labels.cluster | query -}}
+            {{ . | first | label "url" }}{{ end }}
       - alert: CapiscopeRolloutStalled
         expr: >-
           max without (instance, pod, state) (capiscope_rollout_state{state="Stalled"})
@@ -24,6 +31,12 @@ groups:
         annotations:
           summary: "The rollout of {{ $labels.namespace }}/{{ $labels.cluster }} on {{ $labels.source }} has stalled."
           description: The cluster's page names what it waits for.
+          cause: >-
+            {{ with printf "capiscope_stall_info{change='rollout',source=%q,namespace=%q,cluster=%q}" $labels.source $labels.namespace $labels.cluster | query -}}
+            {{ . | first | label "reason" }}: {{ . | first | label "object" }}{{ end }}
+          url: >-
+            {{ with printf "capiscope_page_info{kind='Cluster',source=%q,namespace=%q,name=%q}" $labels.source $labels.namespace $labels.cluster | query -}}
+            {{ . | first | label "url" }}{{ end }}
       - alert: CapiscopeSourceStale
         expr: max without (instance, pod) (capiscope_source_stale) == 1
         for: 10m
@@ -31,6 +44,9 @@ groups:
         annotations:
           summary: "What capiscope shows of {{ $labels.source }} is out of date."
           description: The sources page has the last error, and `capiscope doctor` checks the rights.
+          url: >-
+            {{ with printf "capiscope_page_info{kind='Source',source=%q}" $labels.source | query -}}
+            {{ . | first | label "url" }}{{ end }}
       - alert: CapiscopeClassBroken
         # A missing class has no series of its own, so it fires for each cluster that needs it.
         expr: >-
@@ -44,6 +60,10 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} on {{ $labels.source }}: {{ $labels.code }}."
           description: Cluster API cannot scale or upgrade the clusters of this class.
+          cause: "{{ $labels.code }}"
+          url: >-
+            {{ with printf "capiscope_page_info{kind=%q,source=%q,namespace=%q,name=%q}" $labels.kind $labels.source $labels.namespace $labels.name | query -}}
+            {{ . | first | label "url" }}{{ end }}
       - alert: CapiscopeEndOfLife
         # One for each namespace: many clusters pass the date on the same day.
         expr: >-
@@ -57,6 +77,13 @@ groups:
         annotations:
           summary: "Clusters in {{ $labels.namespace }} on {{ $labels.source }} that run an unsupported Kubernetes: {{ $value }}."
           description: The findings page lists them. If a vendor supports them, set endOfLife for the source.
+      - alert: CapiscopeNotificationsLate
+        expr: max without (instance, pod) (capiscope_notification_backlog_age_seconds) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Notifications to {{ $labels.route }} are not being delivered."
+          description: The sources page has the last error. The events are kept, and are sent when the route works again.
       - alert: CapiscopeAbsent
         expr: absent(capiscope_sources)
         for: 10m

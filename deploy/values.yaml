@@ -71,6 +71,10 @@ plans: []
 #    rings:
 #      - {name: dev, selector: env=dev, soak: 2d}
 #      - {name: prod, selector: env=prod, due: 2027-03-15}
+# As in docs/events.md. `secret` names a Secret with an Apprise URL under `key` (default: url), and only the
+# pods that send get it. Or give urlEnv with extraEnv, or urlFile with extraVolumeMounts.
+notifications: []
+#  - {name: payments, secret: payments-slack, selector: team=payments}
 
 # single
 storage:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.receiver import Webhook
 from tests.support.servers import ApiServer, Postgres, Redis
 
 
@@ -45,3 +46,10 @@ def postgres_server(session_postgres):
 def postgres_url(postgres_server):
     """An empty database."""
     return postgres_server.create_database()
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as server:
+        yield server
+        server.shutdown()

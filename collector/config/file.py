@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector.config import plans, release_feed, sources
+from collector.config import notifications, plans, release_feed, sources
 from collector.config.types import Configuration, FleetSettings
 from collector.config.values import ConfigError, Mistake, mapping
 from collector.sources import yaml_text
@@ -18,6 +18,7 @@ MAX_BYTES = 1_000_000
 _FLEET_KEYS: dict[str, Callable[[object, str, Path], Any]] = {
     "releaseFeed": release_feed.parse,
     "plans": plans.parse,
+    "notifications": notifications.parse,
 }
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
+from collector.config.types import Route
 from collector.config.values import (
     Mistake,
     day,
@@ -27,14 +28,14 @@ _SHARED = ("name", "selector", "sources", "namespaces", "due")
 _PLAN = (*_SHARED, *KEYS, "soakTolerance", "rings")
 _RING = (*_SHARED, "soak")
 
-Named = TypeVar("Named", Plan, Ring)
+Named = TypeVar("Named", Plan, Ring, Route)
 
 
 def parse(node: object, where: str, folder: Path) -> tuple[Plan, ...]:
-    return _named_list(node, where, _plan, MAX_PLANS)
+    return named_list(node, where, _plan, MAX_PLANS)
 
 
-def _named_list(
+def named_list(
     node: object, where: str, read: Callable[[object, str], Named], most: int
 ) -> tuple[Named, ...]:
     listed = entries(node, where)
@@ -55,7 +56,7 @@ def _plan(node: object, where: str) -> Plan:
     fields = _shared_fields(given, where)
     if "soakTolerance" in given:
         fields["soak_tolerance"] = scalar(given["soakTolerance"], f"{where}.soakTolerance", _duration)
-    if rings := _named_list(given.get("rings", []), f"{where}.rings", _ring, MAX_RINGS):
+    if rings := named_list(given.get("rings", []), f"{where}.rings", _ring, MAX_RINGS):
         fields["rings"] = rings
     return Plan(goal=_goal(given, where), **fields)
 
@@ -67,6 +68,12 @@ def _ring(node: object, where: str) -> Ring:
 
 
 def _shared_fields(given: dict[str, Any], where: str) -> dict[str, Any]:
+    fields = selection_fields(given, where)
+    return fields | {"due": scalar(given["due"], f"{where}.due", day) if "due" in given else None}
+
+
+def selection_fields(given: dict[str, Any], where: str) -> dict[str, Any]:
+    """The name, and which clusters."""
     if "name" not in given:
         raise Mistake(f"{where}.name is missing")
     return {
@@ -74,7 +81,6 @@ def _shared_fields(given: dict[str, Any], where: str) -> dict[str, Any]:
         "selector": scalar(given.get("selector", ""), f"{where}.selector", _selector),
         "sources": one_or_more(given.get("sources", []), f"{where}.sources", source_name),
         "namespaces": one_or_more(given.get("namespaces", []), f"{where}.namespaces", namespace_name),
-        "due": scalar(given["due"], f"{where}.due", day) if "due" in given else None,
     }
 
 

@@ -2,8 +2,41 @@
 
 import msgspec
 
-from collector.rules.goals.plans import Plan
+from collector.events import EventKind, EventType
+from collector.rules.goals.plans import Plan, Selection
 from collector.sources.spec import SourceSpec
+
+# What needs somebody, and what somebody waits for.
+USUAL_EVENTS = (
+    EventType.UPGRADE_STALLED,
+    EventType.UPGRADE_FINISHED,
+    EventType.ROLLOUT_STALLED,
+    EventType.HEALTH_CHANGED,
+    EventType.SOURCE_FAILED,
+    EventType.SOURCE_RECOVERED,
+    EventType.RING_PASSED,
+    EventType.PLAN_AT_RISK,
+)
+
+
+class Route(Selection, frozen=True, kw_only=True):
+    """Who is notified of what. It holds where the URL is, and never the URL."""
+
+    name: str
+    url_file: str | None = None
+    url_env: str | None = None
+    events: tuple[EventType, ...] = USUAL_EVENTS
+
+    @property
+    def kinds(self) -> tuple[EventKind, ...]:
+        """A route hears only of what lies wholly inside it. A selector is about clusters alone."""
+        if self.selector:
+            return (EventKind.CLUSTER,)
+        if self.namespaces:
+            return (EventKind.CLUSTER, EventKind.CLUSTER_CLASS)
+        if self.sources:
+            return (EventKind.CLUSTER, EventKind.CLUSTER_CLASS, EventKind.SOURCE)
+        return tuple(EventKind)
 
 
 class FleetSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
@@ -12,6 +45,7 @@ class FleetSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     # A URL, or the absolute path of a folder.
     release_feed: str | None = None
     plans: tuple[Plan, ...] = ()
+    notifications: tuple[Route, ...] = ()
 
 
 class Configuration(msgspec.Struct, frozen=True):

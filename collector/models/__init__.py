@@ -2,6 +2,7 @@ from collector.models.events import Event, EventMemory
 from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.machines import MachineSnapshot, NodeSoftware
+from collector.models.notifications import RouteCursor
 from collector.models.plans import RingRecord
 from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
@@ -17,6 +18,7 @@ __all__ = [
     "NodeSoftware",
     "RingRecord",
     "Rollout",
+    "RouteCursor",
     "Source",
     "SourceSnapshot",
     "StoredObject",

@@ -5,7 +5,7 @@ from django.db import transaction
 
 from collector.config import FleetSettings
 from collector.models import StoredSettings
-from collector.store import release_feed
+from collector.store import release_feed, routes
 
 _ONLY_ROW = 1
 
@@ -21,5 +21,7 @@ def store(settings: FleetSettings) -> None:
     if settings != before:
         fields = {"settings": msgspec.to_builtins(settings)}
         StoredSettings.objects.update_or_create(pk=_ONLY_ROW, defaults=fields)
+    if settings.notifications != before.notifications:
+        routes.follow(settings.notifications)
     if settings.release_feed != before.release_feed:
         release_feed.follow(settings.release_feed)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -13,15 +14,19 @@ from collector.reports import (
     ClassReport,
     ClusterSummary,
     Finding,
+    RolloutState,
     RolloutStatus,
+    Severity,
     SourceReport,
     UpgradeState,
     UpgradeStatus,
 )
+from dashboard.queries.addresses import Address
 from dashboard.queries.classes import list_classes
 from dashboard.queries.clusters import list_clusters
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.notifications import RouteState, route_states
 
 _CLUSTER = ("source", "namespace", "cluster")
 _CLASS = ("source", "namespace", "clusterclass")
@@ -56,6 +61,18 @@ GAUGES = {
     "source_success_age_seconds": (("source",), "Time since the last complete poll."),
     "source_poll_age_seconds": (("source",), "Time since the last poll, whatever its outcome."),
     "source_poll_duration_seconds": (("source",), "How long the last poll took."),
+    "stall_info": (
+        (*_CLUSTER, "change", "reason", "object"),
+        "1, with the most telling cause of a stalled upgrade or rollout.",
+    ),
+    "page_info": (
+        ("source", "namespace", "kind", "name", "url"),
+        "1, with the page of each Source, and of each Cluster or ClusterClass that an alert can name.",
+    ),
+    "notification_backlog": (("route",), "Events that wait to be sent."),
+    "notification_backlog_age_seconds": (("route",), "Age of the oldest event that waits to be sent."),
+    "notification_failing": (("route",), "1 if the last attempt to send failed, else 0."),
+    "notification_success_age_seconds": (("route",), "Time since the last message was delivered."),
 }
 
 # The gauge, the values of its labels, and the value.
@@ -94,6 +111,8 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
         yield from _of_cluster(cluster, fleet.now)
     for cluster_class in list_classes(fleet, everything).items:
         yield from _of_class(cluster_class)
+    for route in route_states(fleet) or ():
+        yield from _of_route(route, fleet.now)
 
 
 def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
@@ -103,6 +122,7 @@ def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
     yield "source_success_age_seconds", name, _age(source.last_success_at, now)
     yield "source_poll_age_seconds", name, _age(source.last_poll_at, now)
     yield "source_poll_duration_seconds", name, source.last_poll_seconds
+    yield "page_info", (source.name, "", "Source", source.name, _absolute("/sources")), 1
     yield from _of_findings(source.management.findings, source.name, "", "Source", source.name)
 
 
@@ -123,6 +143,8 @@ def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
     if cluster.rollout:
         yield from _of_change("rollout", cluster.rollout, name, now)
     yield from _of_findings(cluster.findings, cluster.source, cluster.namespace, "Cluster", cluster.name)
+    if _is_stalled(upgrade) or _is_stalled(cluster.rollout) or _has_error(cluster.findings):
+        yield _page("Cluster", "/clusters", Address(*name))
 
 
 def _of_change(
@@ -135,6 +157,9 @@ def _of_change(
     yield f"{kind}_done_ratio", name, None if status.percent is None else status.percent / 100
     yield f"{kind}_progress_age_seconds", name, _age(status.last_progress_at, now)
     yield from ((f"{kind}_waiting", (*name, wait.reason), 1) for wait in status.waiting_on)
+    if _is_stalled(status) and status.waiting_on:
+        wait = status.waiting_on[0]
+        yield "stall_info", (*name, kind, wait.reason, f"{wait.object.kind}/{wait.object.name}"), 1
 
 
 def _of_class(report: ClassReport) -> Iterator[Sample]:
@@ -146,6 +171,33 @@ def _of_class(report: ClassReport) -> Iterator[Sample]:
         status = "Unknown" if condition.stale else condition.status
         yield "clusterclass_condition", (*name, condition.type, status), 1
     yield from _of_findings(report.findings, report.source, report.namespace, "ClusterClass", report.name)
+    if _has_error(report.findings):
+        yield _page("ClusterClass", "/classes", Address(*name))
+
+
+def _of_route(route: RouteState, now: datetime) -> Iterator[Sample]:
+    name = (route.name,)
+    yield "notification_backlog", name, route.backlog
+    yield "notification_backlog_age_seconds", name, _age(route.waiting_since, now)
+    yield "notification_failing", name, int(route.error is not None)
+    yield "notification_success_age_seconds", name, _age(route.last_success_at, now)
+
+
+def _is_stalled(status: UpgradeStatus | RolloutStatus | None) -> bool:
+    return status is not None and status.state in (UpgradeState.STALLED, RolloutState.STALLED)
+
+
+def _has_error(findings: tuple[Finding, ...]) -> bool:
+    return any(found.severity is Severity.ERROR for found in findings)
+
+
+def _page(kind: str, base: str, address: Address) -> Sample:
+    url = _absolute(address.under(base))
+    return "page_info", (address.source, address.namespace, kind, address.name, url), 1
+
+
+def _absolute(path: str) -> str:
+    return f"{settings.PUBLIC_URL.geturl()}{path}" if settings.PUBLIC_URL else path
 
 
 def _of_findings(findings: tuple[Finding, ...], *holder: str) -> Iterator[Sample]:

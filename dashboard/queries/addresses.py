@@ -1,13 +1,14 @@
 """Names in paths. Source names hold `/`, which servers decode and proxies merge, so `~` stands for `%`."""
 
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from django.urls import register_converter
 
-_EMPTY = "~"
+from collector.addresses import EMPTY, segment
+
+__all__ = ["ADDRESS_PATTERN", "Address", "segment"]
 
 
 class Address(NamedTuple):
@@ -23,19 +24,11 @@ class Address(NamedTuple):
         return f"{url}?at={at.isoformat().replace('+00:00', 'Z')}" if at else url
 
 
-@lru_cache(maxsize=16384)
-def segment(text: str) -> str:
-    quoted = quote(text, safe=":@").replace("~", "%7E")
-    if quoted in (".", ".."):
-        quoted = quoted.replace(".", "%2E")
-    return quoted.replace("%", "~") or _EMPTY
-
-
 class NameConverter:
     regex = "[^/]+"
 
     def to_python(self, value: str) -> str:
-        text = "" if value == _EMPTY else unquote(value.replace("~", "%"))
+        text = "" if value == EMPTY else unquote(value.replace("~", "%"))
         if "\x00" in text:
             raise ValueError("no name holds a null character")
         return text

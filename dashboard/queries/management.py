@@ -19,6 +19,7 @@ from collector.store.load import SourceView
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.notifications import RouteState, route_states
 
 FEED_STALE_AFTER = 2 * READ_EVERY
 # Kubernetes publishes patches each month.
@@ -62,6 +63,8 @@ class Sources(Page[SourceReport], frozen=True, kw_only=True):
     providers: tuple[ProviderRow, ...]
     # Null if none is set, and in a view of the past.
     release_feed: ReleaseFeed | None
+    # Null for a limited reader, and in a view of the past.
+    notifications: tuple[RouteState, ...] | None
 
 
 # By source id and provider name: when the version last changed, and from what.
@@ -75,6 +78,7 @@ def list_sources(fleet: Fleet, filters: Filters) -> Sources:
         total=len(sources),
         providers=provider_rows(fleet, filters),
         release_feed=release_feed_state(fleet),
+        notifications=route_states(fleet),
     )
 
 

@@ -18,6 +18,10 @@ securityContext:
 {{- $behindProxy := and $serves (eq .Values.access.mode "proxy") }}
 {{- $sidecar := and $serves .Values.oauth2Proxy.enabled }}
 {{- $readsThisCluster := and $polls .Values.thisCluster.enabled }}
+{{- $receivers := list }}
+{{- range .Values.notifications }}
+  {{- if and $polls .secret }}{{ $receivers = append $receivers .secret | uniq | sortAlpha }}{{ end }}
+{{- end }}
 {{- $kubeconfigs := list }}
 {{- range .Values.sources }}
   {{- if and $polls .secret }}{{ $kubeconfigs = append $kubeconfigs .secret | uniq | sortAlpha }}{{ end }}
@@ -79,6 +83,11 @@ spec:
         - {name: CAPISCOPE_PUBLIC_URL, value: {{ .Values.publicUrl | quote }}}
         - {name: CAPISCOPE_ACCESS, value: {{ .Values.access.mode }}}
         {{- end }}
+        {{- if and (eq $role "worker") .Values.notifications }}
+        # For the links in messages. A public URL is refused without a sign-in, though a worker serves nothing.
+        - {name: CAPISCOPE_PUBLIC_URL, value: {{ .Values.publicUrl | quote }}}
+        - {name: CAPISCOPE_ACCESS, value: token}
+        {{- end }}
         {{- if $behindProxy }}
         - {name: CAPISCOPE_GROUPS_FILE, value: /etc/capiscope/config/groups.yaml}
         - {name: CAPISCOPE_PROXY_SECRET_FILE, value: /etc/capiscope/proxy/secret}
@@ -108,6 +117,9 @@ spec:
         {{- end }}
         {{- range $index, $secret := $kubeconfigs }}
         - {name: kubeconfig-{{ $index }}, mountPath: {{ print "/etc/capiscope/kubeconfigs/" $secret | quote }}, readOnly: true}
+        {{- end }}
+        {{- range $index, $secret := $receivers }}
+        - {name: receiver-{{ $index }}, mountPath: {{ print "/etc/capiscope/notifications/" $secret | quote }}, readOnly: true}
         {{- end }}
         {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
       resources: {{- (get .Values $role | default .Values.beat).resources | toYaml | nindent 8 }}
@@ -140,6 +152,9 @@ spec:
     {{- range $index, $secret := $kubeconfigs }}
     # Optional, so that a missing Secret fails its own source and not the pod.
     - {name: kubeconfig-{{ $index }}, secret: {secretName: {{ quote $secret }}, optional: true}}
+    {{- end }}
+    {{- range $index, $secret := $receivers }}
+    - {name: receiver-{{ $index }}, secret: {secretName: {{ quote $secret }}, optional: true}}
     {{- end }}
     {{- with .Values.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}

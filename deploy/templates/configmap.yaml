@@ -17,6 +17,15 @@
 {{- range $key := list "releaseFeed" "plans" }}
   {{- with get $.Values $key }}{{ $_ := set $file $key . }}{{ end }}
 {{- end }}
+{{- $routes := list }}
+{{- range .Values.notifications }}
+  {{- $route := omit . "secret" "key" }}
+  {{- if .secret }}
+    {{- $_ := set $route "urlFile" (printf "/etc/capiscope/notifications/%s/%s" .secret (.key | default "url")) }}
+  {{- end }}
+  {{- $routes = append $routes $route }}
+{{- end }}
+{{- with $routes }}{{ $_ := set $file "notifications" . }}{{ end }}
 {{- toYaml $file }}
 {{- end -}}
 

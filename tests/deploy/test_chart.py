@@ -182,3 +182,17 @@ def test_the_chart_passes_lint_and_names_this_release(tools):
 
     release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert yaml.safe_load((DEPLOY / "Chart.yaml").read_text())["appVersion"] == release
+
+
+def test_a_notification_secret_reaches_only_the_pods_that_send(tools, tmp_path):
+    routes = [{"name": "a", "secret": "slack", "selector": "team=a"}, {"name": "b", "urlEnv": "B_URL"}]
+    objects = tools.render(SCALED | {"notifications": routes, "publicUrl": "https://example.com"})
+    (tmp_path / "sources.yaml").write_text(only(objects, "ConfigMap")["data"]["sources.yaml"])
+
+    first, second = config.load(tmp_path / "sources.yaml").fleet.notifications
+
+    worker = pods(objects)["worker"]["containers"][0]
+    (mount,) = (mount for mount in worker["volumeMounts"] if mount["name"].startswith("receiver"))
+    assert (first.url_file, second.url_env) == (f"{mount['mountPath']}/url", "B_URL")
+    assert [role for role, pod in pods(objects).items() if "slack" in json.dumps(pod)] == ["worker"]
+    assert {"name": "CAPISCOPE_PUBLIC_URL", "value": "https://example.com"} in worker["env"]

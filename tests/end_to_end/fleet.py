@@ -10,10 +10,11 @@ from tests.support.servers import write_kubeconfig
 NAME, OLD, NEW = "web-prod-euw1", story.V36, story.V37
 
 
-def stages():
+def stages(**changes):
     now = datetime.now(UTC).replace(microsecond=0)
     site = story.site(story.CLOUD, now, now)
     plan = replace(next(plan for plan in site.plans if plan.name == NAME), groups=(("general", 2),))
+    plan = replace(plan, **changes)
     times = (now - timedelta(minutes=10), now - timedelta(minutes=7), now)
     classes = [obj for obj in site.shared_objects(now) if obj["kind"] == "ClusterClass"]
     return [[*classes, *site.objects_of([plan], at)] for at in times]

@@ -16,9 +16,11 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from collector.config import ConfigError
+from collector.config.types import Route
 from collector.management.base import ProductCommand
-from collector.management.options import Options, add_source_options, configured_specs
+from collector.management.options import Options, add_source_options, configuration
 from collector.messages import database_trouble, one_line
+from collector.notifications.receiver import Receiver, SendError
 from collector.objects.reading import SourceError
 from collector.sources.live import rights, stop_plugins
 from collector.sources.spec import SourceSpec
@@ -35,8 +37,8 @@ class Check(NamedTuple):
 
 class Command(ProductCommand):
     help = (
-        "Check the database, the broker, and each source's reachability and rights. Prints the RBAC rules "
-        "that are missing, and exits 1 if a check failed."
+        "Check the database, the broker, each notification URL, and each source's reachability and rights. "
+        "Prints the RBAC rules that are missing, and exits 1 if a check failed."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -61,10 +63,12 @@ def _checks(options: Options, missing: dict[str, list[dict[str, Any]]]) -> Itera
     yield _database()
     yield _broker()
     try:
-        specs = [spec for spec in configured_specs(options) if not spec.ingested]
+        configured = configuration(options)
     except (ConfigError, SourceError) as error:
         yield Check("FAILED", "sources", str(error))
         return
+    yield from _notifications(configured.fleet.notifications)
+    specs = [spec for spec in configured.sources if not spec.ingested]
     pool = ThreadPoolExecutor(SOURCES_AT_ONCE)
     try:
         for spec, (checks, manifests) in zip(specs, pool.map(_source, specs), strict=True):
@@ -113,6 +117,19 @@ def _broker() -> Check:
             "FAILED", "broker", "Redis does not answer. Check that it runs, and CAPISCOPE_BROKER_URL."
         )
     return Check("ok", "broker", "Redis answers.")
+
+
+def _notifications(routes: tuple[Route, ...]) -> Iterator[Check]:
+    if routes and not settings.PUBLIC_URL:
+        yield Check("warning", "notifications", "Messages have no links. Set CAPISCOPE_PUBLIC_URL.")
+    for route in routes:
+        subject = f"notifications to {route.name}"
+        try:
+            yield Check(
+                "ok", subject, f"The URL loads, for {Receiver(route).service_name}. Nothing was sent."
+            )
+        except SendError as error:
+            yield Check("FAILED", subject, str(error))
 
 
 def _source(spec: SourceSpec) -> tuple[list[Check], list[dict[str, Any]]]:

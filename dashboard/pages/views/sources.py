@@ -6,6 +6,7 @@ from collector.reports import SourceState
 from dashboard.pages.badges import in_display_order
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries.management import Installation, ProviderRow, provider_rows, release_feed_state
+from dashboard.queries.notifications import route_states
 from dashboard.queries.parameters import SOURCE, SOURCES
 
 
@@ -27,6 +28,7 @@ def sources(request: HttpRequest) -> HttpResponse:
         provider_columns=names,
         provider_rows=[(row, _cells(row, names)) for row in providers],
         feed=release_feed_state(page.fleet),
+        routes=route_states(page.fleet),
     )
 
 

@@ -1,0 +1,1 @@
+"""Tells teams of events, through Apprise. See docs/events.md."""
