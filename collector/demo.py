@@ -17,6 +17,7 @@ from collector.sources.demo import releases, story
 from collector.sources.demo.replay import replay
 from collector.store import fleet_settings, leases
 from collector.store.publish import publish
+from collector.store.ring_records import record_passes
 from collector.store.sources import configure
 
 # The past is polled sparsely, so that the demo starts in seconds. Both steps are short of a stall.
@@ -29,7 +30,7 @@ def configuration(start: datetime) -> Configuration:
 
 
 def _plans(start: datetime) -> tuple[Plan, ...]:
-    """Today's wave, and one team's part in the wave before."""
+    """Today's wave, and the patch before it on a few clusters."""
     today, day, cloud = start.date(), story.DAY, (story.CLOUD,)
     europe = "env=prod,region in (euw1,weu)"
     under_way = Plan(
@@ -42,18 +43,18 @@ def _plans(start: datetime) -> tuple[Plan, ...]:
             Ring(name="dev", selector="env=dev,tier!=sandbox", soak=2 * day),
             Ring(name="staging", selector="env=staging", sources=cloud, soak=day),
             Ring(name="prod-europe", selector=europe, sources=cloud, soak=2 * day, due=today + 5 * day),
-            Ring(name="everywhere", selector="tier!=sandbox", soak=3 * day),
+            Ring(name="global", selector="tier!=sandbox", soak=3 * day),
         ),
     )
     finished = Plan(
-        name="storefront-v1-36",
-        goal=parse_goal({"version": ["v1.36"]}),
-        sources=cloud,
-        namespaces=("storefront",),
-        due=today - 10 * day,
+        name="pilot-patch",
+        goal=parse_goal({"version": [story.V36]}),
+        selector="tier=pilot",
+        sources=(story.DATACENTER,),
+        due=today - 6 * day,
         rings=(
-            Ring(name="pre-production", selector="env!=prod", soak=5 * day),
-            Ring(name="prod", selector="env=prod", soak=2 * day),
+            Ring(name="staging", selector="env=staging", soak=day),
+            Ring(name="prod", selector="env=prod", soak=3 * day),
         ),
     )
     return under_way, finished
@@ -75,6 +76,7 @@ def seed(now: datetime) -> Configuration:
             _poll_at_deadlines(source, reading, start, until=start)
             # The last change may be long past, and the source is fresh only from its last poll.
             store_poll(source.pk, demo.read(source.spec, now), now, quiet_until=start)
+        record_passes(now)
     return configured
 
 

@@ -25,6 +25,7 @@ from dashboard.queries import (
     management,
     parameters,
     plan_gate,
+    plan_listing,
     plans,
     records,
     totals,
@@ -36,7 +37,7 @@ from dashboard.queries.fleet import Fleet
 from dashboard.queries.machine_answers import FleetMachine, Machines
 from dashboard.queries.machine_parameters import MACHINES
 from dashboard.queries.parameters import LIMIT, PAGING
-from dashboard.queries.plan_answers import PlanDetail, Plans
+from dashboard.queries.plan_answers import PlanDetail, PlanRow, Plans
 from dashboard.queries.record_totals import Records
 
 ADDRESS = "{source}/{namespace}/{name}"
@@ -91,6 +92,17 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         **export.CLUSTER_ROLLOUT_COLUMNS,
         "soakEndsAt": lambda row: row.soak_ends_at,
         **export.ACKNOWLEDGEMENT_COLUMNS,
+    }
+    return export.write_csv(columns, items)
+
+
+def _plan_csv(items: Iterable[PlanRow]) -> str:
+    fields = (field for field in msgspec.structs.fields(PlanRow) if field.name != "url")
+    columns: export.Columns[PlanRow] = {
+        **{field.encode_name: attrgetter(field.name) for field in fields},
+        "causes": lambda row: "; ".join(row.causes),
+        "blockers": lambda row: "; ".join(row.blockers),
+        "due": lambda row: row.due.isoformat() if row.due else None,
     }
     return export.write_csv(columns, items)
 
@@ -238,5 +250,14 @@ ROUTES = (
         plans.get_plan,
         PlanDetail,
         parameters.TIME,
+    ),
+    Route(
+        "plan-clusters",
+        f"plans/{PLAN}/clusters",
+        "A plan's clusters, each with its ring and dates",
+        plan_listing.list_rows,
+        Page[PlanRow],
+        plan_listing.PARAMETERS,
+        csv=_plan_csv,
     ),
 )

@@ -13,6 +13,9 @@ from dashboard.queries.addresses import Address
 from dashboard.queries.filters import FilterForm, Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.parameters import SOURCE
+from dashboard.queries.plan_listing import Listing
+
+_NO_PLAN = "No plan has that name. /api/v1/plans lists them."
 
 
 def as_json(request: HttpRequest, route: Route, plan: str | None = None, **address: str) -> HttpResponse:
@@ -24,9 +27,9 @@ def as_json(request: HttpRequest, route: Route, plan: str | None = None, **addre
     asked = Filters({SOURCE: (address["source"],)}) if address else filters
     if not route.names_missing_sources and (refusal := _pruned(route, fleet, asked)):
         return refusal
-    answer = route.query(fleet, Address(**address) if address else filters if plan is None else plan)
+    answer = route.query(fleet, Address(**address) if address else _asked(route, plan, filters))
     if answer is None and plan is not None:
-        return problem(HTTPStatus.NOT_FOUND, "No plan has that name. /api/v1/plans lists them.")
+        return problem(HTTPStatus.NOT_FOUND, _NO_PLAN)
     if answer is None:
         when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
         return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")
@@ -37,7 +40,7 @@ def as_json(request: HttpRequest, route: Route, plan: str | None = None, **addre
     return _json(answer)
 
 
-def as_csv(request: HttpRequest, route: Route) -> HttpResponseBase:
+def as_csv(request: HttpRequest, route: Route, plan: str | None = None) -> HttpResponseBase:
     form = FilterForm(route.filters, request.GET, limit=None)
     if refusal := _refusal(form):
         return refusal
@@ -52,7 +55,15 @@ def as_csv(request: HttpRequest, route: Route) -> HttpResponseBase:
     if route.csv_stream:
         return StreamingHttpResponse(route.csv_stream(fleet, filters), headers=headers)
     assert route.csv is not None
-    return HttpResponse(route.csv(route.query(fleet, filters).items), headers=headers)
+    if (answer := route.query(fleet, _asked(route, plan, filters))) is None:
+        return problem(HTTPStatus.NOT_FOUND, _NO_PLAN)
+    return HttpResponse(route.csv(answer.items), headers=headers)
+
+
+def _asked(route: Route, plan: str | None, filters: Filters) -> Filters | Listing | str:
+    if plan is None:
+        return filters
+    return Listing(plan, filters) if route.paged else plan
 
 
 def schema(request: HttpRequest) -> HttpResponse:

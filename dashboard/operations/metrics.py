@@ -27,9 +27,12 @@ from dashboard.queries.clusters import list_clusters
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.notifications import RouteState, route_states
+from dashboard.queries.plan_answers import RingProgress
+from dashboard.queries.plans import list_plans
 
 _CLUSTER = ("source", "namespace", "cluster")
 _CLASS = ("source", "namespace", "clusterclass")
+_RING = ("plan", "ring")
 
 # Gauges, each with its labels and its help. What is unknown has no series, and is never zero.
 GAUGES = {
@@ -55,6 +58,14 @@ GAUGES = {
     "clusterclass_state": ((*_CLASS, "state"), "1 for the class's state."),
     "clusterclass_condition": ((*_CLASS, "type", "status"), "1 for the status of each condition."),
     "clusterclass_clusters": (_CLASS, "Clusters that use the class."),
+    "ring_state": ((*_RING, "state"), "1 for the state of a plan's ring."),
+    "ring_clusters": (
+        (*_RING, "position"),
+        "The ring's clusters, by where they stand on the way to the goal.",
+    ),
+    "ring_out_of_order_clusters": (_RING, "Clusters that moved while the ring is Waiting."),
+    "ring_troubled_clusters": (_RING, "Clusters of a passed ring that are now off the goal or Unavailable."),
+    "ring_soak_left_seconds": (_RING, "Soak left to observe, while the ring is Soaking."),
     "sources": ((), "Sources that are not retired."),
     "source_state": (("source", "state"), "1 for the outcome of the last poll."),
     "source_stale": (("source",), "1 if the source has gone too long without a complete poll, else 0."),
@@ -113,6 +124,18 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
         yield from _of_class(cluster_class)
     for route in route_states(fleet) or ():
         yield from _of_route(route, fleet.now)
+    for plan in list_plans(fleet, everything).items:
+        for ring in plan.rings:
+            yield from _of_ring(plan.name, ring)
+
+
+def _of_ring(plan: str, ring: RingProgress) -> Iterator[Sample]:
+    name = (plan, ring.name)
+    yield "ring_state", (*name, ring.state), 1
+    yield from (("ring_clusters", (*name, position), count) for position, count in ring.positions.items())
+    yield "ring_out_of_order_clusters", name, ring.out_of_order
+    yield "ring_troubled_clusters", name, ring.troubled
+    yield "ring_soak_left_seconds", name, ring.soak_left_seconds
 
 
 def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:

@@ -17,6 +17,7 @@ from collector.reports import (
     StepState,
     UpgradeState,
 )
+from collector.rules.goals.plans import RingState
 from collector.rules.goals.verdict import Position
 from dashboard.queries.answers import GateVerdict
 
@@ -135,6 +136,13 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         Position.NOT_ASKED: Badge("Not yet asked", "quiet", "ring"),
         Position.UNKNOWN: _UNKNOWN,
         Position.SKIPPED: Badge("Skipped", "quiet", "dash"),
+    },
+    RingState: {
+        RingState.PASSED: Badge("Passed", "good", "check"),
+        RingState.SOAKING: Badge("Soaking", "busy", "clock"),
+        RingState.UNKNOWN: _UNKNOWN._replace(tone="warn"),
+        RingState.OPEN: Badge("Open", "busy", "up"),
+        RingState.WAITING: Badge("Waiting", "quiet", "ring"),
     },
     GateVerdict: {
         GateVerdict.DONE: _DONE,

@@ -8,9 +8,11 @@ from typing import NamedTuple, TypeVar
 
 from collector.reports import Evidence
 from collector.rules import versions
+from collector.rules.goals.plans import deadline
 from dashboard.pages.bars import colour_of
 from dashboard.pages.wording import exact
 from dashboard.queries.answers import MachineCount, VersionsAt
+from dashboard.queries.plan_answers import PlanDetail
 
 T = TypeVar("T")
 
@@ -36,6 +38,14 @@ class Tick(NamedTuple):
     label: str
 
 
+class Marker(NamedTuple):
+    """A labelled upright line."""
+
+    place: str
+    label: str
+    classes: str
+
+
 class Chart(NamedTuple):
     description: str
     start: datetime
@@ -46,6 +56,9 @@ class Chart(NamedTuple):
     legend: Sequence[tuple[str | None, Evidence]] = ()
     # The outline of the layers that are drawn striped.
     joining: str = ""
+    markers: Sequence[Marker] = ()
+    # The CSS classes and the name of each line.
+    keys: Sequence[tuple[str, str]] = ()
 
 
 def machines_chart(history: Sequence[VersionsAt], start: datetime, end: datetime) -> Chart | None:
@@ -94,6 +107,69 @@ def share_chart(points: Sequence[tuple[datetime, float]], start: datetime, end: 
         _time_ticks(start, end),
         [Tick(f"{100 - n}%", f"{n}%") for n in range(0, 101, 25)],
     )
+
+
+def plan_chart(plan: PlanDetail) -> Chart | None:
+    """Clusters done until now, the forecast from there on, and the due dates."""
+    if not (plan.history and plan.total):
+        return None
+    start = plan.history[0].at
+    until = max(plan.passed_at or plan.at, start)
+    past = [point for point in plan.history if point.at < until]
+    past += [point for point in plan.history if point.at >= until][:1]
+    ahead = _forecast_points(plan)
+    dues = {deadline(ring.due): ring.name for ring in plan.rings if ring.due}
+    dues |= {deadline(plan.due): "Plan"} if plan.due else {}
+    last = max([until, *dues, *(at for at, _ in ahead)])
+    length = max(last - start, _MINUTE) * 1.03
+    most = max(point.counted for point in plan.history)
+    step = _round_step(most)
+    top = -(-most // step) * step or 1
+
+    def share(at: datetime) -> float:
+        return (at - start) / length
+
+    def line(points: Iterable[tuple[datetime, int]]) -> str:
+        return _trace("M", ((round(_WIDTH * share(at)), clusters / top) for at, clusters in points))
+
+    done = [(min(point.at, until), point.done) for point in past]
+    in_plan = [*((min(point.at, until), point.counted) for point in past), (start + length, past[-1].counted)]
+    late = {deadline(missed.due) for missed in plan.missed}
+    markers = [
+        Marker(f"{share(at):.1%}", f"{name} due", "due bad" if at in late else "due quiet")
+        for at, name in dues.items()
+        if at >= start
+    ]
+    lines = [("good edge", "Done", done), ("quiet edge ceiling", "In the rings", in_plan)]
+    lines += [("busy edge ahead", "Forecast", ahead)] if ahead else []
+    return Chart(
+        f"Clusters done, from {done[0][1]} at {exact(start)} to {done[-1][1]} at {exact(until)}.",
+        start,
+        [
+            Layer("good share", line([(start, 0), *done, (done[-1][0], 0)]) + "Z"),
+            *(Layer(classes, line(points)) for classes, _, points in lines),
+        ],
+        _time_ticks(start, start + length),
+        [Tick(f"{100 - 100 * n / top:.1f}%", f"{n:,}") for n in range(0, top + 1, step)],
+        markers=[
+            *markers,
+            Marker(f"{share(until):.1%}", "Finished" if plan.passed_at else "Now", "now quiet"),
+        ],
+        keys=[(classes, name) for classes, name, _ in lines],
+    )
+
+
+def _forecast_points(plan: PlanDetail) -> list[tuple[datetime, int]]:
+    """The line rises while a ring is open, and is level while the ring soaks."""
+    if plan.forecast is None:
+        return []
+    left = {ring.name: ring.total - ring.done for ring in plan.rings}
+    points = [(plan.at, plan.done)]
+    for ring in plan.forecast.rings:
+        if ring.done_at:
+            points.append((ring.done_at, points[-1][1] + left[ring.name]))
+        points.append((max(ring.passes_at, points[-1][0]), points[-1][1]))
+    return points
 
 
 def _steps(points: Sequence[tuple[datetime, T]], start: datetime, end: datetime) -> list[tuple[int, T]]:

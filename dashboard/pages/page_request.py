@@ -24,6 +24,7 @@ NAVIGATION = (
     ("fleet", "Fleet"),
     ("machines", "Machines"),
     ("wave", "Wave"),
+    ("plans", "Plans"),
     ("upgrades", "Upgrades"),
     ("findings", "Findings"),
     ("classes", "Classes"),
@@ -86,12 +87,14 @@ class PageRequest:
     def filter_bar(self, **layout: Sequence[Parameter[Any]]) -> FilterBar:
         return filter_bar(self.request, self.form, menu_options(self.fleet, self.form.parameters), **layout)
 
-    def exports(self, route_name: str) -> dict[str, str]:
+    def exports(self, route_name: str, *path: str) -> dict[str, str]:
         """The same view as JSON and CSV."""
         route = _ROUTES[route_name]
 
         def url(name: str, parameters: Parameters) -> str:
-            return with_query(reverse(name), given(self.request, parameters.keys() - self.errors.keys()))
+            return with_query(
+                reverse(name, args=path), given(self.request, parameters.keys() - self.errors.keys())
+            )
 
         csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.paged else {}
         return {"JSON": url(f"api:{route.name}", route.parameters), **csv}

@@ -30,6 +30,10 @@ class PlanRow(PlanCluster, frozen=True, kw_only=True):
     out_of_order: bool
     # Null unless the cluster has yet to be asked for a version.
     ready: bool | None
+    # Why it stops its ring, or troubles a ring that has passed.
+    causes: tuple[str, ...]
+    # Why it is not ready.
+    blockers: tuple[str, ...]
     # Since when it has met the goal, as far back as history goes. Null if it does not.
     done_at: datetime | None
     # These three are its ring's. `due` is the plan's where the ring has none.

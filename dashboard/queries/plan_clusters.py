@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
 from operator import itemgetter
@@ -47,8 +47,8 @@ def by_cause(
     return tuple(sorted(groups, key=lambda group: (-group.total, group.cause)))
 
 
-def rows(view: PlanView, rings: list[RingProgress]) -> Iterator[PlanRow]:
-    """By ring and then by address. Those in no ring come last."""
+def rows(view: PlanView, rings: list[RingProgress], causes: Mapping[int, list[str]]) -> Iterator[PlanRow]:
+    """By ring and then by address. Those in no ring come last. `causes` is by the `id` of each cohort."""
     base, done_at = reverse("api:clusters"), _done_since(view)
     for number, ring in (*enumerate(rings), (NO_RING, None)):
         early = {id(cohort) for cohort in view.rings[number].out_of_order} if ring else set()
@@ -60,6 +60,8 @@ def rows(view: PlanView, rings: list[RingProgress]) -> Iterator[PlanRow]:
                 ring_state=ring.state if ring else None,
                 out_of_order=id(cohort) in early,
                 ready=cohort.judged.ready,
+                causes=tuple(causes.get(id(cohort), ())),
+                blockers=tuple(dict.fromkeys(stop.reason for stop in cohort.judged.blockers or ())),
                 done_at=done_at.get(cluster) if cohort.judged.verdict is Verdict.DONE else None,
                 soak_ends_at=ring.soak_ends_at if ring else None,
                 passed_at=ring.passed_at if ring else None,

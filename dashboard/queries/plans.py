@@ -1,7 +1,8 @@
 """Plans: how far each ring has come, and what stops it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,8 @@ from django.urls import reverse
 from msgspec.structs import asdict
 
 from collector.models import ClusterSnapshot
-from collector.rules.goals.plans import Plan, RingState, Selection
+from collector.rules.goals.forecast import Count, RingWork, outlook
+from collector.rules.goals.plans import Plan, Ring, RingState, Selection
 from collector.rules.goals.soak import Hitch
 from collector.rules.goals.verdict import Position, Verdict
 from collector.store import fleet_settings
@@ -62,20 +64,44 @@ def get_plan(fleet: Fleet, name: str) -> PlanDetail | None:
         return None
     base = _base(view)
     early = [(ring.ring.name, cohort) for ring in view.rings for cohort in ring.out_of_order]
+    rings = tuple(_detail(view, ring) for ring in view.rings)
+    history = _history(view, DoneAt(fleet.now, base["done"], base["total"]))
+    counts = [Count(point.at, point.done, point.counted) for point in history]
+    ahead = outlook(view.plan, list(map(_work, view.plan.rings, rings)), counts, fleet.now)
     return PlanDetail(
         **base,
         soak_tolerance_seconds=int(view.plan.soak_tolerance.total_seconds()),
-        rings=tuple(_detail(view, ring) for ring in view.rings),
+        rings=rings,
         unassigned=plan_clusters.sample(view, [(None, cohort) for cohort in view.unassigned]),
         out_of_order=plan_clusters.sample(view, [*early]),
-        history=_history(view, DoneAt(fleet.now, base["done"], base["total"])),
+        history=history,
+        forecast=ahead.forecast,
+        no_forecast=ahead.no_forecast,
+        missed=ahead.missed,
+    )
+
+
+def _work(ring: Ring, progress: RingProgress) -> RingWork:
+    seconds = progress.soak_left_seconds
+    return RingWork(
+        ring,
+        progress.state,
+        left=progress.total - progress.done,
+        soak_left=None if seconds is None else timedelta(seconds=seconds),
+        passed_at=progress.passed_at,
+        unread=bool(progress.missing_sources),
     )
 
 
 def plan_rows(fleet: Fleet, name: str) -> list[PlanRow] | None:
     """Every cluster that the plan selects."""
-    view = plan_view(fleet, name)
-    return list(plan_clusters.rows(view, list(map(ring_progress, view.rings)))) if view else None
+    if (view := plan_view(fleet, name)) is None:
+        return None
+    causes: dict[int, list[str]] = defaultdict(list)
+    for ring in view.rings:
+        for cause, _, cohort in map(_trouble, ring.troubled) if ring.passed_at else _stops(ring):
+            causes[id(cohort)].append(cause)
+    return list(plan_clusters.rows(view, list(map(ring_progress, view.rings)), causes))
 
 
 def plan_view(fleet: Fleet, name: str) -> PlanView | None:

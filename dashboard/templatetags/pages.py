@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collector.reports import ChangeRecord, ClusterSummary, RolloutState, SideSummary
-from dashboard.pages import bars, causes, links, markup, wording
+from dashboard.pages import bars, causes, links, markup, plans, wording
 from dashboard.pages.badges import badge_of
 
 register = template.Library()
@@ -22,6 +22,8 @@ for _function in (
     *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
+    *(plans.plan_tone, plans.plan_badge, plans.plan_sentence),
+    *(plans.selection, plans.ring_bar, plans.cause_title, plans.worst_first),
 ):
     register.filter(_function.__name__, _function)
 register.filter("segments_bar", bars.bar)
@@ -108,6 +110,16 @@ def class_url(report: links.Addressed, at: datetime | None) -> str:
 def link(context: Context, page: str, **query: object) -> str:
     """Another page, at the same time as this one."""
     return links.with_query(reverse(page), {**query, "at": context["at"]})
+
+
+@register.simple_tag(takes_context=True)
+def plan_link(context: Context, name: str) -> str:
+    return links.with_query(reverse("plan", args=(name,)), {"at": context["at"]})
+
+
+@register.simple_tag(takes_context=True)
+def plan_clusters(context: Context, plan: plans.AnyPlan, **query: object) -> str:
+    return links.with_query(reverse("plan-clusters", args=(plan.name,)), {**query, "at": context["at"]})
 
 
 @register.simple_tag(takes_context=True)

@@ -13,7 +13,7 @@ from dashboard.pages.links import detail_url
 from dashboard.pages.machines import machine_list
 from dashboard.pages.page_request import PageRequest
 from dashboard.pages.wording import is_ill, verdict_of
-from dashboard.queries import clusters
+from dashboard.queries import clusters, plans
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory
 from dashboard.queries.filters import Filters, Parameter
@@ -61,6 +61,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         exports={"JSON": report.url},
         doubts=missing_sources(page.fleet, Filters({SOURCE: (source,)})),
         cluster=report,
+        memberships=plans.rings_of(page.fleet, address),
         upgrade=report.upgrade,
         rollout=report.rollout,
         class_url=report.cluster_class

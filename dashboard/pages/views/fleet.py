@@ -10,7 +10,7 @@ from collector.reports import Health, RolloutState, SourceState, UpgradeState
 from dashboard.pages import bars
 from dashboard.pages.links import changed
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries import clusters, totals
+from dashboard.queries import clusters, plans, totals
 from dashboard.queries.answers import MinorTotal, Summary
 from dashboard.queries.filters import Parameter
 from dashboard.queries.parameters import (
@@ -78,6 +78,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
         sources=sources,
         first_poll=any(source.state is SourceState.WAITING for source in sources),
         failed=[source for source in sources if source.error and source.state is not SourceState.RETIRED],
+        plans=plans.open_plans(page.fleet),
         spread=_spread(summary),
         minors=[_minor_tile(page, minor) for minor in summary.minors],
         panels={

@@ -33,7 +33,7 @@ PAGES = (
     "/classes/eu/apps/a",
 )
 URLS = [f"/api/v1/{route.path.replace(ADDRESS, 'eu/apps/a').replace(PLAN, 'p')}" for route in ROUTES]
-URLS += [f"/api/v1/{route.path}.csv" for route in ROUTES if route.paged]
+URLS += [f"/api/v1/{route.path.replace(PLAN, 'p')}.csv" for route in ROUTES if route.paged]
 
 
 def ask(client, url, **query):

@@ -12,9 +12,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import set_script_prefix
 
+from collector.config import FleetSettings
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.plans import Plan
 from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
-from collector.store import sources
+from collector.store import fleet_settings, sources
 from dashboard.pages.urls import urlpatterns
 from dashboard.queries import totals
 from tests.support import builders, recordings
@@ -28,6 +31,9 @@ PAGES = {
     "cluster": "/clusters/eu/apps/c0",
     "wave": "/wave?version=v1.34",
     "machines": "/machines",
+    "plans": "/plans",
+    "plan": "/plans/next",
+    "plan-clusters": "/plans/next/clusters",
     "upgrades": "/upgrades",
     "rollouts": "/rollouts",
     "findings": "/findings",
@@ -37,10 +43,13 @@ PAGES = {
     "api-docs": "/api-docs",
 }
 QUERIES = {
-    "fleet": 6,
-    "cluster": 9,
+    "fleet": 9,
+    "cluster": 11,
     "wave": 8,
     "machines": 9,
+    "plans": 5,
+    "plan": 7,
+    "plan-clusters": 6,
     "upgrades": 4,
     "rollouts": 4,
     "findings": 5,
@@ -49,7 +58,16 @@ QUERIES = {
     "sources": 2,
     "api-docs": 0,
 }
-LISTS = [url for name, url in PAGES.items() if name not in ("cluster", "class", "api-docs")]
+LISTS = [
+    url
+    for name, url in PAGES.items()
+    if name not in ("cluster", "class", "api-docs", "plans", "plan", "plan-clusters")
+]
+
+
+@pytest.fixture(autouse=True)
+def plan(db):
+    fleet_settings.store(FleetSettings(plans=(Plan(name="next", goal=Goal(version=(NEW,))),)))
 
 
 def store_fleet(size, source="eu", minute=0):
