@@ -21,7 +21,15 @@ from collector.polling import backoff
 from collector.store import fleet_settings, pulse, routes
 from collector.store.leases import is_due, is_free
 from collector.store.sources import Refused, configure, register
-from collector.tasks import follow_plans, judge_due, notify, poll_source, prune_history, read_release_feed
+from collector.tasks import (
+    follow_plans,
+    judge_due,
+    notify,
+    poll_source,
+    prune_history,
+    read_release_feed,
+    watch_due_dates,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +39,7 @@ CHORES = {
     prune_history: timedelta(days=1),
     judge_due: timedelta(hours=1),
     follow_plans: timedelta(seconds=10),
+    watch_due_dates: timedelta(minutes=5),
     # The task reads only the products that are due.
     read_release_feed: timedelta(minutes=30),
 }
@@ -78,9 +87,10 @@ class Schedule:
         # New settings may judge an ingested source otherwise, and no poll would notice.
         self._chores_at[judge_due] = now
         if configuration.fleet.plans:
-            self._chores_at[follow_plans] = now
+            self._chores_at[follow_plans] = self._chores_at[watch_due_dates] = now
         else:
             self._chores_at.pop(follow_plans, None)
+            self._chores_at.pop(watch_due_dates, None)
         if configuration.fleet.release_feed:
             self._chores_at[read_release_feed] = now
         else:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from collector import polling
 from collector.celery import app
@@ -57,6 +58,12 @@ def read_release_feed() -> None:
 def follow_plans() -> None:
     with _database_may_fail():
         record_passes(timezone.now())
+
+
+@app.task(name="capiscope.due_dates")
+def watch_due_dates() -> None:
+    with _database_may_fail():
+        import_string(settings.PLAN_RISK_CHECK)()
 
 
 @app.task(name="capiscope.prune")

@@ -3,7 +3,7 @@ from collector.models.fleet import FeedProduct, StoredSettings
 from collector.models.history import ClassSnapshot, ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.models.machines import MachineSnapshot, NodeSoftware
 from collector.models.notifications import RouteCursor
-from collector.models.plans import RingRecord
+from collector.models.plans import PlanRisk, RingRecord
 from collector.models.sources import Coverage, Source, SourceSnapshot, StoredObject
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "FeedProduct",
     "MachineSnapshot",
     "NodeSoftware",
+    "PlanRisk",
     "RingRecord",
     "Rollout",
     "RouteCursor",

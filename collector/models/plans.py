@@ -21,3 +21,18 @@ class RingRecord(models.Model):
 
     def __str__(self) -> str:
         return f"{self.ring} of {self.plan}"
+
+
+class PlanRisk(models.Model):
+    """A plan that the feed has called at risk."""
+
+    plan = models.TextField()
+    goal_digest = models.TextField()
+    # When it was last found at risk, to the hour.
+    found_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["plan", "goal_digest"], name="one_risk_per_plan")]
+
+    def __str__(self) -> str:
+        return self.plan

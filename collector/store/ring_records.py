@@ -9,6 +9,7 @@ from django.db import transaction
 from collector.models import RingRecord, Source
 from collector.rules.goals.plans import Plan
 from collector.store import fleet_settings
+from collector.store.plan_events import announce_pass
 from collector.store.ring_history import Search, search
 from collector.store.rings import RingExtent
 
@@ -31,11 +32,14 @@ def record_passes(now: datetime) -> None:
             earlier = stored.get(ring.name, Search())
             if earlier.passed_at:
                 continue
-            if (found := search(RingExtent(plan, number, sources), now, [earlier])) != earlier:
-                _save(plan, ring.name, found)
+            extent = RingExtent(plan, number, sources)
+            if (found := search(extent, now, [earlier])) != earlier:
+                _save(extent, found, was_followed=earlier != Search())
 
 
-def _save(plan: Plan, ring: str, found: Search) -> None:
+def _save(extent: RingExtent, found: Search, *, was_followed: bool) -> None:
+    """A pass that the first search of a ring finds is history, and no event."""
+    plan, ring = extent.plan, extent.ring.name
     record, _ = RingRecord.objects.get_or_create(plan=plan.name, ring=ring, goal_digest=plan.goal_digest)
     not_passed = RingRecord.objects.filter(pk=record.pk, passed_at=None)
     with transaction.atomic():
@@ -43,3 +47,5 @@ def _save(plan: Plan, ring: str, found: Search) -> None:
         changed = not_passed.update(passed_at=found.passed_at, search=msgspec.to_builtins(found))
         if changed and found.passed_at:
             logger.info("The ring %s of the plan %s has passed.", ring, plan.name)
+            if was_followed:
+                announce_pass(extent, found.passed_at)

@@ -258,9 +258,10 @@ def test_a_poll_that_lost_its_lease_or_crashed_leaves_its_events_to_the_next(sto
     with pytest.raises(leases.LeaseLost):
         publish(slow, reading(ASKED), at(1))
     append = events.append
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patch:
         patch.setattr(events, "append", lambda rows: append(rows) or 1 / 0)
-        publish(crashing, reading(ASKED), at(10))
+        with pytest.raises(ZeroDivisionError):
+            publish(crashing, reading(ASKED), at(10))
     assert told() == []
     store.poll(20, ASKED)
     assert told() == ["UpgradeStarted"]
