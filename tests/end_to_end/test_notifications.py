@@ -10,6 +10,7 @@ from tests.support.processes import wait_until
 from tests.support.receiver import SECRET
 
 TEAMS = {"web": NAME, "pay": "pay-prod-euw1"}
+LINKS = {"CAPISCOPE_PUBLIC_URL": "http://localhost"}
 STORY = ["UpgradeStarted", "UpgradeStalled", "UpgradeFinished"]
 
 
@@ -25,7 +26,6 @@ def configure(capiscope, kubeconfig, webhook):
     ]
     path.write_text(json.dumps(json.loads(path.read_text()) | {"notifications": routes}))
     capiscope.environment |= {f"{team}_URL": webhook.url(team) for team in TEAMS}
-    capiscope.environment["CAPISCOPE_PUBLIC_URL"] = "http://localhost"
 
 
 def told(webhook, team):
@@ -44,7 +44,7 @@ def test_each_event_is_stored_once_and_each_team_is_told_only_of_its_own(
     configure(capiscope, kubeconfig, webhook)
     assert capiscope.run("migrate")[0] == 0
     capiscope.start("beat")
-    killed = capiscope.start("worker")
+    killed = capiscope.start("worker", **LINKS)
     capiscope.gunicorn()
     capiscope.wait_for_clusters("UpToDate", 2)
 
@@ -57,7 +57,7 @@ def test_each_event_is_stored_once_and_each_team_is_told_only_of_its_own(
     killed.stop(signal.SIGKILL)
     answer.set()
     for _ in range(2):
-        capiscope.start("worker")
+        capiscope.start("worker", **LINKS)
     api_server.hold(after)
     capiscope.wait_for_clusters("UpToDate", 2)
 
