@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": "Check the database, the broker and each source's rights",
     "token": "Create, list and revoke bearer tokens",
     "migrate": "Create the database's tables, or bring them up to date",
+    "web": "Serve the pages and the API in production, beside worker and beat",
     "worker": "Run the polls that beat schedules, through Redis",
     "beat": "Schedule polls for the workers",
 }

@@ -1,4 +1,4 @@
-"""gunicorn's settings: `gunicorn --config python:dashboard.operations.gunicorn`. Its flags override them."""
+"""gunicorn's settings, for `capiscope web` and `gunicorn --config python:dashboard.operations.gunicorn`."""
 
 import os
 

@@ -76,7 +76,6 @@ spec:
         {{- if $serves }}
         {{- $service := print (include "capiscope.name" .) "." .Release.Namespace }}
         {{- $hosts := list "$(POD_IPS)" (include "capiscope.name" .) $service (print $service ".svc") (print $service ".svc.cluster.local") }}
-        - {name: PORT, value: "8000"}
         - name: POD_IPS
           valueFrom: {fieldRef: {fieldPath: status.podIPs}}
         - {name: CAPISCOPE_ALLOWED_HOSTS, value: {{ concat $hosts .Values.allowedHosts | join "," | quote }}}

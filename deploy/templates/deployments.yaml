@@ -1,7 +1,7 @@
 {{- $commands := dict "web" (list "capiscope" "serve" "--host" "*" "--port" "8000") }}
 {{- if eq .Values.profile "scaled" }}
   {{- $commands = dict
-    "web" (list "gunicorn" "--config" "python:dashboard.operations.gunicorn")
+    "web" (list "capiscope" "web" "--host" "*" "--port" "8000")
     "worker" (list "capiscope" "worker" "--concurrency" (toString .Values.worker.concurrency))
     "beat" (list "capiscope" "beat") }}
 {{- end }}

@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import urllib3
 
-from tests.support.processes import free_port, wait_until
+from tests.support.processes import wait_until
 
 
 class Process:
@@ -74,13 +74,9 @@ class Installation:
         self.url = process.wait_for(r"dashboard is at (http://\S+)/")[1]
         return process
 
-    def gunicorn(self):
-        address = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{address}"
-        process = self.start(
-            "dashboard.wsgi", "-b", address, program="gunicorn", CAPISCOPE_ACCESS="anonymous"
-        )
-        process.wait_for("Listening at")
+    def web(self):
+        process = self.start("web", "--port", "0")
+        self.url = process.wait_for(r"Listening at: (http://[\d.:]+)")[1]
         return process
 
     def configure(self, sources, **defaults):
@@ -140,7 +136,7 @@ class Installation:
     def close(self):
         for process in self.processes:
             # gunicorn has to end its own children.
-            if process.popen.args[0].name == "gunicorn":
+            if process.popen.args[1] == "web":
                 process.popen.terminate()
             else:
                 process.popen.kill()

@@ -45,7 +45,7 @@ def test_each_event_is_stored_once_and_each_team_is_told_only_of_its_own(
     assert capiscope.run("migrate")[0] == 0
     capiscope.start("beat")
     killed = capiscope.start("worker", **LINKS)
-    capiscope.gunicorn()
+    capiscope.web()
     capiscope.wait_for_clusters("UpToDate", 2)
 
     # The receiver hangs, polls go on, and the worker dies with both messages in flight.

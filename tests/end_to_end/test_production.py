@@ -1,4 +1,4 @@
-"""gunicorn, workers and beat on a real PostgreSQL and Redis, and what happens when each of them breaks."""
+"""`web`, workers and beat on a real PostgreSQL and Redis, and what happens when each of them breaks."""
 
 import signal
 import time
@@ -24,7 +24,7 @@ def launch(production):
     """Everything but workers."""
     assert production.run("migrate")[0] == 0
     beat = production.start("beat")
-    production.gunicorn()
+    production.web()
     return beat
 
 
@@ -61,7 +61,7 @@ def test_two_beats_and_two_workers_follow_one_source_as_one_would(production, ap
     assert [each.popen.wait(120) for each in migrations] == [0, 0]
     for command in ("beat", "worker", "worker"):
         production.start(command)
-    production.gunicorn()
+    production.web()
 
     for objects, state in ((before, "UpToDate"), (during, "Upgrading"), (after, "UpToDate")):
         api_server.hold(objects)
