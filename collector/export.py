@@ -15,6 +15,7 @@ from collector.reports import (
     ClusterSummary,
     Delay,
     Finding,
+    FleetListing,
     FleetReport,
     RolloutRecord,
     SideSummary,
@@ -42,8 +43,11 @@ class FindingRow(NamedTuple):
     finding: Finding
 
 
-def findings_of(report: FleetReport) -> list[FindingRow]:
-    owners: tuple[ClusterReport | ClassReport, ...] = (*report.clusters, *report.cluster_classes)
+def findings_of(report: FleetReport | FleetListing) -> list[FindingRow]:
+    owners: tuple[ClusterSummary | ClusterReport | ClassReport, ...] = (
+        *report.clusters,
+        *report.cluster_classes,
+    )
     return [
         *(FindingRow(of.source, of.namespace, of.name, found) for of in owners for found in of.findings),
         *(

@@ -570,6 +570,14 @@ class FleetReport(Report, frozen=True, kw_only=True):
     sources: tuple[SourceReport, ...]
 
 
+class FleetListing(Report, frozen=True, kw_only=True):
+    """A fleet with no groups or Machines, which is enough for a table."""
+
+    clusters: tuple[ClusterSummary, ...]
+    cluster_classes: tuple[ClassReport, ...]
+    sources: tuple[SourceReport, ...]
+
+
 class Period(Report, frozen=True):
     start: datetime
     end: datetime

@@ -15,9 +15,12 @@ from collector.reports import (
     ClassReport,
     ClassState,
     ClusterReport,
+    ClusterSummary,
     Evidence,
+    FleetListing,
     FleetReport,
     Health,
+    Progress,
     RolloutState,
     RolloutStatus,
     Severity,
@@ -27,6 +30,7 @@ from collector.reports import (
 )
 
 Row = Sequence[Text]
+Cluster = ClusterSummary | ClusterReport
 
 # By `_state_name`, in the order of the table: what needs a person comes first.
 _STATES: dict[str, str] = {
@@ -58,21 +62,29 @@ class _Note(NamedTuple):
     advice: str = ""
 
 
-def print_report(report: FleetReport, file: IO[str]) -> None:
+def print_report(
+    report: FleetReport | FleetListing, file: IO[str], *, only: ClusterReport | None = None
+) -> None:
+    """With `only`, the report's one cluster, its groups and all its waits are shown too."""
     console = Console(file=file, highlight=False)
     if not console.is_terminal:
         console.width = _NEVER_WRAPS
     printer = _Printer(console, several_sources=len(report.sources) > 1)
-    clusters = sorted(report.clusters, key=lambda cluster: list(_STATES).index(_state_name(cluster.change)))
+    listed: Sequence[Cluster] = report.clusters
+    clusters = sorted(listed, key=lambda cluster: list(_STATES).index(_state_name(cluster.change)))
     printer.table(
         ("CLUSTER", "STATE", "HEALTH", "TARGET", "CONTROL PLANE", "WORKERS"),
         [printer.cluster_row(cluster) for cluster in clusters],
     )
+    if only:
+        printer.table(("GROUP", "ACTIVITY", "TARGET", "AT TARGET", "RUNS"), printer.group_rows(only))
     printer.table(
         ("CLUSTERCLASS", "STATE", "CLUSTERS", "OUTDATED REFS"),
         [printer.class_row(found) for found in report.cluster_classes],
     )
-    printer.notes("CAUSE", [note for cluster in clusters for note in printer.causes(cluster)])
+    printer.notes(
+        "CAUSE", [note for cluster in clusters for note in printer.causes(cluster, None if only else 1)]
+    )
     printer.notes("FINDING", list(printer.findings(report)))
     console.print(_summary(report))
 
@@ -123,12 +135,14 @@ class _Printer:
             self._console.print(block)
         self._console.file.writelines(f"{line.rstrip()}\n" for line in (*captured.get().splitlines(), ""))
 
-    def cluster_row(self, cluster: ClusterReport) -> Row:
+    def cluster_row(self, cluster: Cluster) -> Row:
         upgrade, distribution = cluster.upgrade, cluster.distribution
         state_name = _state_name(cluster.change)
         state = [_text(state_name, _STATES[state_name])]
         if cluster.change.percent is not None:
             state[0].append(f" {cluster.change.percent}%")
+        if cluster.stale:
+            state.append(_text("stale", "magenta"))
         if cluster.incomplete:
             state.append(_text("incomplete", "dim"))
         targets = [_text(upgrade.target_version)] if upgrade.target_version else []
@@ -146,6 +160,18 @@ class _Printer:
             self._cell(_bar(cluster.workers)),
         )
 
+    def group_rows(self, cluster: ClusterReport) -> list[Row]:
+        return [
+            (
+                _text("/".join(filter(None, (part.kind, part.name))) or "Control plane"),
+                _text(part.activity),
+                _text(part.target_version),
+                _text(_at_target(part.progress)),
+                self._cell(_bar(part)),
+            )
+            for part in cluster.parts
+        ]
+
     def class_row(self, found: ClassReport) -> Row:
         refs = (f"{ref.kind} ({ref.current} to {ref.latest})" for ref in found.outdated_refs)
         outdated = [_text(ref) for ref in dict.fromkeys(refs)]
@@ -156,12 +182,16 @@ class _Printer:
             self._cell(outdated or ([] if found.outdated_refs_from else [_text("unknown", "dim")])),
         )
 
-    def causes(self, cluster: ClusterReport) -> Iterator[_Note]:
+    def causes(self, cluster: Cluster, most_waits: int | None) -> Iterator[_Note]:
         name = self._name(cluster.source, cluster.namespace, cluster.name)
         if rollout := cluster.rollout:
             yield _Note(name, _text("Rollout", _STATES[_state_name(rollout)]), "; ".join(rollout.reasons))
         waiting = [status for status in (cluster.rollout, cluster.upgrade) if status and status.waiting_on]
-        waits = {status.waiting_on[0]: _STATES[_state_name(status)] for status in waiting}
+        waits = {
+            wait: _STATES[_state_name(status)]
+            for status in waiting
+            for wait in status.waiting_on[:most_waits]
+        }
         for wait, style in waits.items():
             since = f" (since {wait.since:%Y-%m-%dT%H:%M:%SZ})" if wait.since else ""
             text = f"{wait.object.kind} {wait.object.name}: {wait.message}{since}"
@@ -177,7 +207,7 @@ class _Printer:
                 name, _text("Incomplete", "magenta"), " ".join(gap.message for gap in cluster.missing)
             )
 
-    def findings(self, report: FleetReport) -> Iterator[_Note]:
+    def findings(self, report: FleetReport | FleetListing) -> Iterator[_Note]:
         for row in sorted(findings_of(report), key=lambda row: list(Severity).index(row.finding.severity)):
             found = row.finding
             label = _text(f"{found.severity} {found.code}", _SEVERITIES[found.severity])
@@ -192,6 +222,10 @@ class _Printer:
         return Text("\n" if self._console.is_terminal else ", ").join(parts) if parts else _text(None, "dim")
 
 
+def _at_target(progress: Progress) -> str:
+    return "unknown" if progress.desired is None else f"{progress.at_target} of {progress.desired}"
+
+
 def _bar(side: SideSummary) -> list[Text]:
     entries = []
     for segment in side.segments:
@@ -203,7 +237,7 @@ def _bar(side: SideSummary) -> list[Text]:
     return entries
 
 
-def _summary(report: FleetReport) -> Text:
+def _summary(report: FleetReport | FleetListing) -> Text:
     states = Counter(_state_name(cluster.change) for cluster in report.clusters)
     total = len(report.clusters)
     summary = Text(f"{total} cluster{'' if total == 1 else 's'}")

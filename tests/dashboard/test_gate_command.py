@@ -1,12 +1,8 @@
 """The command against the real routes, over HTTP on loopback."""
 
 import json
-import threading
-from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import pytest
-from django.core.wsgi import get_wsgi_application
-from django.db import connection
 from django.utils import timezone
 
 from collector.config import FleetSettings
@@ -16,42 +12,13 @@ from collector.store import fleet_settings
 from dashboard.management.commands.gate import Command
 from tests.support import live
 from tests.support.builders import NEW, OLD, fleet_cluster
+from tests.support.dashboard import serve_dashboard
 from tests.support.dumps import store
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
-class Quiet(WSGIRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-class Dashboard:
-    """Each request first takes one step off `script`: a canned reply, or something to do before answering."""
-
-    def __init__(self):
-        self.script, self.requests, self.real = [], [], get_wsgi_application()
-
-    def __call__(self, environ, start_response):
-        self.requests.append(environ)
-        step = self.script.pop(0) if self.script else None
-        if isinstance(step, tuple):
-            start_response(step[0], [("Location", "/elsewhere")])
-            return [step[1]]
-        try:
-            step and step()
-            return self.real(environ, start_response)
-        finally:
-            connection.close()
-
-
-@pytest.fixture
-def dashboard():
-    application = Dashboard()
-    with make_server("127.0.0.1", 0, application, handler_class=Quiet) as application.server:
-        threading.Thread(target=application.server.serve_forever, args=[0.01], daemon=True).start()
-        yield application
-        application.server.shutdown()
+dashboard = pytest.fixture(serve_dashboard, name="dashboard")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`capiscope report`: one look at dumps or live sources, with no database."""
+"""`capiscope report`: one look at dumps, live sources or a running dashboard, with no database."""
 
 import sys
 from argparse import ArgumentParser
@@ -25,7 +25,18 @@ from collector.management.options import (
 from collector.messages import one_line
 from collector.objects.reading import SourceError
 from collector.objects.releases import PRODUCTS, Feed, FeedError
-from collector.reports import FleetReport, Management, Severity, SourceReport, SourceState
+from collector.remote.client import NoAnswer
+from collector.remote.fleet import Dashboard
+from collector.remote.options import add_selection_options, selection
+from collector.reports import (
+    ClusterReport,
+    FleetListing,
+    FleetReport,
+    Management,
+    Severity,
+    SourceReport,
+    SourceState,
+)
 from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
 
@@ -38,7 +49,7 @@ _SOURCES_AT_ONCE = 16
 
 class Command(ProductCommand):
     help = (
-        "Show what dumps, or else live sources, really run. Nothing is stored. "
+        "Show what dumps, a dashboard, or else live sources, really run. Nothing is stored. "
         "Exits 1 if --fail-on is met, and 3 if something could not be read."
     )
 
@@ -51,12 +62,21 @@ class Command(ProductCommand):
             "--at",
             type=time_argument,
             metavar="TIME",
-            help="judge a dump at this time (default: the newest at which something in it happened)",
+            help="judge a dump at this time (default: the newest in it), or look back on a dashboard",
         )
         parser.add_argument("--fail-on", choices=_FAILING, help="exit 1 on a finding this severe, or worse")
         add_source_options(parser)
+        add_selection_options(parser, url_required=False)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if options["url"]:
+            self._of_dashboard(options)
+        elif options["source"] or options["name"] or options["selector"]:
+            raise CommandError("--source, --name and --selector go with --url.", returncode=USAGE_ERROR)
+        else:
+            self._of_readings(options)
+
+    def _of_readings(self, options: Options) -> None:
         try:
             report = _of_dump(options) if options["paths"] else _of_live_sources(options, self._feed)
         except (ConfigError, SourceError) as error:
@@ -75,6 +95,28 @@ class Command(ProductCommand):
             raise CommandError(" ".join(failures), returncode=CANNOT_TELL)
         if options["fail_on"]:
             _check(report, options["fail_on"])
+
+    def _of_dashboard(self, options: Options) -> None:
+        if options["paths"] or names_sources({**options, "namespace": None}):
+            raise CommandError(
+                "--url goes with no dump, kubeconfig or configuration.", returncode=USAGE_ERROR
+            )
+        at = {"at": options["at"].isoformat()} if options["at"] else {}
+        asked = selection(options, lambda message: self.stderr.write(f"warning: {message}", str))
+        dashboard = Dashboard(options["url"], at)
+        try:
+            listing, doubts = dashboard.listing(asked)
+            if options["output"] == "json":
+                _print(dashboard.in_full(listing), "json")
+            else:
+                only = dashboard.cluster(listing.clusters[0]) if len(listing.clusters) == 1 else None
+                _print(listing, options["output"], only)
+        except NoAnswer as error:
+            raise CommandError(str(error), returncode=error.exit_code) from None
+        if doubts:
+            raise CommandError(" ".join(doubts), returncode=CANNOT_TELL)
+        if options["fail_on"]:
+            _check(listing, options["fail_on"])
 
     def _feed(self, options: Options) -> Feed:
         """A product that cannot be read is a warning, since the bundled dates still apply."""
@@ -149,7 +191,7 @@ def _failed(spec: SourceSpec, error: SourceError) -> SourceReport:
     )
 
 
-def _print(report: FleetReport, output: str) -> None:
+def _print(report: FleetReport | FleetListing, output: str, only: ClusterReport | None = None) -> None:
     """Files are UTF-8 whatever the locale. A table escapes characters that the locale lacks."""
     if output == "json":
         sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
@@ -157,11 +199,11 @@ def _print(report: FleetReport, output: str) -> None:
         sys.stdout.buffer.write(export.clusters_csv(report.clusters).encode())
     else:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        terminal.print_report(report, sys.stdout)
+        terminal.print_report(report, sys.stdout, only=only)
     sys.stdout.flush()
 
 
-def _check(report: FleetReport, level: str) -> None:
+def _check(report: FleetReport | FleetListing, level: str) -> None:
     """An incomplete reading never passes, because the unread objects may have findings too."""
     codes = [
         row.finding.code for row in export.findings_of(report) if row.finding.severity in _FAILING[level]

@@ -1,5 +1,3 @@
-import os
-import re
 import sys
 import time
 from argparse import ArgumentParser
@@ -13,9 +11,10 @@ from collector.durations import parse_duration
 from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import argument, duration_argument
 from collector.messages import one_line
+from collector.remote.client import NoAnswer, TurnedAway
+from collector.remote.options import add_selection_options, selection
 from collector.rules.goals.goal import KEYS, Goal, GoalError, parse_goal
-from collector.rules.selectors import Selector, all_of, parse_selector
-from dashboard.api.gate_client import Answer, BadQuestion, Cluster, NoAnswer, TurnedAway, ask, dashboard_url
+from dashboard.api.gate_client import Answer, Cluster, ask
 from dashboard.queries.answers import GateVerdict
 
 DONE, NOT_DONE, CANNOT_TELL = 0, 1, 3
@@ -70,18 +69,8 @@ class Command(ProductCommand):
         )
         add("--plan", metavar="NAME", help="in place of a goal and filters: this plan's rings have passed")
         add("--ring", metavar="RING", help="only this ring of the plan")
-        add("--url", required=True, type=argument(dashboard_url), help="the dashboard's address")
-        add(
-            "-l",
-            "--selector",
-            action="append",
-            default=[],
-            type=argument(parse_selector),
-            help="a label selector (repeatable: all must hold)",
-        )
-        add("--source", action="append", default=[], help="only this source (repeatable)")
+        add_selection_options(parser, url_required=True)
         add("-n", "--namespace", action="append", default=[], help="only this namespace (repeatable)")
-        add("--name", action="append", default=[], help="only the cluster of this name (repeatable)")
         add(
             "--wait",
             metavar="DURATION",
@@ -104,8 +93,7 @@ class Command(ProductCommand):
         try:
             answer = self._ask_until_done(options["url"], query, options["wait"], options["interval"])
         except NoAnswer as error:
-            code = USAGE_ERROR if isinstance(error, BadQuestion) else CANNOT_TELL
-            raise CommandError(str(error), returncode=code) from None
+            raise CommandError(str(error), returncode=error.exit_code) from None
         for warning in answer.warnings:
             if warning not in answer.reason:
                 self._warn(warning)
@@ -116,39 +104,25 @@ class Command(ProductCommand):
             sys.exit(code)
 
     def _goal_query(self, options: dict[str, Any]) -> dict[str, Any]:
-        query = {name: options[name] for name in ("source", "namespace", "name")}
-        if not all(value.strip() for values in query.values() for value in values):
-            # An unset shell variable would otherwise widen the question to the whole fleet.
-            raise CommandError("--source, --namespace and --name cannot be empty.", returncode=USAGE_ERROR)
-        selector = self._selector(options["selector"]).text
-        return query | {**_goal(options).query, **_proofs(options), "selector": selector}
+        return selection(options, self._warn) | _goal(options).query | _proofs(options)
 
     def _warn(self, message: str) -> None:
         self.stderr.write(f"Warning: {one_line(message)}", style_func=str)
 
-    def _selector(self, given: list[Selector]) -> Selector:
-        if not all(selector.text for selector in given):
-            self._warn("An empty selector selects every cluster. Is a shell variable unset?")
-        try:
-            return all_of(given)
-        except ValueError as error:
-            raise CommandError(str(error), returncode=USAGE_ERROR) from None
-
     def _ask_until_done(
         self, url: str, query: dict[str, Any], wait: timedelta | None, every: timedelta
     ) -> Answer:
-        token = _token()
         deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
         shown = None
         read_after: dict[str, str] = {}
         while True:
             last_try = time.monotonic() >= deadline
             try:
-                answer = ask(url, query | read_after, token)
+                answer = ask(url, query | read_after)
                 if wait and not read_after and answer.awaited_sources is not None:
                     # The last reading may be from before an edit that was made just before this command.
                     read_after = {"readAfter": answer.at}
-                    answer = ask(url, query | read_after, token)
+                    answer = ask(url, query | read_after)
             except NoAnswer as error:
                 if last_try or isinstance(error, TurnedAway):
                     raise
@@ -157,7 +131,7 @@ class Command(ProductCommand):
                 if last_try and answer.awaited_sources:
                     late = ", ".join(answer.awaited_sources)
                     self._warn(f"The time was up before a new reading of {late}. An older one is judged.")
-                    return ask(url, query, token)
+                    return ask(url, query)
                 if last_try or answer.verdict == GateVerdict.DONE:
                     if wait and answer.awaited_sources is None:
                         self._warn(
@@ -213,13 +187,6 @@ def _done_unhealthy(answer: Answer) -> str:
     return (
         f"Done but not healthy: {named}{f' and {more} more' if more else ''}. --healthy would wait for that."
     )
-
-
-def _token() -> str | None:
-    token = os.environ.get("CAPISCOPE_TOKEN", "").strip()
-    if not re.fullmatch("[!-~]*", token):
-        raise CommandError("CAPISCOPE_TOKEN holds characters that no token has.", returncode=USAGE_ERROR)
-    return token or None
 
 
 def _progress(answer: Answer) -> str:

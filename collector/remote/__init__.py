@@ -1,0 +1,1 @@
+"""What commands ask of a running dashboard, over HTTP."""
