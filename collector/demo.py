@@ -10,6 +10,7 @@ from collector.config import Configuration, FleetSettings
 from collector.feed_reading import read_due_products
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.objects.reading import Reading
+from collector.reports import Link
 from collector.rules.goals.goal import parse_goal
 from collector.rules.goals.plans import Plan, Ring
 from collector.sources import demo
@@ -22,11 +23,18 @@ from collector.store.sources import configure
 
 # The past is polled sparsely, so that the demo starts in seconds. Both steps are short of a stall.
 RECENT, RECENT_STEP, OLDER_STEP = timedelta(hours=1), timedelta(minutes=2), timedelta(minutes=10)
+_LINKS = (
+    Link("Argo CD", "https://argo.example.com/applications/{namespace}/{name}"),
+    Link("Runbook", "https://wiki.example.com/teams/{labels.team}/runbook?cluster={name}"),
+)
 
 
 def configuration(start: datetime) -> Configuration:
     """What the demo has in place of a configuration file."""
-    return Configuration(demo.specs(start), FleetSettings(release_feed=releases.ADDRESS, plans=_plans(start)))
+    fleet = FleetSettings(
+        release_feed=releases.ADDRESS, plans=_plans(start), labels=("team", "env"), links=_LINKS
+    )
+    return Configuration(demo.specs(start), fleet)
 
 
 def _plans(start: datetime) -> tuple[Plan, ...]:

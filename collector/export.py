@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from collector.reports import (
     ChangeRecord,
@@ -41,6 +41,7 @@ class FindingRow(NamedTuple):
     namespace: str | None
     name: str | None
     finding: Finding
+    labels: Mapping[str, str] = {}
 
 
 def findings_of(report: FleetReport | FleetListing) -> list[FindingRow]:
@@ -72,7 +73,16 @@ def _cell(value: Cell) -> str:
     return f"'{text}" if _NOT_TAKEN_AS_TEXT.match(text) else text
 
 
-def write_csv(columns: Columns[Row], rows: Iterable[Row], *, header: bool = True) -> str:
+def _label_cell(key: str, row: Any) -> Cell:
+    labels: Mapping[str, str] = row.labels
+    return labels.get(key)
+
+
+def write_csv(
+    columns: Columns[Row], rows: Iterable[Row], *, header: bool = True, labels: Iterable[str] = ()
+) -> str:
+    """Each key in `labels` adds a column at the end, from the row's own `labels`."""
+    columns = {**columns, **{f"label.{key}": partial(_label_cell, key) for key in labels}}
     output = io.StringIO()
     writer = csv.writer(output)
     if header:

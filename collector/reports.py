@@ -460,6 +460,11 @@ class ClusterSummary(ClusterBase, frozen=True, kw_only=True):
     workers: SideSummary
 
 
+class Link(Report, frozen=True):
+    name: str
+    url: str
+
+
 class ClusterReport(ClusterBase, frozen=True, kw_only=True):
     created_at: datetime | None
     class_offer: ClassOffer | None
@@ -469,6 +474,8 @@ class ClusterReport(ClusterBase, frozen=True, kw_only=True):
     workers: WorkersReport
     etcd: EtcdReport | None = None
     conditions: tuple[ConditionReport, ...]
+    # The configuration's `links`. They are filled in when the report is served.
+    links: tuple[Link, ...] = ()
 
     @property
     def parts(self) -> tuple[ControlPlaneReport | GroupReport, ...]:
@@ -612,6 +619,8 @@ class ChangeRecord(Report, frozen=True, kw_only=True):
     stalled_seconds: int = 0
     delays: tuple[Delay, ...] = ()
     missed_polls: tuple[Period, ...] = ()
+    # The cluster's, during the change. They are filled in when the record is served.
+    labels: dict[str, str] = {}
 
 
 class UpgradeRecord(ChangeRecord, frozen=True, kw_only=True):

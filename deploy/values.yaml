@@ -64,6 +64,10 @@ defaults: {}
 # Settings of the whole fleet, as in docs/configuration.md.
 # https://endoflife.date/api/v1, or a folder from extraVolumeMounts. Empty: nothing outside is contacted.
 releaseFeed: ""
+# Keys of the Clusters' labels that say whose they are, such as [team, env].
+labels: []
+links: []
+#  - {name: Argo CD, url: "https://argo.example.com/applications/{name}"}
 # As in docs/plans.md. Quote a version that looks like a number.
 plans: []
 #  - name: v1-37

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector.config import notifications, plans, release_feed, sources
+from collector.config import notifications, owners, plans, release_feed, sources
 from collector.config.types import Configuration, FleetSettings
 from collector.config.values import ConfigError, Mistake, mapping
 from collector.sources import yaml_text
@@ -19,6 +19,8 @@ _FLEET_KEYS: dict[str, Callable[[object, str, Path], Any]] = {
     "releaseFeed": release_feed.parse,
     "plans": plans.parse,
     "notifications": notifications.parse,
+    "labels": owners.parse_labels,
+    "links": owners.parse_links,
 }
 
 

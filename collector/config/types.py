@@ -3,6 +3,7 @@
 import msgspec
 
 from collector.events import EventKind, EventType
+from collector.reports import Link
 from collector.rules.goals.plans import Plan, Selection
 from collector.sources.spec import SourceSpec
 
@@ -46,6 +47,9 @@ class FleetSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     release_feed: str | None = None
     plans: tuple[Plan, ...] = ()
     notifications: tuple[Route, ...] = ()
+    labels: tuple[str, ...] = ()
+    # Their URLs hold placeholders.
+    links: tuple[Link, ...] = ()
 
 
 class Configuration(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ from collector.models.sources import Source
 class Event(models.Model):
     """Written only by `collector.store.events`, which keeps ids in the order of commit."""
 
-    at = models.DateTimeField(db_index=True)
+    at = models.DateTimeField()
     type = models.TextField()
     kind = models.TextField()
     # Null for a plan.
@@ -34,6 +34,12 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["source", "namespace", "name", "id"], name="event_history"),
             models.Index(fields=["type", "id"], name="event_by_type"),
+            # The feed reads one of these, newest first.
+            models.Index(fields=["at", "id"], name="event_feed"),
+            *(
+                models.Index(fields=[column, "at", "id"], name=f"event_feed_by_{column}")
+                for column in ("source", "namespace", "name", "type")
+            ),
         ]
 
     def __str__(self) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 MAX_VALUES = 100
+# A prefix of 253 characters, a slash and a name of 63.
+LONGEST_KEY = 317
 _KEY = r"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9](?:[A-Za-z0-9_.-]*[A-Za-z0-9])?"
 # Kubernetes refuses `+` in labels, but a dump may hold anything, and refusing it here helps nobody.
 _VALUE = r"[A-Za-z0-9_.+-]*"
@@ -18,6 +20,7 @@ _ONE = (
 )
 # The same grammar, for the OpenAPI document.
 SELECTOR_PATTERN = f"^(?:{_ONE}(?:,{_ONE})*)?$"
+KEY_PATTERN = f"^{_KEY}$"
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
 
 
@@ -42,6 +45,14 @@ def parse_selector(text: str) -> Selector:
     if sum(len(each.values or ("",)) for each in requirements) > MAX_VALUES:
         raise ValueError(f"A selector may hold at most {MAX_VALUES} values.")
     return Selector(text.strip(), requirements)
+
+
+def is_label_key(text: str) -> bool:
+    return len(text) <= LONGEST_KEY and bool(re.fullmatch(_KEY, text))
+
+
+def is_label_value(text: str) -> bool:
+    return bool(re.fullmatch(_VALUE, text))
 
 
 def all_of(selectors: Iterable[Selector]) -> Selector:

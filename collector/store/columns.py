@@ -82,6 +82,10 @@ def label_tags(labels: dict[str, str]) -> str:
     return tags(f"{key}={value}" for key, value in labels.items())
 
 
+def split_labels(column: str) -> dict[str, str]:
+    return {key: value for key, _, value in (text.partition("=") for text in split_tags(column))}
+
+
 def order_of(text: str | None) -> str:
     return version.order if (version := parse_version(text)) else ""
 

@@ -20,7 +20,9 @@ from dashboard.queries import (
     answers,
     classes,
     clusters,
+    events,
     findings,
+    label_totals,
     machines,
     management,
     parameters,
@@ -32,6 +34,7 @@ from dashboard.queries import (
     wave,
 )
 from dashboard.queries.answers import Page
+from dashboard.queries.event_parameters import EVENTS
 from dashboard.queries.filters import Filters, Parameters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.machine_answers import FleetMachine, Machines
@@ -54,13 +57,17 @@ class Route:
     result: Any
     filters: Parameters
     # Writes a list's items for its twin route, which ends in .csv.
-    csv: Callable[[Any], str] | None = None
+    csv: Callable[..., str] | None = None
+    # Its `csv` also takes the configured `labels`.
+    labelled: bool = False
     # In place of `csv`, for a list that is too long to hold in memory.
     csv_stream: Callable[[Fleet, Filters], Iterator[str]] | None = None
     # Adds to an answer the links that build on the request's path and query string.
     with_links: Callable[[Any, str, QueryDict], Any] | None = None
     # Its rows are never pruned, or say themselves that they were.
     outlasts_pruning: bool = False
+    # A list that grows while it is read has no offset or total. Its `with_links` gives `next`.
+    has_cursor: bool = False
 
     @property
     def paged(self) -> bool:
@@ -73,14 +80,17 @@ class Route:
 
     @property
     def parameters(self) -> Parameters:
+        if self.has_cursor:
+            return self.filters | parameters.by_name(LIMIT)
         return {**self.filters, **(PAGING if self.paged else {})}
 
 
-def _findings_csv(items: Iterable[answers.FleetFinding]) -> str:
-    return export.findings_csv(export.FindingRow(i.source, i.namespace, i.name, i) for i in items)
+def _findings_csv(items: Iterable[answers.FleetFinding], labels: Iterable[str]) -> str:
+    rows = (export.FindingRow(i.source, i.namespace, i.name, i, i.labels) for i in items)
+    return export.findings_csv(rows, labels=labels)
 
 
-def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
+def _wave_csv(items: Iterable[answers.WaveCluster], labels: Iterable[str]) -> str:
     columns: export.Columns[answers.WaveCluster] = {
         **export.CLUSTER_COLUMNS,
         "position": lambda row: row.position,
@@ -93,7 +103,7 @@ def _wave_csv(items: Iterable[answers.WaveCluster]) -> str:
         "soakEndsAt": lambda row: row.soak_ends_at,
         **export.ACKNOWLEDGEMENT_COLUMNS,
     }
-    return export.write_csv(columns, items)
+    return export.write_csv(columns, items, labels=labels)
 
 
 def _plan_csv(items: Iterable[PlanRow]) -> str:
@@ -111,10 +121,22 @@ def _machines_csv(fleet: Fleet, chosen: Filters) -> Iterator[str]:
     columns: export.Columns[FleetMachine] = {
         field.encode_name: attrgetter(field.name)
         for field in msgspec.structs.fields(FleetMachine)
-        if field.name != "cluster_url"
+        if field.name not in ("cluster_url", "labels")
     }
     for number, chunk in enumerate(machines.machine_chunks(fleet, chosen)):
-        yield export.write_csv(columns, chunk, header=number == 0)
+        yield export.write_csv(columns, chunk, header=number == 0, labels=fleet.settings.labels)
+
+
+def _events_csv(fleet: Fleet, chosen: Filters) -> Iterator[str]:
+    names = ("id", "at", "type", "kind", "source", "namespace", "name", "message", "reason", "cause")
+    columns: export.Columns[answers.FleetEvent] = {
+        **{name: attrgetter(name) for name in names},
+        "objectKind": lambda row: row.object.kind if row.object else None,
+        "objectName": lambda row: row.object.name if row.object else None,
+        "url": lambda row: row.url,
+    }
+    for number, chunk in enumerate(events.event_chunks(fleet, chosen)):
+        yield export.write_csv(columns, chunk, header=number == 0, labels=fleet.settings.labels)
 
 
 ROUTES = (
@@ -126,6 +148,7 @@ ROUTES = (
         Page[ClusterSummary],
         parameters.CLUSTERS,
         csv=export.clusters_csv,
+        labelled=True,
     ),
     Route(
         "cluster",
@@ -194,7 +217,8 @@ ROUTES = (
         "Fleet totals by version and state, with the sources that are missing from them",
         totals.summarise,
         answers.Summary,
-        parameters.SUMMARY,
+        parameters.SUMMARY | parameters.BY_LABEL,
+        with_links=label_totals.summary_with_links,
     ),
     Route(
         "upgrades",
@@ -204,6 +228,7 @@ ROUTES = (
         Records[UpgradeRecord],
         parameters.UPGRADES,
         csv=export.upgrades_csv,
+        labelled=True,
         outlasts_pruning=True,
     ),
     Route(
@@ -214,7 +239,19 @@ ROUTES = (
         Records[RolloutRecord],
         parameters.ROLLOUTS,
         csv=export.rollouts_csv,
+        labelled=True,
         outlasts_pruning=True,
+    ),
+    Route(
+        "events",
+        "events",
+        "What happened: newest first, or oldest first with `after`",
+        events.list_events,
+        answers.Events,
+        EVENTS,
+        csv_stream=_events_csv,
+        with_links=events.with_next,
+        has_cursor=True,
     ),
     Route(
         "findings",
@@ -224,6 +261,7 @@ ROUTES = (
         answers.Findings,
         parameters.FINDINGS,
         csv=_findings_csv,
+        labelled=True,
     ),
     Route(
         "wave",
@@ -231,8 +269,10 @@ ROUTES = (
         "Where the matching clusters stand on the way to a goal, and what stops each",
         wave.wave,
         answers.Wave,
-        parameters.WAVE,
+        parameters.WAVE | parameters.BY_LABEL,
         csv=_wave_csv,
+        labelled=True,
+        with_links=label_totals.wave_with_links,
     ),
     Route(
         "gate",

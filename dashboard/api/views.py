@@ -33,7 +33,7 @@ def as_json(request: HttpRequest, route: Route, plan: str | None = None, **addre
     if answer is None:
         when = " at that time" if filters.at else ". If it was deleted, add `at` with an earlier time"
         return problem(HTTPStatus.NOT_FOUND, f"Nothing has that source, namespace and name{when}.")
-    if route.paged:
+    if route.paged and not route.has_cursor:
         answer = replace(answer, next=_next(request, filters, answer.total))
     if route.with_links:
         answer = route.with_links(answer, request.path, request.GET)
@@ -57,7 +57,8 @@ def as_csv(request: HttpRequest, route: Route, plan: str | None = None) -> HttpR
     assert route.csv is not None
     if (answer := route.query(fleet, _asked(route, plan, filters))) is None:
         return problem(HTTPStatus.NOT_FOUND, _NO_PLAN)
-    return HttpResponse(route.csv(answer.items), headers=headers)
+    options = {"labels": fleet.settings.labels} if route.labelled else {}
+    return HttpResponse(route.csv(answer.items, **options), headers=headers)
 
 
 def _asked(route: Route, plan: str | None, filters: Filters) -> Filters | Listing | str:

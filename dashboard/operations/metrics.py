@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from collector.owners import metric_label
 from collector.reports import (
     ClassReport,
     ClusterSummary,
@@ -40,7 +41,10 @@ GAUGES = {
         (*_CLUSTER, "role", "version", "evidence"),
         "Machines by version, and by how far it is known to run.",
     ),
-    "cluster_info": ((*_CLUSTER, "clusterclass", "target_version"), "1, with the class and the target."),
+    "cluster_info": (
+        (*_CLUSTER, "clusterclass", "target_version"),
+        "1, with the class, the target and chosen labels.",
+    ),
     "cluster_health": ((*_CLUSTER, "health"), "1 for the cluster's health."),
     "cluster_acknowledged": (_CLUSTER, "1 while the cluster's team has acknowledged its trouble."),
     "upgrade_state": ((*_CLUSTER, "state"), "1 for the cluster's upgrade state."),
@@ -106,6 +110,8 @@ class FleetCollector(Collector):
             if value is not None:
                 values[name][labels] = value
         for name, (label_names, meaning) in GAUGES.items():
+            if name == "cluster_info":
+                label_names = (*label_names, *map(metric_label, self._fleet.settings.labels))
             family = GaugeMetricFamily(f"capiscope_{name}", meaning, labels=label_names)
             for labels, value in values[name].items():
                 family.add_metric(labels, value)
@@ -119,7 +125,7 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
     for view in sources:
         yield from _of_source(view.report, fleet.now)
     for cluster in list_clusters(fleet, everything).items:
-        yield from _of_cluster(cluster, fleet.now)
+        yield from _of_cluster(cluster, fleet.now, fleet.settings.labels)
     for cluster_class in list_classes(fleet, everything).items:
         yield from _of_class(cluster_class)
     for route in route_states(fleet) or ():
@@ -149,7 +155,7 @@ def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
     yield from _of_findings(source.management.findings, source.name, "", "Source", source.name)
 
 
-def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
+def _of_cluster(cluster: ClusterSummary, now: datetime, label_keys: tuple[str, ...]) -> Iterator[Sample]:
     name = (cluster.source, cluster.namespace, cluster.name)
     upgrade, used = cluster.upgrade, cluster.cluster_class
     machines: Counter[tuple[str, ...]] = Counter()
@@ -159,7 +165,8 @@ def _of_cluster(cluster: ClusterSummary, now: datetime) -> Iterator[Sample]:
                 machines[role, segment.version or "", segment.evidence] += segment.replicas
     yield from (("machines", (*name, *labels), count) for labels, count in machines.items())
     class_name = f"{used.namespace}/{used.name}" if used else ""
-    yield "cluster_info", (*name, class_name, upgrade.target_version or ""), 1
+    owners = (cluster.labels.get(key, "") for key in label_keys)
+    yield "cluster_info", (*name, class_name, upgrade.target_version or "", *owners), 1
     yield "cluster_health", (*name, cluster.health), 1
     yield "cluster_acknowledged", name, 1 if cluster.acknowledgement else None
     yield from _of_change("upgrade", upgrade, name, now)

@@ -3,6 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
+from collector.events import EventType
 from collector.reports import (
     Activity,
     Bucket,
@@ -17,6 +18,7 @@ from collector.reports import (
     StepState,
     UpgradeState,
 )
+from collector.rules.finding_codes import FINDING_CODES
 from collector.rules.goals.plans import RingState
 from collector.rules.goals.verdict import Position
 from dashboard.queries.answers import GateVerdict
@@ -144,6 +146,29 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         RingState.OPEN: Badge("Open", "busy", "up"),
         RingState.WAITING: Badge("Waiting", "quiet", "ring"),
     },
+    EventType: {
+        EventType.UPGRADE_STARTED: Badge("Upgrade started", "busy", "up"),
+        EventType.UPGRADE_HELD: _HELD._replace(word="Upgrade held"),
+        EventType.UPGRADE_STALLED: _STALLED._replace(word="Upgrade stalled"),
+        EventType.UPGRADE_RESUMED: Badge("Upgrade resumed", "busy", "up"),
+        EventType.UPGRADE_FINISHED: _DONE._replace(word="Upgrade finished"),
+        EventType.ROLLOUT_STARTED: Badge("Rollout started", "busy", "cycle"),
+        EventType.ROLLOUT_HELD: _HELD._replace(word="Rollout held"),
+        EventType.ROLLOUT_STALLED: _STALLED._replace(word="Rollout stalled"),
+        EventType.ROLLOUT_RESUMED: Badge("Rollout resumed", "busy", "cycle"),
+        EventType.ROLLOUT_FINISHED: _DONE._replace(word="Rollout finished"),
+        EventType.HEALTH_CHANGED: Badge("Health changed", "quiet", "differs"),
+        EventType.FINDING_RAISED: _WARNING._replace(word="Finding raised"),
+        EventType.FINDING_CLEARED: _DONE._replace(word="Finding cleared"),
+        EventType.CLUSTER_SEEN: Badge("Cluster seen", "quiet", "plus"),
+        EventType.CLUSTER_GONE: Badge("Cluster gone", "quiet", "cross"),
+        EventType.CLASS_CHANGED: Badge("Class changed", "quiet", "differs"),
+        EventType.PROVIDER_CHANGED: Badge("Provider changed", "quiet", "differs"),
+        EventType.SOURCE_FAILED: Badge("Source failed", "bad", "stop"),
+        EventType.SOURCE_RECOVERED: _DONE._replace(word="Source recovered"),
+        EventType.RING_PASSED: _DONE._replace(word="Ring passed"),
+        EventType.PLAN_AT_RISK: _WARNING._replace(word="Plan at risk"),
+    },
     GateVerdict: {
         GateVerdict.DONE: _DONE,
         GateVerdict.NOT_DONE: Badge("Not done", "busy", "clock"),
@@ -154,6 +179,18 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
 
 def badge_of(state: Enum) -> Badge:
     return _BADGES[type(state)][state]
+
+
+def badge_of_event(kind: EventType, reason: str | None) -> Badge:
+    """The type gives the word. The new health, a finding's severity or an outcome gives the tone and icon."""
+    news: Enum | None = kind
+    if kind is EventType.HEALTH_CHANGED:
+        news = next((health for health in Health if health == reason), None)
+    elif kind in (EventType.UPGRADE_FINISHED, EventType.ROLLOUT_FINISHED):
+        news = next((outcome for outcome in Outcome if outcome == reason), Outcome.UNCONFIRMED)
+    elif kind is EventType.FINDING_RAISED and reason in FINDING_CODES:
+        news = FINDING_CODES[reason].severity
+    return badge_of(news or kind)._replace(word=badge_of(kind).word)
 
 
 def in_display_order(kind: type[Enum]) -> list[Enum]:

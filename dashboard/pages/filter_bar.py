@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from dashboard.pages.links import changed, given
 from dashboard.pages.wording import words
-from dashboard.queries.filters import VIEW_PARAMETERS, FilterForm, Parameter
+from dashboard.queries.filters import LABEL_PREFIX, VIEW_PARAMETERS, FilterForm, Parameter, label_parameter
 from dashboard.queries.parameters import SELECTOR
 
 # A menu longer than this is slower to use than a text field.
@@ -56,7 +56,9 @@ def filter_bar(
     others = [
         p for p in form.parameters.values() if p.label and not p.is_goal and p not in (*first, *last, *hide)
     ]
-    shown = {p.name: p for p in (*first, *others, *last)}
+    labels = [label_parameter(n.removeprefix(LABEL_PREFIX)) for n in menus if n.startswith(LABEL_PREFIX)]
+    others = [p for p in others if p.name not in form.labels]
+    shown = {p.name: p for p in (*first, *others, *labels, *last)}
     controls = [
         _control(p, query.get(name, [""])[0], form.errors.get(name), menus.get(name))
         for name, p in shown.items()

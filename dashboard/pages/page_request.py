@@ -22,6 +22,7 @@ from dashboard.queries.totals import menu_options
 PAGE_SIZE = 50
 NAVIGATION = (
     ("fleet", "Fleet"),
+    ("changes", "Changes"),
     ("machines", "Machines"),
     ("wave", "Wave"),
     ("plans", "Plans"),
@@ -92,9 +93,8 @@ class PageRequest:
         route = _ROUTES[route_name]
 
         def url(name: str, parameters: Parameters) -> str:
-            return with_query(
-                reverse(name, args=path), given(self.request, parameters.keys() - self.errors.keys())
-            )
+            names = (parameters | self.form.labels).keys() - self.errors.keys()
+            return with_query(reverse(name, args=path), given(self.request, names))
 
         csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.paged else {}
         return {"JSON": url(f"api:{route.name}", route.parameters), **csv}
@@ -132,6 +132,8 @@ class PageRequest:
             "at": self.fleet.at,
             "filters": self.filters,
             "bar": bar,
+            # A template calls this only if it shows labels, which saves the other pages a query.
+            "label_keys": lambda: self.fleet.settings.labels,
             "pruned": self.fleet.pruned_notice(asked),
             "kept": [
                 (name, v) for name, values in query.items() if name not in ("at", "offset") for v in values

@@ -2,6 +2,7 @@ from django.urls import path
 
 from dashboard.pages.views import (
     api_docs,
+    changes,
     classes,
     cluster,
     findings,
@@ -17,6 +18,7 @@ from dashboard.queries.addresses import ADDRESS_PATTERN
 urlpatterns = [
     path("", fleet.fleet, name="fleet"),
     path(f"clusters/{ADDRESS_PATTERN}", cluster.cluster, name="cluster"),
+    path("changes", changes.changes, name="changes"),
     path("machines", machines.machines, name="machines"),
     path("wave", wave.wave, name="wave"),
     path("plans", plans.plans, name="plans"),

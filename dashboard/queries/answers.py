@@ -4,6 +4,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Generic, TypeVar
 
+from collector.events import EventReport
 from collector.reports import (
     Change,
     ClusterSummary,
@@ -78,6 +79,24 @@ class Acknowledged(Report, frozen=True, kw_only=True):
     health: dict[Health, int]
 
 
+class ClusterCount(Report, frozen=True, kw_only=True):
+    clusters: int
+    # Lists exactly these clusters. Null if no filter can name the label's value.
+    url: str | None = None
+
+
+class LabelTotal(ClusterCount, frozen=True, kw_only=True):
+    # Null: the clusters that lack the label.
+    value: str | None
+    # By filter, such as `state`, and then by each of its values that occurs.
+    counts: dict[str, dict[str, ClusterCount]]
+
+
+class LabelTotals(Report, frozen=True):
+    label: str
+    rows: tuple[LabelTotal, ...]
+
+
 class Summary(Report, frozen=True, kw_only=True):
     at: datetime
     clusters: int
@@ -91,6 +110,7 @@ class Summary(Report, frozen=True, kw_only=True):
     minors: tuple[MinorTotal, ...]
     versions: tuple[VersionTotal, ...]
     distribution_versions: tuple[DistributionTotal, ...]
+    by: LabelTotals | None = None
     missing_sources: tuple[SourceDoubt, ...]
 
 
@@ -108,6 +128,27 @@ class VersionsAt(Report, frozen=True):
     versions: tuple[MachineCount, ...]
 
 
+class FleetEvent(EventReport, frozen=True, kw_only=True):
+    # The reason of a wait, the new health, or a finding's code.
+    reason: str | None
+    # The cluster's, at the time.
+    labels: dict[str, str]
+
+
+class Events(Report, frozen=True, kw_only=True):
+    """There is no total, since a count would have to read every event."""
+
+    items: tuple[FleetEvent, ...]
+    next: str | None
+    since: datetime | None
+    until: datetime | None
+    # The page is short because the search stopped at this time. `next` goes on from there.
+    searched_to: datetime | None
+    # Earlier events are past the retention limit.
+    pruned_before: datetime | None
+    missing_sources: tuple[SourceDoubt, ...]
+
+
 class ClassHistory(Report, frozen=True, kw_only=True):
     # Newest first.
     changes: tuple[Change, ...]
@@ -116,6 +157,8 @@ class ClassHistory(Report, frozen=True, kw_only=True):
 
 
 class ClusterHistory(ClassHistory, frozen=True, kw_only=True):
+    # Newest first.
+    events: tuple[FleetEvent, ...]
     # Oldest first.
     versions: tuple[VersionsAt, ...]
     until: datetime
@@ -138,6 +181,7 @@ class FleetFinding(Finding, frozen=True, kw_only=True):
     name: str | None
     url: str | None
     stale: bool
+    labels: dict[str, str] = {}
 
 
 class FindingGroup(Report, frozen=True, kw_only=True):
@@ -279,6 +323,7 @@ class DoneAt(Report, frozen=True):
 
 class Wave(Judged, frozen=True, kw_only=True):
     positions: dict[Position, int]
+    by: LabelTotals | None = None
     stalls: tuple[Stall, ...]
     # How many of those not yet asked can go now, and what stops the others.
     ready: int

@@ -9,6 +9,7 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot
+from collector.owners import links_of
 from collector.reports import (
     Change,
     ChangeKind,
@@ -24,6 +25,7 @@ from collector.store import load
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
+from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.matching import has_tag
@@ -95,7 +97,8 @@ def get_cluster(fleet: Fleet, address: Address) -> ClusterReport | None:
     if row is None or fleet.has_ended(row):
         return None
     report = load.cluster_report(row, fleet.views[row.source_id])
-    return replace(report, url=address.under(reverse("api:clusters"), fleet.at))
+    url = address.under(reverse("api:clusters"), fleet.at)
+    return replace(report, url=url, links=links_of(report, fleet.settings.links))
 
 
 def last_seen(fleet: Fleet, address: Address) -> datetime | None:
@@ -121,9 +124,11 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     if gone_at:
         changes.insert(0, Change(at=gone_at, kind=ChangeKind.GONE))
     same_name = Filters({SOURCE: (address.source,), NAMESPACE: (address.namespace,), NAME: (address.name,)})
+    events = events_of(fleet, latest, MAX_CHANGES + 1)
     return ClusterHistory(
+        events=tuple(events[:MAX_CHANGES]),
         changes=tuple(changes[:MAX_CHANGES]),
-        truncated=len(samples) > MAX_SNAPSHOTS or len(changes) > MAX_CHANGES,
+        truncated=len(samples) > MAX_SNAPSHOTS or max(len(changes), len(events)) > MAX_CHANGES,
         versions=tuple(
             VersionsAt(next(run)[0], tuple(_machine_counts(release_counts)))
             for release_counts, run in groupby(reversed(samples[:MAX_SNAPSHOTS]), key=lambda entry: entry[1])

@@ -12,10 +12,13 @@ from django.utils import timezone
 
 from collector.rules.parsing import read_time as read_time
 from collector.rules.parsing import read_version as read_version
+from collector.rules.selectors import Selector, all_of, is_label_key, is_label_value, parse_selector
 
 DEFAULT_LIMIT, MAX_LENGTH, MAX_REPEATS = 100, 2000, 100
 # These parameters shape an answer without narrowing it. Each is a field of `Filters`.
-VIEW_PARAMETERS = ("at", "sort", "limit", "offset")
+VIEW_PARAMETERS = ("at", "sort", "limit", "offset", "by")
+# Wherever `selector` is taken, `label.team=a` is short for the selector `team=a`.
+LABEL_PREFIX, _SELECTOR = "label.", "selector"
 MAX_CLOCK_SKEW = timedelta(minutes=5)
 T = TypeVar("T")
 
@@ -96,6 +99,8 @@ class Filters:
     offset: int = 0
     # None is everything.
     limit: int | None = DEFAULT_LIMIT
+    # The label to total by.
+    by: str = ""
 
     def __getitem__(self, parameter: Parameter[T]) -> T:
         return cast(T, self.given.get(parameter, parameter.default))
@@ -116,17 +121,39 @@ class Filters:
         return self.without(*(p for p in self.given if table in p.where))
 
 
+def label_parameter(key: str) -> Parameter[Selector]:
+    def check(text: str) -> str:
+        if not is_label_value(text):
+            raise ValueError(
+                f"“{text}” is not the value of a label. Repeat the parameter for several values."
+            )
+        return text
+
+    def one_of(values: Sequence[str]) -> Selector:
+        return parse_selector(f"{key} in ({','.join(values)})" if values[1:] else f"{key}={values[0]}")
+
+    return Parameter(LABEL_PREFIX + key, f"A value of {key}.", Selector(), check, combine=one_of, label=key)
+
+
+def _label_parameters(names: Iterable[str]) -> Parameters:
+    keys = (name.removeprefix(LABEL_PREFIX) for name in names if name.startswith(LABEL_PREFIX))
+    return {LABEL_PREFIX + key: label_parameter(key) for key in keys if is_label_key(key)}
+
+
 class FilterForm:
     """Reads a query string. A parameter that is not valid is left out of `filters`, and named in `errors`."""
 
     def __init__(self, parameters: Parameters, data: QueryDict, limit: int | None = DEFAULT_LIMIT) -> None:
-        self.parameters, self.data = parameters, data
+        self.labels = _label_parameters(data) if _SELECTOR in parameters else {}
+        self.parameters, self.data = parameters | self.labels, data
         self.errors: dict[str, str] = {}
         values: dict[str, Any] = {"limit": limit}
-        for name, parameter in parameters.items():
+        for name, parameter in self.parameters.items():
             try:
                 if (value := parameter.read(data.getlist(name))) is not None:
                     values[name] = value
+                if name in self.labels and name in values:
+                    values[_SELECTOR] = all_of((values.get(_SELECTOR, Selector()), values.pop(name)))
             except ValueError as error:
                 self.errors[name] = str(error)
         goals = [name for name, parameter in parameters.items() if parameter.is_goal]

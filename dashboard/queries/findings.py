@@ -95,4 +95,5 @@ def _item(code: str, bearer: SourceReport | ClassReport | ClusterSummary) -> Fle
         namespace=bearer.namespace,
         name=bearer.name,
         url=bearer.url,
+        labels=bearer.labels,
     )

@@ -11,10 +11,13 @@ from django.http import HttpRequest
 from django.utils import timezone
 from msgspec.structs import replace
 
+from collector.config import FleetSettings
+from collector.events import EventKind, EventType
 from collector.models import ClassSnapshot, ClusterSnapshot, MachineSnapshot, Source, StoredObject, Upgrade
 from collector.models.history import ChangeRow, Snapshot, valid_at
 from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
+from collector.store import fleet_settings
 from collector.store.load import SourceView, source_views
 from dashboard.access.scope import Scope, scope_of
 from dashboard.queries.addresses import Address
@@ -23,6 +26,7 @@ from dashboard.queries.parameters import NAMESPACE, SOURCE
 
 Row = TypeVar("Row", bound=ChangeRow)
 _WITHHELD = "It could not be wholly read. Those who see the whole source can see why."
+_OUTAGES = Q(type__in=(EventType.SOURCE_FAILED, EventType.SOURCE_RECOVERED))
 
 
 class Fleet:
@@ -50,6 +54,10 @@ class Fleet:
             elif namespaces:
                 views[pk] = dataclasses.replace(view, report=_without_detail(view.report))
         return views
+
+    @cached_property
+    def settings(self) -> FleetSettings:
+        return fleet_settings.load()
 
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
         """Includes retired sources."""
@@ -102,6 +110,23 @@ class Fleet:
         """Records of upgrades and rollouts are history, so retired sources are included."""
         rows = table.filter(self._within(self.named(filters)))
         return rows.filter(started_at__lte=self.at) if self.at else rows
+
+    def visible_events(self) -> Q:
+        """Sources are matched by name in the same query, so a follower misses no event of a new source.
+
+        A plan's events speak of all its clusters, so a limited reader gets none of them.
+        """
+        if not self.scope.is_limited:
+            return Q()
+        granted: dict[str | None, set[str | None]] = defaultdict(set)
+        for grant in self.scope.grants:
+            granted[grant.source].add(grant.namespace)
+        visible = Q(pk__in=())
+        for name, namespaces in granted.items():
+            sources = Source.objects.all() if name is None else Source.objects.filter(name=name)
+            own = Q(kind__in=(EventKind.CLUSTER, EventKind.CLUSTER_CLASS), namespace__in=namespaces)
+            visible |= Q(source__in=sources) & (Q() if None in namespaces else own | _OUTAGES)
+        return visible
 
     def cluster_history(self, address: Address) -> QuerySet[ClusterSnapshot]:
         """The snapshots under that name so far, newest first."""

@@ -29,6 +29,8 @@ class FleetMachine(Report, frozen=True, kw_only=True):
     # Node, on OpenShift hosts that have no Machine.
     kind: str
     cluster_url: str
+    # Those of the cluster's labels that the configuration's `labels` names.
+    labels: dict[str, str] = {}
     observed_at: datetime | None
     stale: bool
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
 from collector.reports import MachineRole
+from collector.store.columns import split_labels
 from collector.store.machines import CLUSTER_ADDRESS
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
@@ -137,8 +138,22 @@ def _items(fleet: Fleet, ids: list[int]) -> Iterator[FleetMachine]:
     for chunk in chunks(ids):
         rows = MachineSnapshot.objects.in_bulk(chunk)
         software = _software({row.software_id for row in rows.values()})
+        labels = _cluster_labels(fleet, list(rows.values()))
         for row in filter(None, map(rows.get, chunk)):
-            yield _item(fleet, row, software[row.software_id], base)
+            item = _item(fleet, row, software[row.software_id], base)
+            yield replace(item, labels=labels.get((row.source_id, row.namespace, row.cluster), {}))
+
+
+def _cluster_labels(fleet: Fleet, rows: list[MachineSnapshot]) -> dict[tuple[int, str, str], dict[str, str]]:
+    if not (keys := fleet.settings.labels):
+        return {}
+    clusters = fleet.clusters([fleet.views[pk] for pk in {row.source_id for row in rows}]).filter(
+        namespace__in={row.namespace for row in rows}, name__in={row.cluster for row in rows}
+    )
+    return {
+        (pk, namespace, name): {key: value for key, value in split_labels(labels).items() if key in keys}
+        for pk, namespace, name, labels in clusters.values_list("source", "namespace", "name", "labels")
+    }
 
 
 def _item(fleet: Fleet, row: MachineSnapshot, software: NodeSoftware, base: str) -> FleetMachine:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 
-from django.db.models import Q
+from django.db.models import Case, Q, TextField, Value, When
+from django.db.models.functions import StrIndex, Substr
+from django.db.models.lookups import GreaterThan
 
 from collector.models import Source
 from collector.objects.version import Version
@@ -30,6 +32,15 @@ def has_words(text: str, *more_columns: str) -> Q:
         return Q(source__in=sources) | any_of(Q((f"{column}__icontains", word)) for column in columns)
 
     return Q(*map(found, search_words(text)))
+
+
+def label_value(key: str) -> Case:
+    """The label's value, cut from the `labels` column. Null where the label is absent."""
+    start = f"\n{key}="
+    place = StrIndex("labels", Value(start, TextField()))
+    rest = Substr("labels", place + len(start))
+    value = Substr(rest, 1, StrIndex(rest, Value("\n", TextField())) - 1)
+    return Case(When(GreaterThan(place, 0), then=value), output_field=TextField())
 
 
 def uses_class(name: str) -> Q:

@@ -30,7 +30,15 @@ from collector.rules.goals.readiness import BlockerReason
 from collector.rules.goals.soak import DEFAULT_TOLERANCE, Terms
 from collector.rules.goals.verdict import Position
 from collector.rules.parsing import read_last_moment
-from collector.rules.selectors import SELECTOR_PATTERN, Selector, all_of, parse_selector
+from collector.rules.selectors import (
+    KEY_PATTERN,
+    LONGEST_KEY,
+    SELECTOR_PATTERN,
+    Selector,
+    all_of,
+    is_label_key,
+    parse_selector,
+)
 from collector.store.columns import split_tags, tag
 from dashboard.queries import filters, matching
 from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
@@ -55,9 +63,9 @@ def texts(
     return Parameter(name, help_text, (), repeatable=True, choices=list(map(str, choices)), **options)
 
 
-def _number(name: str, help_text: str, least: int, most: int) -> Parameter[int | None]:
+def whole_number(name: str, help_text: str, least: int, most: int) -> Parameter[int | None]:
     def parse(text: str) -> int:
-        if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= most:
+        if not re.fullmatch("[0-9]{1,19}", text) or not least <= int(text) <= most:
             raise ValueError(f"“{text}” is not a whole number from {least} to {most}.")
         return int(text)
 
@@ -88,7 +96,7 @@ AT = Parameter(
     filters.read_past_time,
     schema={"type": "string", "format": "date-time"},
 )
-LIMIT = _number("limit", f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT)
+LIMIT = whole_number("limit", f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT)
 SEARCH = Parameter(
     "q",
     "Words that must each occur in the name, namespace, source, class or labels.",
@@ -121,7 +129,8 @@ CLASS = texts(
 )
 SELECTOR = Parameter(
     "selector",
-    "A Kubernetes label selector. If it is repeated, all must hold.",
+    "A Kubernetes label selector. If it is repeated, all must hold. "
+    "`label.KEY=VALUE` is short for one, and is repeated for several values.",
     Selector(),
     parse_selector,
     combine=all_of,
@@ -302,8 +311,24 @@ READ_AFTER = Parameter[datetime | None](
     schema=AT.schema,
 )
 
+
+def _read_label_key(text: str) -> str:
+    if not is_label_key(text):
+        raise ValueError(f"“{text}” is not the key of a label, such as team.")
+    return text
+
+
+BY_LABEL = by_name(
+    Parameter(
+        "by",
+        "Also total the clusters by this label.",
+        "",
+        _read_label_key,
+        schema=text_schema(KEY_PATTERN) | {"maxLength": LONGEST_KEY},
+    )
+)
 TIME = by_name(AT)
-PAGING = by_name(LIMIT, _number("offset", "How many items to pass over.", 0, MAX_OFFSET))
+PAGING = by_name(LIMIT, whole_number("offset", "How many items to pass over.", 0, MAX_OFFSET))
 SOURCES = by_name(SOURCE, AT)
 _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.

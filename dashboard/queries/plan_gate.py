@@ -8,7 +8,6 @@ from collector.rules.goals.judge import Ruling
 from collector.rules.goals.plans import RingState
 from collector.rules.goals.soak import with_health
 from collector.rules.goals.verdict import Verdict
-from collector.store import fleet_settings
 from dashboard.queries import wave
 from dashboard.queries.answers import Gate, GateRing, GateVerdict, JudgedScope
 from dashboard.queries.cohorts import Cohort, size
@@ -27,7 +26,7 @@ def gate(fleet: Fleet, filters: Filters) -> Gate:
     """For a goal or a plan, whichever is given."""
     if not (name := filters[PLAN]):
         return wave.gate(fleet, filters)
-    plans = {plan.name: plan for plan in fleet_settings.load().plans}
+    plans = {plan.name: plan for plan in fleet.settings.plans}
     if name not in plans:
         return _answer(fleet, filters, Goal(), [], f"No plan is named {name}.{did_you_mean(name, plans)}")
     view, wanted = PlanView(fleet, plans[name]), filters[RING]

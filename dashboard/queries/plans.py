@@ -15,7 +15,6 @@ from collector.rules.goals.forecast import Count, RingWork, outlook
 from collector.rules.goals.plans import Plan, Ring, RingState, Selection
 from collector.rules.goals.soak import Hitch
 from collector.rules.goals.verdict import Position, Verdict
-from collector.store import fleet_settings
 from collector.store.matching import any_of
 from collector.store.rings import NO_RING, ring_number, selects
 from collector.store.subjects import SubjectCells
@@ -54,7 +53,7 @@ _HITCHES = {
 
 def list_plans(fleet: Fleet, filters: Filters) -> Plans:
     """In the order of the configuration."""
-    views = [PlanView(fleet, plan) for plan in fleet_settings.load().plans]
+    views = [PlanView(fleet, plan) for plan in fleet.settings.plans]
     items = tuple(PlanSummary(**_base(view), rings=tuple(map(ring_progress, view.rings))) for view in views)
     return Plans(items=items, total=len(items), missing_sources=missing_sources(fleet, filters))
 
@@ -105,13 +104,13 @@ def plan_rows(fleet: Fleet, name: str) -> list[PlanRow] | None:
 
 
 def plan_view(fleet: Fleet, name: str) -> PlanView | None:
-    return next((PlanView(fleet, plan) for plan in fleet_settings.load().plans if plan.name == name), None)
+    return next((PlanView(fleet, plan) for plan in fleet.settings.plans if plan.name == name), None)
 
 
 def open_plans(fleet: Fleet) -> list[OpenPlan]:
     """Only counts, so a plan that is open costs one query over the fleet, and a finished plan none."""
     found = []
-    for plan in fleet_settings.load().plans:
+    for plan in fleet.settings.plans:
         view = PlanView(fleet, plan, counts_only=True)
         # A ring that is empty to a limited reader never passes for that reader.
         waiting = (
@@ -130,7 +129,7 @@ def rings_of(fleet: Fleet, address: Address) -> list[Membership]:
     sources = fleet.counted(Filters({SOURCE: (address.source,)}))
     cluster = fleet.clusters(sources).filter(namespace=address.namespace, name=address.name)
     found = []
-    for plan in fleet_settings.load().plans:
+    for plan in fleet.settings.plans:
         numbered = cluster.filter(selects(plan, ids)).annotate(ring=ring_number(plan, ids))
         for number in numbered.values_list("ring", flat=True):
             ring = None if number == NO_RING else plan.rings[number]

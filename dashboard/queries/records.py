@@ -20,6 +20,7 @@ from collector.reports import (
 )
 from collector.rules.history.timing import seconds_between, with_delays
 from collector.store import load
+from collector.store.columns import split_labels
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, Row
@@ -94,6 +95,7 @@ def _list(
     records = [read(row, fleet.views[row.source_id]) for row in rows]
     if fleet.at is not None:
         _rewind(fleet, rows, records)
+    records = [replace(r, labels=split_labels(row.labels)) for r, row in zip(records, rows, strict=True)]
     return Page(items=tuple(records), total=matching.count())
 
 

@@ -28,6 +28,7 @@ from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.goal_details import accepted_clusters, with_machines_in_the_way
+from dashboard.queries.label_totals import positions_by_label
 from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
 from dashboard.queries.soak_words import soak_reason, stamp
 from dashboard.queries.sources import is_awaited, partly_read_sources
@@ -86,6 +87,7 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
     return Wave(
         **judgement,
         positions={place: size(cohorts.where(place)) for place in Position},
+        by=positions_by_label(cohorts.all, filters.by),
         stalls=tuple(
             Stall(WaitReason(cause) if cause else None, size(by_cause[cause]), clusters)
             for cause, clusters in zip(causes, examples, strict=True)

@@ -11,7 +11,8 @@ from django.utils.safestring import SafeString
 
 from collector.reports import ChangeRecord, ClusterSummary, RolloutState, SideSummary
 from dashboard.pages import bars, causes, links, markup, plans, wording
-from dashboard.pages.badges import badge_of
+from dashboard.pages.badges import badge_of, badge_of_event
+from dashboard.queries.answers import ClusterCount, FleetEvent
 
 register = template.Library()
 
@@ -32,6 +33,41 @@ register.filter("segments_bar", bars.bar)
 @register.filter
 def tone(state: Enum) -> str:
     return badge_of(state).tone
+
+
+@register.filter
+def word(state: Enum) -> str:
+    return badge_of(state).word
+
+
+@register.filter
+def event_mark(event: FleetEvent) -> SafeString:
+    look = badge_of_event(event.type, event.reason)
+    return label(f"mark {look.tone}", look.icon, look.word)
+
+
+@register.filter
+def count_link(count: ClusterCount) -> str:
+    number = grouped(count.clusters)
+    return format_html('<a href="{}#clusters">{}</a>', count.url, number) if count.url else number
+
+
+@register.filter
+def label_headings(keys: tuple[str, ...]) -> SafeString:
+    return columns(*keys)
+
+
+@register.filter
+def label_cells(labels: dict[str, str], keys: tuple[str, ...]) -> SafeString:
+    cells = ((key, labels.get(key, "")) for key in keys)
+    return format_html_join("", '<td data-label="{}" class="owner">{}</td>', cells)
+
+
+@register.filter
+def label_line(labels: dict[str, str], keys: tuple[str, ...]) -> SafeString:
+    """In place of columns, in a list that is no table."""
+    text = " · ".join(f"{key}={labels[key]}" for key in keys if key in labels)
+    return format_html('<span class="under">{}</span>', text) if text else markup.NOTHING
 
 
 @register.filter

@@ -14,7 +14,7 @@
 {{- end }}
 {{- $file := dict "defaults" .Values.defaults "sources" $sources }}
 {{- /* The fleet's settings, which have the same names in the values and in the file. */}}
-{{- range $key := list "releaseFeed" "plans" }}
+{{- range $key := list "releaseFeed" "plans" "labels" "links" }}
   {{- with get $.Values $key }}{{ $_ := set $file $key . }}{{ end }}
 {{- end }}
 {{- $routes := list }}

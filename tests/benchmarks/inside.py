@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from django.db import connection
+from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -14,7 +14,8 @@ from django.utils import timezone
 from collector.config import FleetSettings
 from collector.config.plans import parse as parse_plans
 from collector.demo import store_poll
-from collector.models import ClusterSnapshot, Source, Upgrade
+from collector.events import EventType
+from collector.models import ClusterSnapshot, Event, Source, Upgrade
 from collector.objects.parse import reading_of
 from collector.sources import live
 from collector.sources.demo import plans
@@ -56,6 +57,35 @@ def fill(names, clusters, machines, times, paths, plans):
         # As autovacuum would within a minute.
         connection.cursor().execute("VACUUM ANALYZE")
     return counts[0], counts[-1]
+
+
+def fill_events(count, now):
+    """A year of events, dealt out in turn to the stored clusters."""
+    columns = ("source_id", "namespace", "name", "uid", "labels", "cluster_class", "providers", "versions")
+    clusters = list(ClusterSnapshot.objects.filter(valid_to=None).order_by("name").values_list(*columns))
+    types = [each.value for each in EventType if each.startswith(("Upgrade", "Rollout", "Health"))]
+    text = {"kind": "Cluster", "message": "m" * 80, "cause": "c" * 160, "reason": "", "acknowledged": False}
+    text |= {"object_kind": "", "object_name": ""}
+    names = ("at", "type", *columns, *text)
+    # Building a model instance for each row would take minutes.
+    insert = (
+        f"INSERT INTO {Event._meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+    )
+    stamp = connection.ops.adapt_datetimefield_value
+    rows = (
+        (
+            stamp(now - YEAR * (1 - n / count)),
+            types[n % len(types)],
+            *clusters[n % len(clusters)],
+            *text.values(),
+        )
+        for n in range(count)
+    )
+    with transaction.atomic():
+        connection.cursor().executemany(insert, rows)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
+    return Event.objects.count()
 
 
 def cost_of_fleet(name, clusters, machines):

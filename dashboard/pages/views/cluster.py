@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 
-from collector.reports import ClusterReport
+from collector.reports import Change, ClusterReport
 from dashboard.pages.badges import badge_of
 from dashboard.pages.charts import machines_chart
 from dashboard.pages.groups import group_list
@@ -54,7 +54,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
     if chosen not in ranges:
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
     waits = tuple(dict.fromkeys((*report.change.waiting_on, *(report.rollout or report.upgrade).waiting_on)))
-    changes = history.changes
+    events, changes = history.events, _before_events(history)
     return page.render(
         "cluster/page.html",
         name,
@@ -77,12 +77,19 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         groups=group_list(report, whole=whole),
         machines=machine_list(report, whole=whole),
         history=history,
-        changes=changes if whole else changes[:CHANGES_SHOWN],
-        change_count=len(changes),
+        events=events if whole else events[:CHANGES_SHOWN],
+        changes=changes if whole else changes[: max(CHANGES_SHOWN - len(events), 0)],
+        change_count=len(events) + len(changes),
+        has_more_changes=not whole and len(events) + len(changes) > CHANGES_SHOWN,
         ranges=ranges,
         chosen_range=chosen,
         chart=machines_chart(history.versions, *_period(history, chosen)),
     )
+
+
+def _before_events(history: ClusterHistory) -> list[Change]:
+    """The changes that snapshots recorded before the cluster's first event."""
+    return [change for change in history.changes if not history.events or change.at < history.events[-1].at]
 
 
 def _tone(report: ClusterReport) -> str:

@@ -1,20 +1,25 @@
 """The fleet: what runs where, what is moving, and what needs a person."""
 
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse
+from django.utils.encoding import escape_uri_path
 from django.utils.safestring import SafeString
 
 from collector.reports import Health, RolloutState, SourceState, UpgradeState
 from dashboard.pages import bars
+from dashboard.pages.label_table import label_table
 from dashboard.pages.links import changed
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries import clusters, plans, totals
 from dashboard.queries.answers import MinorTotal, Summary
 from dashboard.queries.filters import Parameter
+from dashboard.queries.label_totals import linked, states_by_label
 from dashboard.queries.parameters import (
     ACKNOWLEDGED,
+    BY_LABEL,
     CLUSTERS,
     HEALTH,
     NO_ROLLOUT,
@@ -59,9 +64,10 @@ class MinorTile(NamedTuple):
 
 
 def fleet(request: HttpRequest) -> HttpResponse:
-    page = PageRequest(request, {**CLUSTERS, **PAGING}, "fleet")
+    page = PageRequest(request, {**CLUSTERS, **PAGING, **BY_LABEL}, "fleet")
     untiled = page.filters.without(*_TILE_FILTERS)
-    summary = totals.summarise(page.fleet, untiled)
+    summary = totals.summarise(page.fleet, replace(untiled, by=""))
+    by_label = states_by_label(page.fleet, page.filters)
     # A retired source that is asked for by name is listed, and not counted.
     same_clusters = untiled == page.filters and not untiled[SOURCE]
     found = clusters.list_clusters(
@@ -86,6 +92,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
             for title, states in _STATE_PANELS.items()
         },
         acknowledged_url=_tile_url(page, acknowledged="true"),
+        by_label=label_table(linked(by_label, escape_uri_path(request.path), request.GET)),
         clusters=found.items,
         pager=page.pager(found.total),
     )

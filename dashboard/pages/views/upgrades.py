@@ -32,7 +32,7 @@ def _records(
 ) -> HttpResponse:
     page = PageRequest(request, {**parameters, **PAGING}, "upgrades")
     found = query(page.fleet, page.filters)
-    kept = given(request, _KEPT_BY_SWITCH)
+    kept = given(request, _KEPT_BY_SWITCH | page.form.labels.keys())
     return page.render(
         "upgrades.html",
         f"{noun.capitalize()}s",

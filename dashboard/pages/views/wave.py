@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.encoding import escape_uri_path
 
 from collector.durations import duration_text
 from collector.objects.version import parse_version
@@ -15,13 +16,16 @@ from dashboard.pages import bars
 from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.charts import Chart, share_chart
 from dashboard.pages.filter_bar import filter_bar
+from dashboard.pages.label_table import label_table
 from dashboard.pages.links import changed, given, with_query
 from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import totals
 from dashboard.queries import wave as waves
 from dashboard.queries.answers import Wave, WaveCluster
+from dashboard.queries.label_totals import wave_with_links
 from dashboard.queries.parameters import (
     ACCEPT_UNCONFIRMED,
+    BY_LABEL,
     GATE,
     GOAL,
     GOALS,
@@ -63,7 +67,7 @@ class GoalField(NamedTuple):
 
 
 def wave(request: HttpRequest) -> HttpResponse:
-    page = PageRequest(request, {**WAVE, **PAGING}, "wave")
+    page = PageRequest(request, {**WAVE, **PAGING, **BY_LABEL}, "wave")
     menus = totals.menu_options(page.fleet, WAVE)
     versions = menus[GOAL.name]
     newest = parse_version(versions[0]) if versions else None
@@ -73,7 +77,7 @@ def wave(request: HttpRequest) -> HttpResponse:
     bar = filter_bar(request, page.form, menus, first=[SELECTOR], last=[SEARCH])
     # The goal has controls of its own, and clearing the filters leaves it alone.
     extras = [extra for extra in bar.extras if extra.name not in (ACCEPT_UNCONFIRMED.name, *PROOFS)]
-    narrowing = given(request, WAVE.keys() - GOALS.keys() - PROOFS.keys() - TIME.keys())
+    narrowing = given(request, (WAVE | page.form.labels).keys() - GOALS.keys() - PROOFS.keys() - TIME.keys())
     bar = bar._replace(
         extras=extras, clear=changed(request, **dict.fromkeys(narrowing)) if narrowing else None
     )
@@ -86,7 +90,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         "asks_healthy": page.filters[HEALTHY] == "true",
     }
     # With a filter left out, the verdict would be about other clusters than the reader means.
-    if page.unknown or page.form.errors.keys() & GATE.keys():
+    if page.unknown or page.form.errors.keys() & (GATE | page.form.labels).keys():
         faulty = page.errors | page.unknown
         return page.render("wave/unasked.html", "Wave", faulty=faulty, **form)
 
@@ -102,6 +106,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
+        by_label=label_table(wave_with_links(answer, escape_uri_path(request.path), request.GET).by),
         proof=proof_sentence(answer.healthy, terms_of(page.filters)),
         partly_read=list(answer.scope.source_namespaces.items()),
         tiles=tiles,

@@ -12,7 +12,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 from msgspec.structs import replace
 
-from collector.models import ClusterSnapshot, RingRecord, Source
+from collector.models import ClusterSnapshot, Event, RingRecord, Source
 from collector.objects.parse import reading_of
 from collector.objects.reading import Gap
 from collector.rules.goals.plans import Ring
@@ -126,6 +126,15 @@ def build(*, others):
     if others:
         sources.retire("hush-retired", NOW)
         fail("hush-source")
+    renumber_own_events()
+
+
+def renumber_own_events():
+    """Ids rise across the whole fleet, so their gaps do show that others have events, as the docs say."""
+    own = Event.objects.filter(source__name="eu", namespace="team").order_by("pk")
+    assert own.exists()
+    for number, pk in enumerate(own.values_list("pk", flat=True), 10**6):
+        Event.objects.filter(pk=pk).update(id=number)
     RingRecord.objects.all().delete()
     store_plans(*PLANS)
     record_passes(NOW)

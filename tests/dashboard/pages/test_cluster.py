@@ -126,7 +126,7 @@ def test_the_past_of_a_cluster_is_drawn_listed_and_linked(visit):
         store(objects, minute)
     page = visit(URL)
     assert f"At first: 3 running at {OLD}. At last: 3 running at {NEW}." in page.html
-    assert f"Target {OLD} → {NEW}" in page.text
+    assert f"Upgrade from {OLD} to {NEW} started." in page.text
     assert f"{OLD} → {NEW} Completed" in page.text
     assert "no Machine has moved yet" in sentence(visit(page.link("9 min ago")))
     for _, url in [link for link in page.links if "range=" in link[1]]:
@@ -154,9 +154,7 @@ def test_what_changed_lists_the_stall(visit, clock):
     store(blocked_shop(), 120)
     clock.move_to(at(120))
     changes = visit(URL).html.partition('id="changes"')[2]
-    assert re.search(
-        r"State Upgrading . Stalled Waiting on: Drain not completed.* First seen", text_of(changes)
-    )
+    assert re.search(r"Upgrade stalled .* is stalled .*Drain not completed.* First seen", text_of(changes))
     assert "has stalled" in sentence(visit(re.search(r'href="(.*?)"', changes)[1]))
 
 

@@ -30,6 +30,7 @@ PAGES = {
     "fleet": "/",
     "cluster": "/clusters/eu/apps/c0",
     "wave": "/wave?version=v1.34",
+    "changes": "/changes",
     "machines": "/machines",
     "plans": "/plans",
     "plan": "/plans/next",
@@ -44,18 +45,19 @@ PAGES = {
 }
 QUERIES = {
     "fleet": 9,
-    "cluster": 11,
-    "wave": 8,
-    "machines": 9,
+    "cluster": 12,
+    "wave": 9,
+    "changes": 5,
+    "machines": 10,
     "plans": 5,
     "plan": 7,
     "plan-clusters": 6,
-    "upgrades": 4,
-    "rollouts": 4,
-    "findings": 5,
+    "upgrades": 9,
+    "rollouts": 9,
+    "findings": 6,
     "classes": 5,
     "class": 5,
-    "sources": 2,
+    "sources": 3,
     "api-docs": 0,
 }
 LISTS = [
@@ -158,7 +160,7 @@ def test_markup_from_clusters_stays_text(visit, clock):
     store_markup_everywhere()
     clock.move_to(builders.at(45))
     pages = with_details(visit, LISTS)
-    assert len(pages) == 11
+    assert len(pages) == 13
     for page in pages:
         assert "<img src=x" not in page.html
         assert html.escape(MARKUP) in page.html, page.response.request["PATH_INFO"]
