@@ -117,6 +117,9 @@ ingress:
 monitoring:
   serviceMonitor: false
   prometheusRule: false
+  # A ConfigMap with the dashboard, under the labels that Grafana's sidecar looks for.
+  grafanaDashboard: false
+  grafanaLabels: {grafana_dashboard: "1"}
   # A Secret whose key `token` holds one from `capiscope token create`.
   tokenSecret: ""
   labels: {}

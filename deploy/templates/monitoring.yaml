@@ -27,3 +27,16 @@ metadata:
   {{- with .Values.monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.grafanaDashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "capiscope.name" . }}-grafana
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "capiscope.labels" . | nindent 4 }}
+    {{- toYaml .Values.monitoring.grafanaLabels | nindent 4 }}
+data:
+  capiscope.json: {{ .Files.Get "grafana.json" | quote }}
+{{- end }}

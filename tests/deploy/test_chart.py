@@ -29,7 +29,13 @@ EVERY_OPTION = BEHIND_PROXY | {
         }
     ],
     "ingress": {"enabled": True, "className": "nginx", "tlsSecret": "tls", "annotations": {"a": "b"}},
-    "monitoring": {"serviceMonitor": True, "prometheusRule": True, "tokenSecret": "t", "labels": {"a": "b"}},
+    "monitoring": {
+        "serviceMonitor": True,
+        "prometheusRule": True,
+        "grafanaDashboard": True,
+        "tokenSecret": "t",
+        "labels": {"a": "b"},
+    },
     "serviceAccount": {"annotations": {"a": "b"}},
     "storage": {"className": "fast"},
     "imagePullSecrets": [{"name": "registry"}],

@@ -17,7 +17,11 @@ def unavailable(reason):
 
 def shared(*parts):
     """A path in the reference data set, which lies beside the checkout and is read in place."""
-    path = Path(os.environ.get("CAPISCOPE_TEST_DATA", ROOT.parent / "shared")).joinpath(*parts)
+    folder = Path(os.environ.get("CAPISCOPE_TEST_DATA", ROOT.parent / "shared"))
+    # A lone clone has none of it, even in CI. A folder that was named, or has a hole, is a mistake.
+    if "CAPISCOPE_TEST_DATA" not in os.environ and not (folder / "recordings").is_dir():
+        pytest.skip("the reference data set is not beside the checkout", allow_module_level=True)
+    path = folder.joinpath(*parts)
     if not path.exists():
         unavailable(f"the reference data set has no {'/'.join(parts)}")
     return path
