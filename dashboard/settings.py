@@ -121,6 +121,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "dashboard.access.sign_in.sign_in",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "dashboard.pages.refreshes.skip_unchanged",
     "dashboard.operations.outages.UnreadableDatabase",
 ]
 ROOT_URLCONF = "dashboard.urls"

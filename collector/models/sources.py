@@ -22,6 +22,8 @@ class Source(models.Model):
     pruned_before = models.DateTimeField(null=True)
     # Drawn anew when the past may have been rewritten, as by a dump. Cached answers are kept under it.
     revision = models.UUIDField(default=uuid4)
+    # Rises whenever a snapshot or a record is written, so that an open page can tell that none was.
+    edition = models.BigIntegerField(default=0)
 
     state = models.TextField(default=SourceState.WAITING.value)
     error = models.TextField(default="")

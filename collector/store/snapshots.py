@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from collector.events import EventKind
 from collector.models import (
@@ -258,6 +258,8 @@ class History:
         )
 
     def save(self) -> None:
+        if any((self.ended, self.amended, self.clusters, self.classes, self.records, self.new_records)):
+            Source.objects.filter(pk=self.source.pk).update(edition=F("edition") + 1)
         ended: dict[tuple[type[Snapshot], int], list[int]] = defaultdict(list)
         for row in self.ended:
             ended[type(row), span_of(row.valid_from, self.at)].append(row.pk)

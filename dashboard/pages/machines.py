@@ -1,5 +1,6 @@
 """A cluster's Machines, worst first, with healthy look-alikes folded into one row."""
 
+import zlib
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class Single(NamedTuple):
     machine: MachineReport
     # What waits for this Machine, such as "rollout". Empty if nothing does.
     awaited: str
+    identity: str
 
 
 class Fold(NamedTuple):
@@ -26,6 +28,8 @@ class Fold(NamedTuple):
     total: int
     # These Machines agree in every column, so the row shows the first.
     machines: list[MachineReport]
+    # Of all its Machines, also those that are not named, with spaces between.
+    identities: str
 
 
 class MachineList(NamedTuple):
@@ -46,7 +50,7 @@ def machine_list(cluster: ClusterReport, *, whole: bool) -> MachineList:
         for machine in part.machines:
             waiter = awaited.get((machine.kind, machine.name), "")
             if waiter or machine.problem or machine.deleting or machine.bucket is Bucket.JOINING:
-                singles.append(Single(group, machine, waiter))
+                singles.append(Single(group, machine, waiter, _identity(machine)))
             else:
                 # Each stand-alone Machine is a group of its own, and there may be hundreds.
                 shared = "Stand-alone" if part.kind == machine.kind else group
@@ -54,13 +58,24 @@ def machine_list(cluster: ClusterReport, *, whole: bool) -> MachineList:
                 alike[shared, machine.kind, machine.bucket, *versions, bool(machine.outdated)].append(machine)
     singles.sort(key=_worst_first)
     folds = [
-        Fold("/".join(map(str, key)), str(key[0]), len(found), found if whole else found[:NAMES_SHOWN])
+        Fold(
+            "/".join(map(str, key)),
+            str(key[0]),
+            len(found),
+            found if whole else found[:NAMES_SHOWN],
+            " ".join(map(_identity, found)),
+        )
         for key, found in alike.items()
     ]
     folds.sort(key=lambda fold: (_BUCKET_ORDER.index(fold.machines[0].bucket), not fold.machines[0].outdated))
     shown = singles if whole else singles[:SINGLES_SHOWN]
     etcd = cluster.etcd.machines if cluster.etcd else ()
     return MachineList(len(cluster.machines), shown, len(singles) - len(shown), folds, etcd)
+
+
+def _identity(machine: MachineReport) -> str:
+    """Lets the browser follow a Machine from row to row. It is short, because a fold can hold thousands."""
+    return f"{zlib.crc32(f'{machine.kind}/{machine.name}'.encode()):x}"
 
 
 def _awaited(cluster: ClusterReport) -> dict[tuple[str, str], str]:

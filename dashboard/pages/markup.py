@@ -52,18 +52,31 @@ def mark(state: Enum) -> SafeString:
     return labelled(state, "mark")
 
 
-def _time(time: datetime, text: str) -> SafeString:
+def _time(time: datetime, text: str, shows: str, source: str = "") -> SafeString:
+    """`shows` and `source` tell `static/capiscope/ages.js` how to keep the text current."""
     return format_html(
-        '<time datetime="{}" title="{}">{}</time>', wording.rfc3339(time), wording.exact(time), text
+        '<time datetime="{}" data-shows="{}"{} title="{}">{}</time>',
+        wording.rfc3339(time),
+        shows,
+        format_html(' data-source="{}"', source) if source else "",
+        wording.exact(time),
+        text,
     )
 
 
 def ago(time: datetime | None, now: datetime) -> SafeString:
-    return _time(time, wording.relative(time, now)) if time else SafeString("never")
+    if time is None:
+        return SafeString("never")
+    return _time(time, wording.relative(time, now), "ago" if time < now else "deadline")
 
 
 def age(time: datetime, now: datetime) -> SafeString:
-    return _time(time, wording.span((now - time).total_seconds()))
+    return _time(time, wording.span((now - time).total_seconds()), "span")
+
+
+def last_read(source: str, time: datetime | None, now: datetime) -> SafeString:
+    """Unlike other times, this one moves with each poll of the source, also if the poll finds nothing."""
+    return _time(time, wording.relative(time, now), "ago", source) if time else SafeString("never")
 
 
 def as_of(time: datetime | None, now: datetime) -> SafeString:

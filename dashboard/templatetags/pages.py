@@ -123,6 +123,12 @@ def took(record: ChangeRecord, until: datetime) -> str:
 
 
 @register.filter
+def until(start: datetime, end: datetime) -> str:
+    """The length of a period. The browser would go on counting an `age`."""
+    return wording.span((end - start).total_seconds())
+
+
+@register.filter
 def qualified(report: links.Addressed) -> str:
     return f"{report.namespace}/{report.name}"
 
@@ -170,6 +176,11 @@ def fact(context: Context, term: str, value: object) -> SafeString:
         return markup.NOTHING
     shown = markup.ago(value, context["now"]) if isinstance(value, datetime) else value
     return format_html("<div><dt>{}</dt><dd>{}</dd></div>", term, shown)
+
+
+@register.simple_tag(takes_context=True)
+def last_read(context: Context, source: str, time: datetime | None) -> SafeString:
+    return markup.last_read(source, time, context["now"])
 
 
 @register.simple_tag

@@ -1,56 +1,20 @@
-// Keeps a page current. htmx fetches it again, and the answer is merged into the nodes that are already
-// there, so focus, typed text, selections, scroll positions and open rows are never touched.
+// Keeps a page current, and applies its filters. It builds on merge.js, place.js and ages.js.
 "use strict";
 
 const page = document.getElementById("page");
 const REFRESH_MILLISECONDS = 5000;
 let updatedAt = new Date();
-let typingIn = null;
+// What the server said that the page was made from. While that holds, the server need not render it again.
+let stamp = null;
+// The field whose text made the current step of the history, and whether the server refused that text.
+let draft = null;
 // Filters that were changed while the server did not answer. They are sent again in place of a refresh.
 let unanswered = null;
-
-const keyOf = (node) => node.id || node.dataset?.key || (node.nodeName === "OPTION" && node.value) || "";
-const isAlike = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
-// The reader decides which rows are open.
-const isReaders = (node, attribute) => node.nodeName === "DETAILS" && attribute === "open";
-
-function mergeNode(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old.isEqualNode(fresh)) return;
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !isReaders(old, name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value && !isReaders(old, name)) old.setAttribute(name, value);
-  }
-  mergeChildren(old, fresh);
-}
-
-function mergeChildren(parent, fresh) {
-  const unclaimed = [...parent.childNodes];
-  const wanted = [...fresh.childNodes].map((node) => {
-    const index = unclaimed.findIndex((old) => isAlike(old, node));
-    if (index < 0) return node;
-    const [old] = unclaimed.splice(index, 1);
-    mergeNode(old, node);
-    return old;
-  });
-  unclaimed.forEach((node) => node.remove());
-  wanted.forEach((node, index) => {
-    if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
-  });
-}
 
 htmx.defineExtension("merge", {
   handleSwap(style, target, fragment) {
     if (style !== "merge") return false;
-    const focused = document.activeElement;
-    mergeChildren(target, fragment);
-    // A row that changes place loses the focus.
-    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    keepPlace((moved) => mergeChildren(target, fragment, moved));
     return [...target.children];
   },
 });
@@ -61,13 +25,21 @@ function showConnection(state) {
   document.body.dataset.connection = state;
   const notice = document.getElementById(`connection-${state}`)?.content.cloneNode(true);
   notice?.querySelector("time").append(updatedAt.toLocaleTimeString());
-  document.getElementById("connection").replaceChildren(notice ?? "");
+  keepPlace(() => document.getElementById("connection").replaceChildren(notice ?? ""));
+}
+
+function showUnchanged(times) {
+  if (hasDeadlinePassed(times.now)) stamp = null;
+  keepPlace(() => advanceAges(times));
+  showConnection("live");
 }
 
 // What does not come from one of our pages, such as a proxy's sign-in form, is never shown as data.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   detail.shouldSwap = detail.xhr.getResponseHeader("Capiscope-Fragment") !== null;
   detail.isError = false;
+  if (detail.xhr.getResponseHeader("Capiscope-Unchanged")) return showUnchanged(JSON.parse(detail.xhr.responseText));
+  stamp = detail.xhr.getResponseHeader("Capiscope-Stamp");
   if (detail.shouldSwap) unanswered = null;
   if (detail.shouldSwap) showConnection("live");
   else if (detail.xhr.status === 500) showConnection("failing");
@@ -83,6 +55,10 @@ document.addEventListener("htmx:timeout", () => showConnection("lost"));
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt !== page) unanswered = detail.elt;
+  else detail.headers["Capiscope-Stamp"] = stamp ?? "none";
+  // The server would choose the chart's range anew when an upgrade begins or ends.
+  const range = page.querySelector("[data-range]")?.dataset.range;
+  if (range) detail.headers["Capiscope-Range"] = range;
   // oauth2-proxy answers 401, and does not redirect, only to a client that accepts JSON.
   detail.headers.Accept = "text/html, application/json";
   // htmx would scroll to the anchor again with every refresh.
@@ -92,12 +68,21 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   for (const [name, value] of filled) detail.formData.append(name, value);
 });
 
-// A word typed into a field is one step for Back, not one for each letter.
+// Text is half-typed if it was refused or if typing went on, whatever sends the form next.
+function isHalfTyped(nextPath) {
+  if (!draft) return false;
+  const textIn = (url) => new URL(url, location.href).searchParams.getAll(draft.name).join();
+  return draft.refused || textIn(nextPath) !== textIn(location.href);
+}
+
+// What is typed into a field is one step for Back, not one for each letter.
 document.addEventListener("htmx:beforeHistoryUpdate", ({ detail }) => {
   const field = detail.requestConfig.triggeringEvent?.target;
   const isSameView = detail.history.path === location.pathname + location.search;
-  if (isSameView || (field === typingIn && field.matches("input"))) detail.history.type = "replace";
-  typingIn = field;
+  if (isSameView || isHalfTyped(detail.history.path)) detail.history.type = "replace";
+  const refused = detail.xhr.status === 400;
+  if (field?.matches("input[type=text], input[type=search]")) draft = { name: field.name, refused };
+  else draft = draft && refused ? { ...draft, refused } : null;
 });
 
 document.addEventListener("keydown", (event) => {

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browsing import with_paused_timers
 from tests.support.builders import at, cluster_class, edit, shop
 from tests.support.pages import blocked_shop
 from tests.support.recordings import ingest
@@ -63,11 +64,38 @@ def test_back_from_a_cluster_returns_to_the_filtered_list(page):
     expect(page.get_by_label("Search")).to_have_value("till")
 
 
-def test_a_bad_selector_is_explained_beside_its_field_until_it_is_mended(page):
+@pytest.mark.parametrize("half", ["env=pr", "env in (pr"])
+def test_back_skips_a_half_typed_selector_that_enter_completed(page, half):
+    with_paused_timers(page).goto("/")
+    field = page.get_by_label("Label selector")
+    field.fill(half)
+    page.clock.run_for(300)
+    expect(page).to_have_url(re.compile("pr$"))
+    field.fill("env=prod")
+    field.press("Enter")
+    page.clock.run_for(300)
+    names(page).to_have_text(["till"])
+    page.go_back()
+    expect(page).to_have_url("/")
+
+
+def test_back_skips_a_refused_selector_that_was_left_for_a_menu(page):
+    page.goto("/")
+    page.get_by_label("Label selector").fill("env in (")
+    expect(page.locator("#selector-error")).to_be_visible()
+    page.get_by_label("State", exact=True).select_option("UpToDate")
+    names(page).to_have_text(["search", "till"])
+    page.go_back()
+    expect(page).to_have_url("/")
+
+
+def test_a_bad_selector_is_explained_on_a_line_of_its_own_until_it_is_mended(page):
     page.goto("/")
     field = page.get_by_label("Label selector")
     field.fill("env in (prod")
     expect(field).to_have_accessible_description(re.compile("It is not applied"))
+    error, form = page.locator("#selector-error").bounding_box(), page.locator("#filters").bounding_box()
+    assert error["width"] > 0.9 * form["width"]
     page.keyboard.type(")")
     names(page).to_have_text(["till"])
     expect(field).to_have_accessible_description("")
@@ -75,9 +103,9 @@ def test_a_bad_selector_is_explained_beside_its_field_until_it_is_mended(page):
 
 def test_a_waves_target_can_be_cleared_and_typed_anew(page):
     page.goto("/wave")
-    field = page.get_by_label("Target version")
+    field = page.locator("#version-field")
     field.fill("")
-    expect(page.get_by_text("Name a target version")).to_be_visible()
+    expect(page.get_by_text("Name a goal")).to_be_visible()
     page.keyboard.type("v1.33")
     expect(page).to_have_title("Wave to v1.33 · capiscope")
 

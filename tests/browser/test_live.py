@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browsing import poll, refresh, with_paused_timers
 from tests.support.builders import NEW, OLD, at, cluster_class, merged, shop
 from tests.support.pages import MARKUP, blocked_shop, store_markup_everywhere
 from tests.support.recordings import ingest
@@ -12,17 +13,7 @@ URL = "/clusters/test/team/shop"
 def page(new_page):
     """Its timers run only when a test moves them."""
     ingest([*blocked_shop(), cluster_class()], at(1))
-    page = new_page(viewport={"width": 1200, "height": 500})
-    page.clock.install(time=0)
-    page.clock.pause_at(60)
-    return page
-
-
-def refresh(page):
-    page.evaluate("""() => { window.answered = new Promise((done) =>
-        document.addEventListener("htmx:afterRequest", () => done(), { once: true })) }""")
-    page.clock.run_for(5000)
-    page.evaluate("window.answered")
+    return with_paused_timers(new_page(viewport={"width": 1200, "height": 500}))
 
 
 def test_a_refresh_brings_news_and_keeps_the_open_row_the_focus_and_the_scroll(page):
@@ -62,6 +53,26 @@ def test_a_refresh_keeps_the_filters_though_their_menus_change(page):
     expect(page.get_by_label("Namespace")).to_have_value("team")
     page.keyboard.type("re")
     expect(page.get_by_label("Search")).to_have_value("shore")
+
+
+TIMES = "(all) => all.map((time) => [time.textContent, Date.parse(time.dateTime), time.title])"
+
+
+@pytest.mark.parametrize("minute", [0.75, 59.5, 130, 600, 2879.5])
+def test_ages_advance_without_a_rendering_to_just_what_the_server_would_say(page, clock, minute):
+    poll(blocked_shop(), at(minute), "polled")
+    clock.move_to(at(minute), tick=False)
+    page.goto("/clusters/polled/team/shop")
+    assert refresh(page)
+    times = page.locator("main time")
+    before = times.evaluate_all(TIMES)
+    poll(blocked_shop(), at(minute + 0.5), "polled")
+    clock.move_to(at(minute + 0.75), tick=False)
+    assert not refresh(page)
+    expect(page.locator(".facts div", has_text="Last read")).to_contain_text("15 s ago")
+    advanced = times.evaluate_all(TIMES)
+    page.reload()
+    assert before != advanced == times.evaluate_all(TIMES)
 
 
 def test_a_hidden_tab_asks_for_nothing_and_catches_up_when_shown(page):

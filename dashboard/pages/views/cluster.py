@@ -50,7 +50,8 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         )
     whole = page.filters[_SHOW] == "all"
     ranges = {key: label for key, label in _RANGES.items() if history.upgrades or key != "upgrade"}
-    chosen = page.filters[_RANGE]
+    # An open page keeps the range that it shows.
+    chosen = page.filters[_RANGE] or request.headers.get("Capiscope-Range", "")
     if chosen not in ranges:
         chosen = "upgrade" if report.upgrade.started_at and history.upgrades else "all"
     waits = tuple(dict.fromkeys((*report.change.waiting_on, *(report.rollout or report.upgrade).waiting_on)))
