@@ -1,7 +1,7 @@
 """Objects that somebody saved: files, folders and standard input, in JSON or YAML."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +11,8 @@ from collector.objects.reading import Reading, SourceError
 from collector.objects.records import Definition, Provider
 from collector.objects.wire import whole_number
 from collector.sources.dumps import files, pages
-from collector.sources.dumps.formats import KUBECTL_ERROR, FormatError, values_in
+from collector.sources.dumps.formats import KUBECTL_ERROR, FormatError, is_blank, values_in
+from collector.sources.dumps.window import Window
 from collector.sources.yaml_text import YamlError
 
 _NAMES_SHOWN = 3
@@ -71,7 +72,7 @@ class _Dump:
         for path in files.find(self._paths):
             yield from self._objects_in(path)
         for page in pages.unfinished(self._pages):
-            if not self._is_unrelated(page.file, f"apiVersion: {page.series[0]}"):
+            if not self._is_unrelated(page.file, [f"apiVersion: {page.series[0]}"]):
                 sign = "a `continue` token" if page.token else "a remainingItemCount"
                 raise SourceError(
                     f"{files.name_of(page.file)} holds only part of a list: it has {sign}, and the next "
@@ -79,27 +80,28 @@ class _Dump:
                 )
 
     def _objects_in(self, path: str) -> Iterator[dict[str, Any]]:
-        name, text = files.name_of(path), ""
+        name, window = files.name_of(path), Window(files.text_of(path))
         try:
-            text = files.text_of(path)
-            if text and not text.isspace():
-                from_rancher = _RANCHER_LIST_END.search(text[-200:])
-                for value in values_in(text):
-                    objects = self._unpack(value, path)
-                    yield from map(_without_null_names, objects) if from_rancher else objects
-            elif self._is_unrelated(path, text):
+            if not is_blank(window):
+                objects = (obj for value in values_in(window) for obj in self._unpack(value, path))
+                yield from _without_rancher_nulls(objects, window)
+            elif self._is_unrelated(path, []):
                 self.blank.append(name)
             else:
                 # A kubectl that failed leaves an empty file. One that found nothing prints an empty List.
                 raise SourceError(f"{name} is empty. Check that the command which made it succeeded.")
         except (FormatError, YamlError) as error:
-            if not self._is_unrelated(path, text):
-                remedy = "" if isinstance(error, files.PackingError) else f" {_remedy(text)}"
-                raise SourceError(f"Cannot read {name}: {error}.{remedy}") from None
+            if not self._is_unrelated(path, files.text_of(path)):
+                raise SourceError(f"Cannot read {name}: {_explained(error, window)}") from None
             self.broken.append(name)
 
-    def _is_unrelated(self, path: str, text: str) -> bool:
-        return path not in self._paths and files.is_bystander(path) and not _READ_GROUPS.search(text)
+    def _is_unrelated(self, path: str, text: Iterable[str]) -> bool:
+        if path in self._paths or not files.is_bystander(path):
+            return False
+        try:
+            return Window(text).line_of(_READ_GROUPS) is None
+        except files.PackingError:
+            return True
 
     def _unpack(self, value: Any, path: str) -> Iterator[dict[str, Any]]:
         """The objects in an object, a List, a typed list or a bare array."""
@@ -130,6 +132,23 @@ class _Dump:
                 )
 
 
+def _without_rancher_nulls(objects: Iterator[dict[str, Any]], window: Window) -> Iterator[dict[str, Any]]:
+    """Only its end shows that a file is Rancher's, so an object that this would change waits until then."""
+
+    def settled(obj: dict[str, Any]) -> dict[str, Any]:
+        return _without_null_names(obj) if _RANCHER_LIST_END.search(window.tail) else obj
+
+    waiting = []
+    for obj in objects:
+        if window.ended:
+            yield settled(obj)
+        elif window.has_quoted_null and _without_null_names(obj) != obj:
+            waiting.append(obj)
+        else:
+            yield obj
+    yield from map(settled, waiting)
+
+
 def _without_null_names(obj: dict[str, Any]) -> dict[str, Any]:
     """In a Rancher bundle an optional name of "null" is an empty one. Required names cannot be empty."""
     return obj | {part: _emptied(obj[part]) for part in ("spec", "status") if part in obj}
@@ -158,16 +177,20 @@ def _refuse_failure(obj: dict[str, Any]) -> None:
     )
 
 
-def _remedy(text: str) -> str:
-    if not text:
-        return "Save it as UTF-8, or unpack it if it is an archive."
-    if found := KUBECTL_ERROR.search(text):
-        line = text.count("\n", 0, found.start()) + 1
+def _explained(error: Exception, window: Window) -> str:
+    """The cause and the remedy."""
+    try:
+        return f"{error}." if isinstance(error, files.PackingError) else f"{error}. {_remedy(window)}"
+    except files.PackingError as later:
+        return f"{later}."
+
+
+def _remedy(window: Window) -> str:
+    # No valid JSON has such a line, so the reader cannot have passed it.
+    if line := window.line_of(KUBECTL_ERROR):
         return f"Line {line} has an error message from kubectl: put its cause right, and save the dump again."
-    # Only the start of the text is searched, so that a large file is refused quickly.
     for pattern, debris in _DEBRIS:
-        if found := pattern.search(text, 0, 1_000_000):
-            line = text.count("\n", 0, found.start()) + 1
+        if line := Window([window.head]).line_of(pattern):
             return f"Line {line} has {debris}: remove it, or save the dump again."
     return "Correct it, or save the dump again."
 

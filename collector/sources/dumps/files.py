@@ -1,5 +1,6 @@
-"""Finds the files of a dump, and reads their text."""
+"""Finds the files of a dump, and reads their text a chunk at a time."""
 
+import codecs
 import gzip
 import io
 import json
@@ -9,6 +10,8 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
@@ -116,50 +119,69 @@ def _is_bundle(folder: Path) -> bool:
     return any(os.path.exists(folder / sign) for sign in _BUNDLE_SIGNS)  # noqa: PTH110
 
 
-def text_of(path: str) -> str:
+def text_of(path: str) -> Iterator[str]:
     try:
-        data = _unpacked(_bytes_of(path))
-        return data.decode(json.detect_encoding(data))
+        first, rest = _peek(_bytes_of(path))
+        if first.startswith(_GZIP_START):
+            first, rest = _peek(_gunzipped(b"".join(rest)))
+        _refuse_archive(first)
+        yield from _decoded(rest, json.detect_encoding(first))
     except OSError as error:
         _refuse(error, path)
-    except UnicodeDecodeError as error:
-        raise FormatError(f"byte {error.start + 1} is not {error.encoding.upper()} text") from None
 
 
-def _unpacked(data: bytes | bytearray) -> bytes | bytearray:
-    if data.startswith(_GZIP_START):
-        data = _gunzipped(data)
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first chunk, and all the chunks."""
+    first = next(chunks, b"")
+    return first, chain([first], chunks)
+
+
+def _refuse_archive(data: bytes) -> None:
     for archive, start in _ARCHIVE_STARTS.items():
         if start.match(data):
             raise PackingError(f"it is a {archive} archive. Unpack it, and give its files in its place")
-    return data
 
 
-def _gunzipped(data: bytes | bytearray) -> bytes:
+def _decoded(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    decoder, size = codecs.getincrementaldecoder(encoding)(), 0
+    try:
+        for chunk in chunks:
+            size += len(chunk)
+            yield decoder.decode(chunk)
+        yield decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        byte = size - len(error.object) + error.start + 1
+        raise PackingError(
+            f"byte {byte} is not {error.encoding.upper()} text. "
+            "Save it as UTF-8, or unpack it if it is an archive"
+        ) from None
+
+
+def _gunzipped(data: bytes) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
             # Seeking measures the content without holding it in memory.
-            if (size := file.seek(MAX_EXPANDED_BYTES + 1)) > MAX_EXPANDED_BYTES:
+            if file.seek(MAX_EXPANDED_BYTES + 1) > MAX_EXPANDED_BYTES:
                 raise PackingError(
                     f"it expands to more than {MAX_EXPANDED_BYTES / 1024**3:g} GiB. Unpack it first"
                 )
             file.rewind()
-            return file.read(size)
+            yield from iter(partial(file.read, _CHUNK), b"")
     except EOFError:
         raise PackingError("its gzip data is cut short. Copy it again") from None
     except (gzip.BadGzipFile, zlib.error):
         raise PackingError("its gzip data is damaged. Copy it again") from None
 
 
-def _bytes_of(path: str) -> bytearray:
-    data = bytearray()
+def _bytes_of(path: str) -> Iterator[bytes]:
     with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
         # A pipe has no size, so it is measured as it comes.
-        size = 0 if path == STDIN else os.fstat(file.fileno()).st_size
-        while max(size, len(data)) <= MAX_FILE_BYTES:
+        size, seen = 0 if path == STDIN else os.fstat(file.fileno()).st_size, 0
+        while max(size, seen) <= MAX_FILE_BYTES:
             if not (chunk := file.read(_CHUNK)):
-                return data
-            data += chunk
+                return
+            seen += len(chunk)
+            yield chunk
     raise SourceError(
         f"Cannot read {name_of(path)}: it is larger than {MAX_FILE_BYTES / 1024**3:g} GiB. "
         "Save one file for each namespace, and give their folder."

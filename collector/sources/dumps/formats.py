@@ -9,10 +9,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from collector.sources.dumps.window import Window
 from collector.sources.yaml_text import MAX_DEPTH, TOO_DEEP, YamlReader
 
 # YAML could read JSON too, but forty times slower, and not several values in a row.
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
+_UNDECIDED_START = re.compile(r"\s*+\[?\s*+\{?\s*+")
+# The end of the window can cut a token, such as -Infinity or an escape, that starts this near to it.
+_EDGE = 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 # The separators that concatenated files leave between JSON values.
 _JOINT = re.compile(r"(?:[\s\ufeff]+|---)*+")
@@ -32,8 +36,17 @@ class FormatError(Exception):
     """Gives the cause. It quotes nothing, since any line may hold a credential."""
 
 
-def values_in(text: str) -> Iterator[Any]:
-    return _JsonReader(text).values() if _JSON_START.match(text) else _yaml_values(text)
+def is_blank(window: Window) -> bool:
+    """Reads far enough to tell JSON from YAML."""
+    while not window.ended and _UNDECIDED_START.fullmatch(window.text):
+        window.slide(0)
+    return not window.text or window.text.isspace()
+
+
+def values_in(window: Window) -> Iterator[Any]:
+    if not is_blank(window) and _JSON_START.match(window.text):
+        return _JsonReader(window).values()
+    return _yaml_values(window.rest())
 
 
 class Items(list[Any]):
@@ -106,18 +119,27 @@ def _whole(reader: YamlReader, mapping: dict[str, Any]) -> dict[str, Any]:
 
 
 class _JsonReader:
-    def __init__(self, text: str) -> None:
-        self._text = text
+    """Steps through the outer List or array, and leaves each item to the standard library's parser.
+
+    Parsers of events, such as ijson, take three times as long to give both the items and the rest of a List.
+    """
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
         self._at = 0
 
     def values(self) -> Iterator[Any]:
         try:
-            while self._skip(_JOINT):
-                yield from self._object() if self._skip() == "{" else [self._value(0)]
+            while first := self._skip(_JOINT):
+                if first == "[":
+                    yield from ([self._value(1)] for _ in self._members("]"))
+                else:
+                    yield from self._object() if first == "{" else [self._value(0)]
         except json.JSONDecodeError as error:
-            if error.pos == len(self._text) or error.msg.startswith("Unterminated string"):
-                raise FormatError(f"it is cut short at line {error.lineno}") from None
-            place = f"line {error.lineno}, column {error.colno}"
+            line, column = self._window.place(error.pos)
+            if _is_cut_short(error):
+                raise FormatError(f"it is cut short at line {line}") from None
+            place = f"line {line}, column {column}"
             raise FormatError(f"it is not valid JSON at {place} ({error.msg.removesuffix(' at')})") from None
         except RecursionError:
             raise FormatError(TOO_DEEP) from None
@@ -148,23 +170,49 @@ class _JsonReader:
 
     def _value(self, depth: int) -> Any:
         self._skip()
-        start = self._at
-        value, self._at = _DECODER.raw_decode(self._text, start)
-        brackets = sum(self._text.count(bracket, start, self._at) for bracket in "{[")
+        while (decoded := self._decoded()) is None:
+            self._slide()
+        start, (value, self._at) = self._at, decoded
+        text = self._window.text
+        brackets = text.count("{", start, self._at) + text.count("[", start, self._at)
         if depth + brackets > MAX_DEPTH and depth + _depth_of(value) > MAX_DEPTH:
             raise FormatError(TOO_DEEP)
         return value
 
+    def _decoded(self) -> tuple[Any, int] | None:
+        """The next value and its end, or None if the value may go on beyond the window."""
+        try:
+            value, end = _DECODER.raw_decode(self._window.text, self._at)
+        except json.JSONDecodeError as error:
+            if self._is_at_edge(error.pos) or (_is_cut_short(error) and not self._window.ended):
+                return None
+            raise
+        return None if self._is_at_edge(end) else (value, end)
+
+    def _is_at_edge(self, index: int) -> bool:
+        return index + _EDGE > len(self._window.text) and not self._window.ended
+
+    def _slide(self) -> None:
+        self._window.slide(self._at)
+        self._at = 0
+
     def _skip(self, pattern: re.Pattern[str] = _SPACE) -> str:
         """The next character that matters, or none at the end."""
-        if skipped := pattern.match(self._text, self._at):
-            self._at = skipped.end()
-        return self._text[self._at : self._at + 1]
+        while True:
+            if skipped := pattern.match(self._window.text, self._at):
+                self._at = skipped.end()
+            if not self._is_at_edge(self._at):
+                return self._window.text[self._at : self._at + 1]
+            self._slide()
 
     def _expect(self, character: str, step: int = 1) -> None:
         if self._skip() != character:
-            raise json.JSONDecodeError(f"Expecting {character!r}", self._text, self._at)
+            raise json.JSONDecodeError(f"Expecting {character!r}", self._window.text, self._at)
         self._at += step
+
+
+def _is_cut_short(error: json.JSONDecodeError) -> bool:
+    return error.pos == len(error.doc) or error.msg.startswith("Unterminated string")
 
 
 def _depth_of(value: Any) -> int:

@@ -13,6 +13,7 @@ from collector import export, terminal
 from collector.objects.parse import parse
 from collector.reports import FleetReport
 from collector.sources.dumps.formats import values_in
+from collector.sources.dumps.window import Window
 from tests.support import recordings
 from tests.support.builders import START, classic
 from tests.support.needs import shared
@@ -32,7 +33,7 @@ NEVER_READ = ("managedFields", "images", "providerSpec", "kubeadmConfigSpec", "s
 def loaded(*parts):
     path = shared(*parts)
     files = sorted(path.rglob("*.yaml")) if path.is_dir() else [path]
-    return [value for file in files for value in values_in(file.read_text()) if value and parse(value)]
+    return [value for file in files for value in values_in(Window([file.read_text()])) if value and parse(value)]
 
 
 def busiest_frame(folder):

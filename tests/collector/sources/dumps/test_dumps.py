@@ -10,6 +10,7 @@ from collector.objects.parse import reading_of
 from collector.objects.reading import SourceError
 from collector.sources.dumps import NothingRelevant, files, read_dump
 from collector.sources.dumps.formats import values_in
+from collector.sources.dumps.window import Window
 from collector.sources.yaml_text import MAX_DEPTH
 from tests.support.builders import classic, resource, worker
 from tests.support.dumps import as_list, save
@@ -260,7 +261,7 @@ def test_a_long_list_is_never_held_whole(write):
         text = write(as_list([worker("v1.35.1", "v1.35.1", f"worker-{n}") for n in range(machines)]))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in values_in(text)) == machines + 1
+            assert sum(1 for _ in values_in(Window([text]))) == machines + 1
             # libyaml is handed a copy of the text.
             return tracemalloc.get_traced_memory()[1] - len(text)
         finally:
