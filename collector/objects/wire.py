@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -10,6 +11,8 @@ T = TypeVar("T")
 # Cluster API caps a condition's message at 32 KiB; a page has no use for more than this.
 MAX_TEXT = 4000
 MAX_COUNT = 2**31
+# Most texts and times recur from object to object. Records share the recent ones, which halves their memory.
+_SHARED_VALUES = 2048
 # Go writes an unset time as the year 1, and date arithmetic needs room at both ends.
 _PLAUSIBLE_YEARS = range(1971, 9000)
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,30})(?:\.0+)?")
@@ -23,6 +26,7 @@ class WireError(Exception):
     """Names the field, and never quotes its value."""
 
 
+@lru_cache(_SHARED_VALUES)
 def clean(text: str) -> str:
     """PostgreSQL cannot store NUL, and nothing can store the half of a surrogate pair that JSON allows."""
     text = (text if len(text) <= MAX_TEXT else f"{text[: MAX_TEXT - 1]}…").replace("\x00", "")
@@ -37,9 +41,14 @@ def whole_number(value: object) -> int | None:
 
 
 def moment(text: object) -> datetime | None:
+    return _moment(text) if isinstance(text, str) else None
+
+
+@lru_cache(_SHARED_VALUES)
+def _moment(text: str) -> datetime | None:
     try:
-        parsed = datetime.fromisoformat(text)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
         return None
     if parsed.year not in _PLAUSIBLE_YEARS:
         return None

@@ -43,7 +43,7 @@ class Delta:
     """How a reading differs from what is stored. Nothing is written until `save`."""
 
     source: Source
-    written: dict[str, tuple[Record, bytes]] = field(default_factory=dict)
+    written: dict[str, Record] = field(default_factory=dict)
     written_by_key: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
     # The rows of the objects that changed or went, by key.
     replaced: dict[str, int] = field(default_factory=dict)
@@ -64,14 +64,15 @@ class Delta:
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
             StoredObject.objects.filter(pk__in=ids).delete()
-        rows = (
-            (self.source.pk, key, record.cluster_key, digest(blob), isinstance(record, Malformed), blob)
-            for key, (record, blob) in self.written.items()
-        )
         # `bulk_create` takes several times as long, and on SQLite every other poll waits meanwhile.
         with connection.cursor() as cursor:
-            for chunk in chunks(rows):
-                cursor.executemany(_INSERT, chunk)
+            for chunk in chunks(self.written.items()):
+                cursor.executemany(_INSERT, [self._row(key, record) for key, record in chunk])
+
+    def _row(self, key: str, record: Record) -> tuple[int, str, str, int, bool, bytes]:
+        # Encoded only now: all the records of a large dump would take as much memory again.
+        blob = msgspec.msgpack.encode(record)
+        return self.source.pk, key, record.cluster_key, digest(blob), isinstance(record, Malformed), blob
 
 
 def delta_of(source: Source, reading: Reading, read_at: datetime, *, same_scope: bool) -> Delta:
@@ -93,9 +94,8 @@ def delta_of(source: Source, reading: Reading, read_at: datetime, *, same_scope:
     delta = Delta(source)
     digests = {key: stored_digest for key, _, _, stored_digest in stored}
     for key, record in fresh.items():
-        blob = msgspec.msgpack.encode(record)
-        if key not in digests or digests[key] != digest(blob):
-            delta.written[key] = record, blob
+        if key not in digests or digests[key] != digest(msgspec.msgpack.encode(record)):
+            delta.written[key] = record
             delta.written_by_key[record.cluster_key].append(record)
     delta.touched.update(delta.written_by_key)
     for key, pk, cluster_key, _ in stored:

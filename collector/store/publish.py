@@ -99,7 +99,7 @@ def record_failure(source: Source, message: str, now: datetime, *, seconds: floa
 def _warnings(reading: Reading, delta: Delta) -> list[str]:
     stored = StoredObject.objects.filter(source=delta.source, malformed=True).values_list("key", "record")
     records: list[Record] = [decode(blob) for key, blob in stored if key not in delta.replaced]
-    records += [record for record, _ in delta.written.values() if isinstance(record, Malformed)]
+    records += [record for record in delta.written.values() if isinstance(record, Malformed)]
     warnings = sorted(record.warning for record in records if isinstance(record, Malformed))
     if len(warnings) > _MAX_WARNINGS:
         warnings[_MAX_WARNINGS:] = [f"{len(warnings) - _MAX_WARNINGS} more objects could not be read."]
