@@ -1,6 +1,6 @@
 """Judges one reading on its own, with no database: what `capiscope report` prints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -8,7 +8,15 @@ from msgspec.structs import replace
 from collector.objects.reading import Reading
 from collector.objects.records import SHARED_KEY, ClusterVersion, Malformed, Record
 from collector.objects.releases import Feed
-from collector.reports import ClassRef, ClassUser, ClusterReport, FleetReport, SourceReport, SourceState
+from collector.reports import (
+    ClassRef,
+    ClassReport,
+    ClassUser,
+    ClusterReport,
+    FleetReport,
+    SourceReport,
+    SourceState,
+)
 from collector.rules import versions
 from collector.rules.age import with_age
 from collector.rules.fleet import Assessed, assess_classes, assess_clusters, assess_source
@@ -24,40 +32,53 @@ from collector.sources.spec import SourceSpec
 def assess_reading(
     spec: SourceSpec, reading: Reading, now: datetime, feed: Feed | None = None
 ) -> FleetReport:
-    records, scope = reading.records, scope_of(reading)
-    shared = (record for record in records if record.cluster_key == SHARED_KEY)
-    facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now, feed or {})
-    source = SourceReport(
-        name=spec.name,
-        state=SourceState.PARTIAL if reading.partial else SourceState.OK,
-        stale=False,
-        ingested=spec.ingested,
-        last_success_at=None if reading.partial else now,
-        observed_at=now,
-        last_poll_at=now,
-        error=reading.problem,
-        warnings=(
-            *reading.notes,
-            *sorted(found.warning for found in records if isinstance(found, Malformed)),
-        ),
-        management=assess_source(facts, scope.api_version),
-    )
-    poll = Poll(now, None, spec.stall_after, spec.fresh_for)
-    clusters = [
-        with_age(_finished(cluster, poll), source, now, spec.context)
-        for cluster in assess_clusters(records, facts)
-    ]
-    users: dict[ClassRef | None, list[ClassUser]] = {}
-    for cluster in clusters:
-        users.setdefault(cluster.cluster_class, []).append(_user(cluster))
-    classes = (
-        with_users(
-            replace(found, source=spec.name, observed_at=now),
-            users.get(ClassRef(found.namespace, found.name), ()),
+    assessment = Assessment(spec, reading, now, feed or {})
+    clusters = tuple(assessment.clusters())
+    return FleetReport(clusters=clusters, cluster_classes=assessment.classes(), sources=(assessment.source,))
+
+
+class Assessment:
+    """Gives the clusters one at a time, so that a large fleet's reports need not be held together."""
+
+    def __init__(self, spec: SourceSpec, reading: Reading, now: datetime, feed: Feed) -> None:
+        self._spec, self._records, self._now = spec, reading.records, now
+        self._users: dict[ClassRef | None, list[ClassUser]] = {}
+        scope = scope_of(reading)
+        shared = (record for record in self._records if record.cluster_key == SHARED_KEY)
+        self._facts = source_facts_of(scope, shared, spec.end_of_life, spec.stall_after, now, now, feed)
+        self.source = SourceReport(
+            name=spec.name,
+            state=SourceState.PARTIAL if reading.partial else SourceState.OK,
+            stale=False,
+            ingested=spec.ingested,
+            last_success_at=None if reading.partial else now,
+            observed_at=now,
+            last_poll_at=now,
+            error=reading.problem,
+            warnings=(
+                *reading.notes,
+                *sorted(found.warning for found in self._records if isinstance(found, Malformed)),
+            ),
+            management=assess_source(self._facts, scope.api_version),
         )
-        for found, _ in assess_classes(facts)
-    )
-    return FleetReport(clusters=tuple(clusters), cluster_classes=tuple(classes), sources=(source,))
+
+    def clusters(self) -> Iterator[ClusterReport]:
+        spec = self._spec
+        poll = Poll(self._now, None, spec.stall_after, spec.fresh_for)
+        for assessed in assess_clusters(self._records, self._facts):
+            cluster = with_age(_finished(assessed, poll), self.source, self._now, spec.context)
+            self._users.setdefault(cluster.cluster_class, []).append(_user(cluster))
+            yield cluster
+
+    def classes(self) -> tuple[ClassReport, ...]:
+        """Call it after one pass through `clusters`, which finds the users of each class."""
+        return tuple(
+            with_users(
+                replace(found, source=self._spec.name, observed_at=self._now),
+                self._users.get(ClassRef(found.namespace, found.name), ()),
+            )
+            for found, _ in assess_classes(self._facts)
+        )
 
 
 def _finished(cluster: Assessed, poll: Poll) -> ClusterReport:

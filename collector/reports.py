@@ -485,6 +485,13 @@ class ClusterReport(ClusterBase, frozen=True, kw_only=True):
     def machines(self) -> list[MachineReport]:
         return [machine for part in self.parts for machine in part.machines]
 
+    def summary(self) -> ClusterSummary:
+        def side(full: SideSummary) -> SideSummary:
+            return SideSummary(versions=full.versions, segments=full.segments, progress=full.progress)
+
+        shared = {name: getattr(self, name) for name in ClusterBase.__struct_fields__}
+        return ClusterSummary(**shared, control_plane=side(self.control_plane), workers=side(self.workers))
+
 
 class OutdatedRef(Report, frozen=True):
     kind: str

@@ -12,11 +12,8 @@ from collector.objects.version import parse_version
 from collector.reports import (
     REPORT_FORMAT,
     ClassReport,
-    ClusterBase,
     ClusterReport,
-    ClusterSummary,
     Report,
-    SideSummary,
 )
 from collector.rules import versions
 from collector.rules.goals.machines import oldest_machine_at
@@ -92,15 +89,7 @@ def order_of(text: str | None) -> str:
 
 def document_of(report: ClusterReport) -> dict[str, Any]:
     """The fields of ClusterDocument that follow from a report."""
-    return {"format": REPORT_FORMAT, "report": pack(report), "summary": pack(_summary_of(report))}
-
-
-def _summary_of(report: ClusterReport) -> ClusterSummary:
-    def side(full: SideSummary) -> SideSummary:
-        return SideSummary(versions=full.versions, segments=full.segments, progress=full.progress)
-
-    shared = {name: getattr(report, name) for name in ClusterBase.__struct_fields__}
-    return ClusterSummary(**shared, control_plane=side(report.control_plane), workers=side(report.workers))
+    return {"format": REPORT_FORMAT, "report": pack(report), "summary": pack(report.summary())}
 
 
 def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, Any]:

@@ -7,12 +7,12 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 
-from tests.benchmarks import events, growth, pages, polls, size
+from tests.benchmarks import dumps, events, growth, pages, polls, size
 from tests.benchmarks.figures import scaled
 from tests.benchmarks.installation import DATABASES
 from tests.benchmarks.management import CLUSTERS, ManagementCluster
 
-PARTS = {"polls": polls, "pages": pages, "events": events, "growth": growth, "size": size}
+PARTS = {"polls": polls, "pages": pages, "events": events, "growth": growth, "size": size, "dumps": dumps}
 
 
 def main():

@@ -19,7 +19,7 @@ COPIES_AT_ONCE = 100
 IDLE = 0.1
 
 
-def _model():
+def model_cluster():
     """The end of a recorded upgrade or, without the reference data set, a smaller simulated cluster."""
     try:
         frame = max(shared("recordings", "upgrade").glob("*Z.json"))
@@ -35,7 +35,7 @@ class ManagementCluster(ApiServer):
     def __init__(self, clusters):
         super().__init__()
         self.clusters = clusters
-        self.origin, objects = _model()
+        self.origin, objects = model_cluster()
         self.kinds = dict(map(kind_and_version, objects))
         self._name = next(obj["metadata"]["name"] for obj in objects if obj["kind"] == "Cluster")
         self._owned = [obj for obj in objects if self._name in obj["metadata"]["name"]]

@@ -11,7 +11,7 @@ import msgspec
 from django.core.management import CommandError
 
 from collector import export, terminal
-from collector.assessment import assess_reading, newest_time
+from collector.assessment import Assessment, assess_reading, newest_time
 from collector.config import ConfigError
 from collector.management.base import USAGE_ERROR, ProductCommand
 from collector.management.options import (
@@ -30,6 +30,7 @@ from collector.remote.fleet import Dashboard
 from collector.remote.options import add_selection_options, selection
 from collector.reports import (
     ClusterReport,
+    ClusterSummary,
     FleetListing,
     FleetReport,
     Management,
@@ -78,11 +79,9 @@ class Command(ProductCommand):
 
     def _of_readings(self, options: Options) -> None:
         try:
-            report = _of_dump(options) if options["paths"] else _of_live_sources(options, self._feed)
+            report = _show_dump(options) if options["paths"] else _show_live_sources(options, self._feed)
         except (ConfigError, SourceError) as error:
             raise CommandError(str(error), returncode=CANNOT_TELL) from error
-        if any(source.observed_at for source in report.sources):
-            _print(report, options["output"])
         failures = []
         for source in report.sources:
             problems = [*filter(None, [source.error]), *source.warnings]
@@ -134,7 +133,7 @@ class Command(ProductCommand):
         return feed
 
 
-def _of_dump(options: Options) -> FleetReport:
+def _show_dump(options: Options) -> FleetListing:
     if names_sources(options):
         raise CommandError(
             "A dump is read whole and in place of live sources. Leave out either the paths or the "
@@ -142,10 +141,40 @@ def _of_dump(options: Options) -> FleetReport:
             returncode=USAGE_ERROR,
         )
     reading = read_dump(options["paths"])
-    return assess_reading(DUMP, reading, options["at"] or newest_time(reading.records) or _now())
+    assessment = Assessment(DUMP, reading, options["at"] or newest_time(reading.records) or _now(), {})
+    if options["output"] == "json":
+        return _print_as_judged(assessment)
+    listing = _listing([cluster.summary() for cluster in assessment.clusters()], assessment)
+    _print(listing, options["output"])
+    return listing
 
 
-def _of_live_sources(options: Options, read_feed: Callable[[Options], Feed]) -> FleetReport:
+def _print_as_judged(assessment: Assessment) -> FleetListing:
+    """Writes the JSON of a FleetReport, and keeps only the summary of each cluster."""
+    write = sys.stdout.buffer.write
+    write(b'{\n  "clusters": [')
+    summaries: list[ClusterSummary] = []
+    for cluster in assessment.clusters():
+        write((b",\n    " if summaries else b"\n    ") + _json(cluster).replace(b"\n", b"\n    "))
+        summaries.append(cluster.summary())
+    listing = _listing(summaries, assessment)
+    _, _, after_clusters = _json(msgspec.structs.replace(listing, clusters=())).partition(b"[")
+    write((b"\n  " if summaries else b"") + after_clusters + b"\n")
+    sys.stdout.flush()
+    return listing
+
+
+def _listing(clusters: list[ClusterSummary], assessment: Assessment) -> FleetListing:
+    return FleetListing(
+        clusters=tuple(clusters), cluster_classes=assessment.classes(), sources=(assessment.source,)
+    )
+
+
+def _json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value))
+
+
+def _show_live_sources(options: Options, read_feed: Callable[[Options], Feed]) -> FleetReport:
     if options["at"]:
         raise CommandError(
             "--at is for dumps: a live source can only be read as it is now. Give a path, or leave it out.",
@@ -167,11 +196,14 @@ def _of_live_sources(options: Options, read_feed: Callable[[Options], Feed]) -> 
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         live.stop_plugins()
-    return FleetReport(
+    fleet = FleetReport(
         clusters=tuple(cluster for report in reports for cluster in report.clusters),
         cluster_classes=tuple(found for report in reports for found in report.cluster_classes),
         sources=tuple(source for report in reports for source in report.sources),
     )
+    if any(source.observed_at for source in fleet.sources):
+        _print(fleet, options["output"])
+    return fleet
 
 
 def _now() -> datetime:
@@ -194,7 +226,7 @@ def _failed(spec: SourceSpec, error: SourceError) -> SourceReport:
 def _print(report: FleetReport | FleetListing, output: str, only: ClusterReport | None = None) -> None:
     """Files are UTF-8 whatever the locale. A table escapes characters that the locale lacks."""
     if output == "json":
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        sys.stdout.buffer.write(_json(report) + b"\n")
     elif output == "csv":
         sys.stdout.buffer.write(export.clusters_csv(report.clusters).encode())
     else:

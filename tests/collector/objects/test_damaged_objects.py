@@ -33,7 +33,9 @@ NEVER_READ = ("managedFields", "images", "providerSpec", "kubeadmConfigSpec", "s
 def loaded(*parts):
     path = shared(*parts)
     files = sorted(path.rglob("*.yaml")) if path.is_dir() else [path]
-    return [value for file in files for value in values_in(Window([file.read_text()])) if value and parse(value)]
+    return [
+        value for file in files for value in values_in(Window([file.read_text()])) if value and parse(value)
+    ]
 
 
 def busiest_frame(folder):

@@ -1,6 +1,8 @@
+import gzip
 import io
 import json
 import tracemalloc
+from unittest import mock
 
 import msgspec
 import pytest
@@ -255,16 +257,66 @@ def test_the_empty_file_of_a_failed_command_never_means_that_everything_is_gone(
         read(content, allow_empty=True)
 
 
-@pytest.mark.parametrize("write", [json.dumps, yaml.safe_dump])
-def test_a_long_list_is_never_held_whole(write):
+@pytest.mark.parametrize(
+    ("write", "wrap", "copies_of_text"),
+    [(json.dumps, as_list, 0), (json.dumps, list, 0), (yaml.safe_dump, as_list, 2)],
+)
+def test_a_long_list_is_never_held_whole(write, copies_of_text, wrap):
     def peak(machines):
-        text = write(as_list([worker("v1.35.1", "v1.35.1", f"worker-{n}") for n in range(machines)]))
+        text = write(wrap([worker("v1.35.1", "v1.35.1", f"worker-{n}") for n in range(machines)]))
+        chunks = [text[start : start + 2000] for start in range(0, len(text), 2000)]
         tracemalloc.start()
         try:
-            assert sum(1 for _ in values_in(Window([text]))) == machines + 1
-            # libyaml is handed a copy of the text.
-            return tracemalloc.get_traced_memory()[1] - len(text)
+            assert sum(1 for _ in values_in(Window(chunks))) >= machines
+            return tracemalloc.get_traced_memory()[1] - copies_of_text * len(text)
         finally:
             tracemalloc.stop()
 
-    assert peak(300) < 2 * abs(peak(10)) + 20_000
+    with mock.patch("collector.sources.dumps.window.HEAD", 0):
+        assert peak(300) < 2 * abs(peak(10)) + 20_000
+
+
+# The first chunk has to show the encoding.
+CHUNKS = [4, 7, 100]
+RANCHER = json.dumps(
+    as_list([OBJECTS[0] | {"spec": {"controlPlaneRef": {"kind": "A", "name": "a", "namespace": "null"}}}])
+    | {"metadata": {"continue": "null"}}
+)
+ODD_VALUES = json.dumps(
+    [{"a": n, "b": float("-inf"), "c": "é😀\ud800", "d": 1.5e-30} for n in range(1000, 1030)]
+)
+
+
+@pytest.mark.parametrize("chunk", CHUNKS)
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(pytest.param(text, id=name) for name, text in FORMS.items()),
+        *(pytest.param(text, id=name) for name, (text, _) in REFUSALS.items()),
+        pytest.param(JSON.replace("shop", "😀").encode("utf-16"), id="UTF-16"),
+        pytest.param(gzip.compress(JSON.encode(), mtime=0), id="gzip"),
+        pytest.param(JSON.replace("\n", "") + "error: x", id="a long line"),
+        pytest.param(JSON + "{]\n" + JSON + "Error from server (Forbidden)\n", id="a late error"),
+        pytest.param(("{]" + JSON).encode() + b"\xff", id="a late bad byte"),
+        pytest.param(ODD_VALUES + JSON, id="odd values"),
+        pytest.param(RANCHER, id="Rancher"),
+    ],
+)
+def test_where_a_chunk_ends_changes_neither_the_objects_nor_the_message(read, monkeypatch, content, chunk):
+    def outcome():
+        try:
+            return read(content)
+        except SourceError as error:
+            return str(error)
+
+    in_one_chunk = outcome()
+    monkeypatch.setattr(files, "_CHUNK", chunk)
+    assert outcome() == in_one_chunk
+
+
+def test_a_place_is_counted_from_the_start_of_the_file(read):
+    lines = 2 * 1024**2
+    with pytest.raises(SourceError, match=f"at line {lines + 1}, column {lines + 3} "):
+        read('{"a":' + "\n" * lines + " " * lines + "1 2}")
+    with pytest.raises(SourceError, match=f"byte {lines + 1} is not UTF-8"):
+        read(b" " * lines + b"\xff")
