@@ -1,6 +1,7 @@
 """Reads the file, and hands each top-level key to its parser."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,12 @@ import msgspec
 from collector.config import notifications, owners, plans, release_feed, sources
 from collector.config.types import Configuration, FleetSettings
 from collector.config.values import ConfigError, Mistake, mapping
+from collector.rules.goals.plans import Selection
 from collector.sources import yaml_text
 
 MAX_BYTES = 1_000_000
+# As contexts are named, such as admin@prod or the ARN of an EKS cluster.
+_ONE_NAME = re.compile(r"\w[-\w.:/@]*")
 
 # A parser takes the key's node, the key and the file's folder, and gives a field of FleetSettings.
 _FLEET_KEYS: dict[str, Callable[[object, str, Path], Any]] = {
@@ -33,7 +37,9 @@ def load(path: str | Path, interval: timedelta | None = None) -> Configuration:
         if "sources" not in top and _should_list_sources(document, top):
             raise Mistake("sources is missing. List them, or write `sources: []` to poll none")
         specs = sources.parse(top.get("sources", []), top.get("defaults", {}), path.parent, interval)
-        return Configuration(specs, _fleet_settings(top, path.parent))
+        fleet = _fleet_settings(top, path.parent)
+        _check_source_names(fleet, {spec.name for spec in specs})
+        return Configuration(specs, fleet)
     except Mistake as mistake:
         raise ConfigError(f"{path}: {mistake}.") from None
 
@@ -48,6 +54,24 @@ def _fleet_settings(top: dict[str, Any], folder: Path) -> FleetSettings:
     return FleetSettings(
         **{fields[key]: parse(top[key], key, folder) for key, parse in _FLEET_KEYS.items() if key in top}
     )
+
+
+def _check_source_names(fleet: FleetSettings, listed: set[str]) -> None:
+    """A source may come from a flag or a dump, so an unlisted name is refused only if it looks mistyped."""
+    for where, selection in _selections(fleet):
+        for name in selection.sources:
+            if name not in listed and not _ONE_NAME.fullmatch(name):
+                raise Mistake(
+                    f"{where}.sources has {name[:80]!r}, which is read as one name, and no source in this "
+                    "file has that name. Write a list as [a, b]"
+                )
+
+
+def _selections(fleet: FleetSettings) -> Iterator[tuple[str, Selection]]:
+    for index, plan in enumerate(fleet.plans):
+        yield f"plans[{index}]", plan
+        yield from ((f"plans[{index}].rings[{number}]", ring) for number, ring in enumerate(plan.rings))
+    yield from ((f"notifications[{index}]", route) for index, route in enumerate(fleet.notifications))
 
 
 def _document(path: Path) -> object:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from collector.config.values import Mistake, entries, mapping, one_or_more, scalar
+from collector.config.values import Mistake, entries, mapping, one_or_more, plain_text, scalar
 from collector.owners import ADDRESS_PLACEHOLDERS, LABEL_PLACEHOLDER, PLACEHOLDER, metric_label
 from collector.reports import Link
 from collector.rules.selectors import is_label_key
@@ -47,13 +47,15 @@ def _link(node: object, where: str) -> Link:
 
 
 def _name(text: str) -> str:
-    if not 0 < len(text) <= MAX_NAME_LENGTH or not text.isprintable():
+    if not 0 < len(text) <= MAX_NAME_LENGTH:
         raise ValueError(f"must be 1 to {MAX_NAME_LENGTH} printable characters")
-    return text
+    return plain_text(text)
 
 
 def _url(text: str) -> str:
     _check_host(text)
+    if "${" in text:
+        raise ValueError("has a $ before a placeholder. Write {name}, not ${name}, or %24 for a real $")
     for name in PLACEHOLDER.findall(text):
         is_label = name.startswith(LABEL_PLACEHOLDER) and is_label_key(name.removeprefix(LABEL_PLACEHOLDER))
         if not is_label and name not in ADDRESS_PLACEHOLDERS:

@@ -15,6 +15,7 @@ from collector.config.values import (
     mapping,
     namespace_name,
     one_or_more,
+    plain_text,
     scalar,
     source_name,
 )
@@ -85,7 +86,7 @@ def selection_fields(given: dict[str, Any], where: str) -> dict[str, Any]:
 
 
 def _goal(given: dict[str, Any], where: str) -> Goal:
-    texts = {key: one_or_more(given[key], f"{where}.{key}", str) for key in KEYS if key in given}
+    texts = {key: one_or_more(given[key], f"{where}.{key}", plain_text) for key in KEYS if key in given}
     if "acceptUnconfirmed" in given:
         texts["acceptUnconfirmed"] = (
             str(scalar(given["acceptUnconfirmed"], f"{where}.acceptUnconfirmed", flag)),

@@ -1,5 +1,6 @@
 """The key `releaseFeed`."""
 
+import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -29,4 +30,8 @@ def _url(text: str) -> str:
 def _folder(text: str, start: Path) -> str:
     if not text or not text.isprintable():
         raise ValueError(_EXPECTED)
-    return str(start / file_path(text))
+    path = Path(file_path(text))
+    # `off`, or a URL without its https://, is a valid relative path.
+    if not path.is_absolute() and not os.path.isdir(start / path):  # noqa: PTH112
+        raise ValueError(f"{_EXPECTED}. There is no such folder beside this file")
+    return str(start / path)

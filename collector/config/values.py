@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 253
+_CURLY_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019\u00ab")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -63,6 +64,15 @@ def flag(text: str) -> bool:
     if text.lower() not in _FLAGS:
         raise ValueError(f"must be true or false, not {text[:40]!r}")
     return _FLAGS[text.lower()]
+
+
+def plain_text(text: str) -> str:
+    """Free text has no syntax to trip over what a word processor or a web page puts into it."""
+    if hidden := next((character for character in text if not character.isprintable()), None):
+        raise ValueError(f"has the invisible character U+{ord(hidden):04X}. Type it again")
+    if text.startswith(_CURLY_QUOTES):
+        raise ValueError("is in curly quotes, which YAML keeps as part of the value. Use straight quotes")
+    return text
 
 
 def file_path(text: str) -> str:

@@ -143,6 +143,7 @@ def test_a_kubeconfig_pasted_in_place_of_its_path_is_not_quoted(load):
 def test_a_key_of_the_fleet_needs_no_sources(tmp_path, written, feed):
     (tmp_path / "file").write_text(f"releaseFeed: {written}")
 
+    (tmp_path / "feed").mkdir()
     expected = config.FleetSettings(release_feed=feed.format(tmp_path))
     assert config.load(tmp_path / "file") == config.Configuration([], expected)
 
