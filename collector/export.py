@@ -189,6 +189,7 @@ _FINDINGS: Columns[FindingRow] = {
     "message": lambda row: row.finding.message,
     "why": lambda row: row.finding.why,
     "action": lambda row: row.finding.action,
+    "since": lambda row: row.finding.since,
 }
 
 

@@ -229,6 +229,8 @@ class Finding(Report, frozen=True, kw_only=True):
     message: str
     why: str
     action: str
+    # Since when it has stood. Null: unknown, as when the first reading already showed it.
+    since: datetime | None = None
 
 
 class MachineReport(Report, frozen=True, kw_only=True):

@@ -140,10 +140,10 @@ def blocking_findings(record: ClusterClass) -> Iterator[Finding]:
     subject = ObjectRef(record.kind, record.name)
     if (variables := record.condition(*_VARIABLES_CONDITIONS)) and variables.status == "False":
         message = f"The variables of ClusterClass {record.name} are not ready: {explain(variables)}"
-        yield finding("ClassVariablesNotReady", subject, message)
+        yield finding("ClassVariablesNotReady", subject, message, variables.changed_at)
     if (refs := record.condition("RefVersionsUpToDate")) and refs.status == "Unknown":
         message = f"The controller cannot resolve the templates of ClusterClass {record.name}: "
-        yield finding("ClassRefsUnresolved", subject, message + explain(refs))
+        yield finding("ClassRefsUnresolved", subject, message + explain(refs), refs.changed_at)
 
 
 def _findings(

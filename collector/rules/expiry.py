@@ -47,12 +47,21 @@ def _by_minor(dates: Mapping[str, date]) -> dict[str, date]:
     return {f"v{minor.removeprefix('v')}": day for minor, day in dates.items()}
 
 
+def end_of_day(day: date) -> datetime:
+    # Held to years in which date arithmetic cannot overflow.
+    return datetime.combine(min(max(day, date(1970, 1, 1)), date(9000, 1, 1)), time(), UTC) + timedelta(
+        days=1
+    )
+
+
+def start_of_notice(last_day: date) -> datetime:
+    return end_of_day(last_day) - timedelta(days=1) - END_OF_LIFE_NOTICE
+
+
 def end_of_life_codes(minors: Iterable[str], dates: Mapping[str, date], clock: Clock) -> dict[str, str]:
     """The finding of each minor that is past or near its last day. A minor with no known date has none."""
     codes = {}
     for minor in filter(dates.__contains__, minors):
-        # Held to years in which date arithmetic cannot overflow.
-        last_day = datetime.combine(min(max(dates[minor], date(1970, 1, 1)), date(9000, 1, 1)), time(), UTC)
-        if clock.is_past(last_day - END_OF_LIFE_NOTICE):
-            codes[minor] = "EndOfLife" if clock.is_past(last_day + timedelta(days=1)) else "EndOfLifeSoon"
+        if clock.is_past(start_of_notice(dates[minor])):
+            codes[minor] = "EndOfLife" if clock.is_past(end_of_day(dates[minor])) else "EndOfLifeSoon"
     return codes

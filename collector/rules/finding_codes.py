@@ -1,6 +1,7 @@
 """Every finding code: how serious it is, why it matters and what to do about it."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from collector.reports import Finding, ObjectRef, Severity
@@ -141,7 +142,7 @@ FINDING_CODES = {
 BROKEN_CLASS_CODES = ("ClassVariablesNotReady", "ClassRefsUnresolved", "ClassMissing")
 
 
-def finding(code: str, subject: ObjectRef, message: str) -> Finding:
+def finding(code: str, subject: ObjectRef, message: str, since: datetime | None = None) -> Finding:
     entry = FINDING_CODES[code]
     return Finding(
         code=code,
@@ -150,6 +151,7 @@ def finding(code: str, subject: ObjectRef, message: str) -> Finding:
         message=message,
         why=entry.why,
         action=entry.action,
+        since=since,
     )
 
 

@@ -13,6 +13,7 @@ from collector.objects.records import Definition, Provider
 from collector.objects.version import Version, parse_version
 from collector.reports import Finding, Management, ObjectRef, ProviderReport
 from collector.rules import versions
+from collector.rules.expiry import end_of_day
 from collector.rules.finding_codes import finding, listing
 
 _CORE = "cluster-api"
@@ -87,7 +88,8 @@ def _end_of_life(cluster_api_version: str | None, now: datetime) -> Iterator[Fin
     if release.last_day and now.astimezone(UTC).date() > release.last_day:
         when = "on" if installed.line in _RELEASES else "before"
         message = f"Support for {_CORE} {cluster_api_version} ended {when} {release.last_day}."
-        yield finding(_END_OF_LIFE, ObjectRef("Provider", _CORE), message)
+        since = end_of_day(release.last_day) if installed.line in _RELEASES else None
+        yield finding(_END_OF_LIFE, ObjectRef("Provider", _CORE), message, since)
 
 
 def has_reached_end_of_life_since(judged: Management, now: datetime) -> bool:

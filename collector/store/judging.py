@@ -18,6 +18,7 @@ from collector.reports import Management, SourceState
 from collector.rules.clock import Clock
 from collector.rules.fleet import assess_classes, assess_clusters, assess_source
 from collector.rules.history.events import Occasion
+from collector.rules.history.finding_dates import undated, with_dates
 from collector.rules.history.timing import Poll
 from collector.rules.management import has_reached_end_of_life_since
 from collector.rules.source_facts import ReadScope, source_facts_of
@@ -78,7 +79,7 @@ def judge_stored(source: Source, scope: ReadScope, now: datetime, feed: Feed) ->
         history, Delta(source), scope, feed, everything=new_rules or history.overtakes_a_judging
     )
     management = fields.get("management", source.management)
-    source_changed = msgspec.convert(management, Management) != _management(source)
+    source_changed = undated(msgspec.convert(management, Management)) != undated(_management(source))
     history.announcements.add_source(SourceState(source.state), source.error, management, Clock(poll.at, at))
     with transaction.atomic():
         history.save()
@@ -114,7 +115,10 @@ def judge(
         assessed = list(assess_clusters(delta.records(keys), facts))
         history.add_clusters(keys, assessed, facts)
         count += len(assessed)
-    return count, {"management": msgspec.to_builtins(assess_source(facts, scope.api_version))}
+    # After a partial reading, a finding may have stood all along in what could not be read.
+    seen_at = None if source.unread_kinds else history.seen_at
+    management = with_dates(assess_source(facts, scope.api_version), _management(source), seen_at)
+    return count, {"management": msgspec.to_builtins(management)}
 
 
 def _due(source: Source, now: datetime) -> set[str]:

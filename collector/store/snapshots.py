@@ -27,6 +27,7 @@ from collector.rules.expiry import end_of_life_codes
 from collector.rules.fleet import Assessed
 from collector.rules.history.changes import class_changes, cluster_changes
 from collector.rules.history.events import Judged, Occasion, Records
+from collector.rules.history.finding_dates import undated, with_dates
 from collector.rules.history.news import ROLLOUT, UPGRADE
 from collector.rules.history.rollouts import RolloutTracker, TrackedRollout, track_rollout
 from collector.rules.history.timing import Poll, T, Timer, close, with_missed_polls
@@ -79,6 +80,11 @@ class History:
     def overtakes_a_judging(self) -> bool:
         """A dump can be older than the time at which the dump before it was judged again."""
         return self.source.judged_at is not None and self.source.judged_at > self.at
+
+    @property
+    def seen_at(self) -> datetime | None:
+        """When what differs from the stored reports was first seen. None if no new reading showed it."""
+        return self.poll.at if self.poll.previous_at else None
 
     def miss_polls(self, period: Period) -> None:
         """Call it first: it notes the gap on every open record, whether or not its cluster has changed."""
@@ -136,7 +142,7 @@ class History:
         tracker = _decoded(rollout, RolloutTracker) if rollout else None
         rolled = track_rollout(tracker, before, tracked.report, cluster.facts, cluster.differences, self.poll)
         self._keep_records(Rollout, rollout, rolled)
-        report = rolled.report
+        report = with_dates(rolled.report, before, self.seen_at)
         records = {
             UPGRADE: Records(upgrading, tracked.closed, tracked.open),
             ROLLOUT: Records(tracker, rolled.closed, rolled.open),
@@ -178,6 +184,7 @@ class History:
         self.clusters.append((snapshot, ClusterDocument(changes=changes, **columns.document_of(report))))
 
     def _can_amend(self, row: Snapshot, before: Labelled, report: Labelled) -> bool:
+        before, report = undated(before), undated(report)
         recent = self.at - row.valid_from < MESSAGE_INTERVAL
         return before == report or (recent and columns.differ_only_in_messages(before, report))
 
@@ -229,6 +236,7 @@ class History:
         self, report: ClassReport, record: ClusterClass | None, clock: Clock, row: ClassSnapshot | None
     ) -> None:
         before = load.stored_class_report(row) if row and row.uid == (report.uid or "") else None
+        report = with_dates(report, before, self.seen_at)
         if record:
             self.announcements.add_class(before, report, record, clock)
         fields = {

@@ -1,13 +1,15 @@
 """Keeps what a source's state was, with one row for each change."""
 
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
 from collector.models import Source, SourceSnapshot, StoredObject
 from collector.objects.reading import Gap
 from collector.objects.records import SHARED_KEY
-from collector.reports import SourceState
+from collector.reports import Management, SourceState
+from collector.rules.history.finding_dates import undated
 
 _COPIED = ("state", "error", "warnings", "management", "unread_kinds")
 
@@ -54,6 +56,10 @@ def record_reading(source_id: int, at: datetime) -> None:
     record(source_id, at)
 
 
+def _comparable(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"management": undated(msgspec.convert(fields["management"], Management))}
+
+
 def record(source_id: int, at: datetime) -> None:
     """Adds a snapshot if the source's row now differs from its last snapshot."""
     fields = dict(Source.objects.values(*_COPIED, "retired_at").get(pk=source_id))
@@ -61,7 +67,9 @@ def record(source_id: int, at: datetime) -> None:
         fields["state"] = SourceState.RETIRED.value
     fields["malformed_namespaces"] = malformed_namespaces(source_id)
     last = SourceSnapshot.objects.filter(source=source_id).order_by("valid_from", "pk").last()
-    if last and all(getattr(last, name) == value for name, value in fields.items()):
+    if last and _comparable({name: getattr(last, name) for name in fields}) == _comparable(fields):
+        if last.management != fields["management"]:
+            SourceSnapshot.objects.filter(pk=last.pk).update(management=fields["management"])
         return
     valid_from = max(at, last.valid_from) if last else at
     SourceSnapshot.objects.create(source_id=source_id, valid_from=valid_from, **fields)

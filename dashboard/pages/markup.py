@@ -9,6 +9,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
+from django.utils.dateformat import format as date_format
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -68,6 +69,11 @@ def ago(time: datetime | None, now: datetime) -> SafeString:
     if time is None:
         return SafeString("never")
     return _time(time, wording.relative(time, now), "ago" if time < now else "deadline")
+
+
+def day(time: datetime) -> SafeString:
+    parts = wording.rfc3339(time), wording.exact(time), date_format(time, "j M Y")
+    return format_html('<time datetime="{}" title="{}">{}</time>', *parts)
 
 
 def age(time: datetime, now: datetime) -> SafeString:

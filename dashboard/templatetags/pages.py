@@ -18,7 +18,7 @@ register = template.Library()
 
 for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
-    *(markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
+    *(markup.day, markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
     *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),

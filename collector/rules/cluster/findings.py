@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from datetime import date, datetime, timedelta
+
+from msgspec.structs import replace
 
 from collector.objects.capi import ACKNOWLEDGED_UNTIL
 from collector.objects.records import Base, ControlPlane
@@ -15,7 +17,7 @@ from collector.rules.cluster.facts import ClusterFacts, NodeGroup, Span
 from collector.rules.cluster.state import upgrade_state
 from collector.rules.cluster.targets import declared_version
 from collector.rules.conditions import current
-from collector.rules.expiry import end_of_life_codes
+from collector.rules.expiry import end_of_day, end_of_life_codes, start_of_notice
 from collector.rules.finding_codes import finding, listing, one_finding, worst_first
 from collector.rules.reconciliation import overdue_edit
 
@@ -27,6 +29,12 @@ _RULES: list[tuple[str, Rule, bool]] = []
 _WHILE_DELETING = ("EndOfLife", "EndOfLifeSoon", "CertificatesExpiring", "UnreadableAcknowledgement")
 _CERTIFICATE_NOTICE = timedelta(days=30)
 _AT_REST = (UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN, UpgradeState.UP_TO_DATE)
+# When each calendar finding began. The store dates the others, by the reading that first showed them.
+_DATES: dict[str, Callable[[ClusterFacts], datetime]] = {
+    "EndOfLife": lambda facts: end_of_day(min(_last_days(facts, "EndOfLife").values())),
+    "EndOfLifeSoon": lambda facts: start_of_notice(min(_last_days(facts, "EndOfLifeSoon").values())),
+    "CertificatesExpiring": lambda facts: min(_certificates(facts))[0] - _CERTIFICATE_NOTICE,
+}
 
 
 def finds(code: str, *, whole_message: bool = False) -> Callable[[Rule], None]:
@@ -39,6 +47,7 @@ def find_all(facts: ClusterFacts) -> tuple[Finding, ...]:
     for code, rule, whole_message in _RULES:
         if cases := list(rule(facts)):
             found += [finding(code, *case) for case in cases] if whole_message else one_finding(code, cases)
+    found = [replace(f, since=_DATES[f.code](facts)) if f.code in _DATES else f for f in found]
     return worst_first(each for each in found if each.code in _WHILE_DELETING or not facts.deleting)
 
 
@@ -191,14 +200,19 @@ def _running_versions(facts: ClusterFacts) -> list[Version]:
     return sorted(running, key=lambda version: version.order)
 
 
+def _last_days(facts: ClusterFacts, code: str) -> dict[str, date]:
+    """Of the running minors that have that finding."""
+    minors = dict.fromkeys(version.line for version in _running_versions(facts))
+    codes = end_of_life_codes(minors, facts.support.last_days, facts.clock)
+    return {minor: facts.support.last_days[minor] for minor in codes if codes[minor] == code}
+
+
 def _support(facts: ClusterFacts, code: str, verb: str) -> Cases:
     def last_day(minor: str) -> str:
         whose = f"{cloud}'s standard " if (cloud := facts.support.clouds.get(minor)) else ""
         return f"{minor} ({whose}support {verb} on {facts.support.last_days[minor]})"
 
-    minors = dict.fromkeys(version.line for version in _running_versions(facts))
-    codes = end_of_life_codes(minors, facts.support.last_days, facts.clock)
-    if due := [last_day(minor) for minor in codes if codes[minor] == code]:
+    if due := [last_day(minor) for minor in _last_days(facts, code)]:
         yield ObjectRef("Cluster", facts.name), f"runs Kubernetes {listing(due)}"
 
 
@@ -216,9 +230,13 @@ def _behind_latest_patch(facts: ClusterFacts) -> Cases:
         yield ObjectRef("Cluster", facts.name), f"runs Kubernetes {listing(list(behind))}"
 
 
+def _certificates(facts: ClusterFacts) -> list[tuple[datetime, str]]:
+    return [(at, m.name) for m in facts.machines if (at := m.certificates_expire_at) and not m.deleted_at]
+
+
 @finds("CertificatesExpiring", whole_message=True)
 def _certificates_expiring(facts: ClusterFacts) -> Cases:
-    dated = [(at, m.name) for m in facts.machines if (at := m.certificates_expire_at) and not m.deleted_at]
+    dated = _certificates(facts)
     if dated and facts.clock.is_past(min(dated)[0] - _CERTIFICATE_NOTICE):
         at, name = min(dated)
         verb = "expired" if facts.clock.is_past(at) else "expire"
