@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
+from statistics import median
 
 import urllib3
 
@@ -98,6 +99,7 @@ def _measure(product, database, options):
             slowest = max(timings.values())
             target = WIDER_TARGET_MS if name.startswith(("Machines", "plan")) else TARGET_MS
             yield Figure(f"{name}, p95", f"{slowest:.0f} ms", f"{target} ms", slowest <= target)
+        yield _unchanged_refresh(site)
         require(site.errors == 0, f"{site.errors} requests failed")
 
         kubeconfig = options.management().kubeconfig(product.folder / "kubeconfig")
@@ -112,6 +114,17 @@ def _measure(product, database, options):
         measured = f"{p95(samples):.0f} ms, {site.errors} errors in {len(samples)} requests"
         met = p95(samples) <= 500 and site.errors == 0
         yield Figure("all of these during a first poll, p95", measured, "500 ms, no errors", met)
+
+
+def _unchanged_refresh(site):
+    """Medians, since the server renders an unchanged page too once a minute."""
+    full = median(site.milliseconds("/") for _ in range(SAMPLES))
+    headers = site.refresh_headers("/")
+    unchanged = median(site.milliseconds("/", headers) for _ in range(SAMPLES))
+    measured = f"{unchanged:.1f} ms of {full:.0f} ms"
+    return Figure(
+        "a refresh of the fleet page when nothing changed", measured, "a tenth", unchanged <= full / 10
+    )
 
 
 class Site:
@@ -146,9 +159,15 @@ class Site:
         self._process.terminate()
         self._process.wait()
 
-    def milliseconds(self, path):
+    def refresh_headers(self, path):
+        """What a browser sends that has the page open."""
+        headers = {"HX-Request": "true", "Capiscope-Stamp": "none"}
+        stamp = self._http.request("GET", path, headers=headers).headers["Capiscope-Stamp"]
+        return headers | {"Capiscope-Stamp": stamp}
+
+    def milliseconds(self, path, headers=None):
         started = time.perf_counter()
-        self.errors += self._http.request("GET", path).status != 200
+        self.errors += self._http.request("GET", path, headers=headers).status != 200
         return 1000 * (time.perf_counter() - started)
 
     def poll(self, name, kubeconfig):
