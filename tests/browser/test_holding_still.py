@@ -29,6 +29,7 @@ READINGS = [
     ("/plans", "[data-key=p]"),
     ("/plans/p", ".ring"),
     ("/plans/p/clusters", "tr:has-text('calm1')"),
+    ("/changes", "[data-key='2026-01-09'] li"),
     ("/upgrades", "#filters"),
     ("/rollouts", "h1"),
     ("/findings", "li:has-text('ancient')"),
