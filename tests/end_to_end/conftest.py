@@ -4,6 +4,7 @@ import pytest
 
 from tests.end_to_end.fleet import SilentServer
 from tests.end_to_end.installation import Installation
+from tests.end_to_end.packages import runtime_environment
 
 
 @pytest.fixture
@@ -21,3 +22,8 @@ def silent_server():
 @pytest.fixture
 def kubeconfig(api_server, tmp_path):
     return api_server.kubeconfig(tmp_path / "kubeconfig")
+
+
+@pytest.fixture(scope="session")
+def installed_python(tmp_path_factory):
+    return runtime_environment(tmp_path_factory.mktemp("installed"))

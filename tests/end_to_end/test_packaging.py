@@ -1,34 +1,11 @@
 """An installed capiscope needs nothing from the checkout, and only its runtime dependencies."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 
-from tests.support.needs import ROOT, program, unavailable
-
-
-def call(*command, folder=ROOT):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    python, requirements = folder / "bin/python", folder / "requirements.txt"
-    uv = program("uv")
-    call(uv, "venv", "--seed", "--python", sys.executable, folder)
-    call(uv, "export", "--frozen", "--no-dev", "--no-emit-project", "--output-file", requirements)
-    call(uv, "pip", "install", "--python", python, "--requirement", requirements)
-    return python
-
-
-def wheel(folder):
-    # By way of the source distribution, so that this is checked too.
-    call(program("uv"), "build", "--python", sys.executable, "--out-dir", folder)
-    return next(folder.glob("*.whl"))
+from tests.end_to_end.packages import call, wheel
+from tests.support.needs import ROOT, unavailable
 
 
 def repository(_):
@@ -39,11 +16,11 @@ def repository(_):
 
 @pytest.mark.parametrize("package", [wheel, repository])
 def test_an_installed_package_serves_pages_with_their_static_files(
-    capiscope, python, package, silent_server, tmp_path
+    capiscope, installed_python, package, silent_server, tmp_path
 ):
-    install = (python, "-m", "pip", "install", "--no-deps", "--force-reinstall")
+    install = (installed_python, "-m", "pip", "install", "--no-deps", "--force-reinstall")
     call(*install, package(tmp_path / "dist"), folder=tmp_path)
-    capiscope.programs = python.parent
+    capiscope.programs = installed_python.parent
     capiscope.configure({"slow": silent_server.kubeconfig(tmp_path / "kubeconfig")})
 
     capiscope.serve()
