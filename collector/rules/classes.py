@@ -92,7 +92,7 @@ def _latest_version(
 def _outdated_refs(
     record: ClusterClass, latest: Mapping[TemplateRef, str | None]
 ) -> tuple[tuple[OutdatedRef, ...], RefsOrigin | None]:
-    """The CRDs' contract labels cannot be stale, so they win over the condition if they cover every ref."""
+    """The CRDs' contract labels cannot be stale, so they win over the condition, ref by ref."""
     checked = [ref for ref in record.refs if ref.checked]
     known = [OutdatedRef(ref.kind, ref.name, ref.version, new) for ref in checked if (new := latest[ref])]
     by_labels = tuple(dict.fromkeys(ref for ref in known if ref.latest != ref.current))
@@ -100,11 +100,22 @@ def _outdated_refs(
         return by_labels, RefsOrigin.CONTRACT_LABELS
     condition = record.condition(*_REFS_CONDITIONS)
     if condition is not None and condition.status == "False":
-        return _refs_in_message(condition.message or "", checked), RefsOrigin.CONDITION
+        named = _refs_in_message(condition.message or "", checked)
+        standing = [ref for ref in named if not _is_overruled(ref, checked, latest)]
+        if standing or not (named or by_labels):
+            return (*by_labels, *standing), RefsOrigin.CONDITION
     if by_labels:
         return by_labels, RefsOrigin.CONTRACT_LABELS
     vouched = condition and current(record, condition.type, "True")
     return (), RefsOrigin.CONDITION if vouched and not record.paused else None
+
+
+def _is_overruled(
+    named: OutdatedRef, refs: list[TemplateRef], latest: Mapping[TemplateRef, str | None]
+) -> bool:
+    """A paused class keeps its last message, even after the ref that the message names has been edited."""
+    same = [ref for ref in refs if (ref.kind, ref.name) == (named.kind, named.name)]
+    return bool(same) and all(latest[ref] or ref.version != named.current for ref in same)
 
 
 def _refs_in_message(message: str, refs: list[TemplateRef]) -> tuple[OutdatedRef, ...]:

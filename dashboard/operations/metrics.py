@@ -29,7 +29,7 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.notifications import RouteState, route_states
 from dashboard.queries.plan_answers import RingProgress
-from dashboard.queries.plans import list_plans
+from dashboard.queries.plans import progress_of_rings
 
 _CLUSTER = ("source", "namespace", "cluster")
 _CLASS = ("source", "namespace", "clusterclass")
@@ -130,9 +130,8 @@ def _samples(fleet: Fleet) -> Iterator[Sample]:
         yield from _of_class(cluster_class)
     for route in route_states(fleet) or ():
         yield from _of_route(route, fleet.now)
-    for plan in list_plans(fleet, everything).items:
-        for ring in plan.rings:
-            yield from _of_ring(plan.name, ring)
+    for plan, ring in progress_of_rings(fleet):
+        yield from _of_ring(plan, ring)
 
 
 def _of_ring(plan: str, ring: RingProgress) -> Iterator[Sample]:

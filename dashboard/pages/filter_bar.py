@@ -81,7 +81,8 @@ def _control(parameter: Parameter[Any], value: str, error: str | None, menu: Seq
     label, options = parameter.label, None
     if parameter.choices:
         value = parameter.choice(value) or value
-        options = _options({choice: words(choice) for choice in parameter.choices}, label, value)
+        offered = (each for each in parameter.choices if menu is None or each in menu or each == value)
+        options = _options({choice: words(choice) for choice in offered}, label, value)
     elif menu is not None and len(menu) <= MOST_OPTIONS:
         options = _options({choice: choice for choice in menu}, label, value)
     placeholder, error = parameter.placeholder or label, error if value else None

@@ -1,10 +1,11 @@
 """What every page does with a request: check the query string, open the fleet, and pick page or fragment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, cast
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -14,10 +15,11 @@ from django_htmx.middleware import HtmxDetails
 from dashboard.api.routes import ROUTES
 from dashboard.pages.filter_bar import FilterBar, filter_bar
 from dashboard.pages.links import changed, given, with_query
+from dashboard.queries import whole_lists
 from dashboard.queries.filters import FilterForm, Filters, Parameter, Parameters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.menus import Cells, menu_options
 from dashboard.queries.parameters import SOURCE
-from dashboard.queries.totals import menu_options
 
 PAGE_SIZE = 50
 NAVIGATION = (
@@ -39,6 +41,8 @@ class Pager(NamedTuple):
     first: int
     last: int
     total: int
+    # How many rows the list has without its filters.
+    whole: int
     previous: str | None
     next: str | None
 
@@ -85,8 +89,17 @@ class PageRequest:
         # Links pick up tracking parameters, so an unknown name gets a notice and is no error.
         self.unknown = {name: hint for name, hint in self.form.unknown.items() if name in given(request)}
 
-    def filter_bar(self, **layout: Sequence[Parameter[Any]]) -> FilterBar:
-        return filter_bar(self.request, self.form, menu_options(self.fleet, self.form.parameters), **layout)
+    def filter_bar(
+        self,
+        rows: QuerySet[Any] | None = None,
+        more: Sequence[Cells] = (),
+        **layout: Sequence[Parameter[Any]],
+    ) -> FilterBar:
+        """The menus offer the values of `rows`, by default the clusters, and of `more`."""
+        if rows is None:
+            rows = whole_lists.clusters(self.fleet, self.filters)
+        menus = menu_options(self.fleet, self.form.parameters, rows, more)
+        return filter_bar(self.request, self.form, menus, **layout)
 
     def exports(self, route_name: str, *path: str) -> dict[str, str]:
         """The same view as JSON and CSV."""
@@ -99,7 +112,10 @@ class PageRequest:
         csv = {"CSV": url(f"api:{route.name}-csv", route.filters)} if route.paged else {}
         return {"JSON": url(f"api:{route.name}", route.parameters), **csv}
 
-    def pager(self, total: int) -> Pager:
+    def pager(self, total: int, count_whole: Callable[[], int] | None = None) -> Pager:
+        """`count_whole` counts the list without its filters. By default it is a list of clusters."""
+        count_whole = count_whole or whole_lists.clusters(self.fleet, self.filters).count
+        is_filtered = any(not parameter.is_goal for parameter in self.filters.given)
         offset, size = self.filters.offset, self.filters.limit or PAGE_SIZE
         # If the list has shrunk below this offset, Previous leads to its last page.
         back = max(min(offset - size, (total - 1) // size * size), 0)
@@ -107,6 +123,7 @@ class PageRequest:
             offset + 1,
             min(offset + size, total),
             total,
+            count_whole() if is_filtered else total,
             changed(self.request, offset=back) if offset else None,
             changed(self.request, offset=offset + size) if offset + size < total else None,
         )
@@ -127,6 +144,7 @@ class PageRequest:
             "title": title,
             "section": self.section,
             "timed": True,
+            "limited": self.fleet.scope.is_limited,
             "live": self.fleet.at is None,
             "now": self.fleet.now,
             "at": self.fleet.at,

@@ -23,6 +23,8 @@ def current_ring(plan: AnyPlan) -> RingProgress | None:
 
 
 def plan_tone(plan: AnyPlan) -> str:
+    if plan.missed and not plan.passed_at:
+        return "bad" if any(missed.certain for missed in plan.missed) else "warn"
     if ring := current_ring(plan):
         return badge_of(ring.state).tone
     return "warn" if plan.missing_sources or any(ring.troubled for ring in plan.rings) else "good"
@@ -38,6 +40,8 @@ def plan_sentence(plan: AnyPlan) -> str:
     if ring is None:
         troubled = sum(each.troubled for each in plan.rings)
         since = f" Now off the goal or unavailable: {counted(troubled, 'cluster')}." if troubled else ""
+        if moved_on := sum(each.moved_on for each in plan.rings):
+            since += f" Now in a later upgrade: {counted(moved_on, 'cluster')}."
         return f"Every ring has passed.{since}"
     if ring.state is RingState.UNKNOWN:
         return f"Ring {ring.name} cannot be judged. {ring.reason}"

@@ -70,6 +70,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def out_of(count: int, whole: int, noun: str) -> str:
+    """`6 of 59 clusters`, or `59 clusters` if none is left out."""
+    return counted(count, noun) if count >= whole else f"{count:,} of {counted(whole, noun)}"
+
+
 def words(name: str) -> str:
     """`DrainBlocked` as `Drain blocked`."""
     return _WORD_START.sub(" ", name.replace("API", "Api")).capitalize().replace(" api ", " API ")
@@ -102,9 +107,11 @@ def is_ill(cluster: ClusterBase) -> bool:
     return cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
 
 
-def class_verdict(report: ClassReport) -> str:
+def class_verdict(report: ClassReport, limited: bool = False) -> str:
     users = counted(len(report.clusters), "cluster") if report.clusters else "no cluster"
-    used = f"{users} {'use' if len(report.clusters) > 1 else 'uses'} it"
+    used = (
+        f"{users}{' that you may see' if limited else ''} {'use' if len(report.clusters) > 1 else 'uses'} it"
+    )
     match report.state:
         case ClassState.BROKEN:
             return f"The class cannot be reconciled, and {used}."

@@ -188,6 +188,10 @@ class FindingGroup(Report, frozen=True, kw_only=True):
     code: str
     severity: Severity
     count: int
+    # What `count` is made of.
+    clusters: int
+    classes: int
+    sources: int
     why: str
     action: str
 
@@ -325,6 +329,8 @@ class Wave(Judged, frozen=True, kw_only=True):
     positions: dict[Position, int]
     by: LabelTotals | None = None
     stalls: tuple[Stall, ...]
+    # Clusters that are stalled on an upgrade short of the goal, so that their position is not Stalled.
+    earlier_stalls: tuple[Stall, ...]
     # How many of those not yet asked can go now, and what stops the others.
     ready: int
     blockers: tuple[BlockerTotal, ...]

@@ -18,6 +18,7 @@ from dashboard.queries.clusters import MAX_CHANGES
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_classes
 from dashboard.queries.ordering import ordering, ranked
+from dashboard.queries.parameters import SOURCE
 from dashboard.queries.totals import decode_release_counts
 
 
@@ -31,6 +32,12 @@ def list_classes(fleet: Fleet, filters: Filters) -> Page[ClassReport]:
 def get_class(fleet: Fleet, address: Address) -> ClassReport | None:
     row = fleet.class_history(address).first()
     return None if row is None or fleet.has_ended(row) else _with_users(fleet, [row])[0]
+
+
+def class_exists(fleet: Fleet, address: Address) -> bool:
+    """False too for a class that the reader may not see."""
+    rows = fleet.classes(fleet.named(Filters({SOURCE: (address.source,)})))
+    return rows.filter(namespace=address.namespace, name=address.name).exists()
 
 
 def class_history(fleet: Fleet, address: Address) -> ClassHistory | None:

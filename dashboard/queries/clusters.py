@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby
 
-from django.db.models import F, Q
+from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
 from msgspec.structs import replace
 
@@ -109,6 +109,20 @@ def last_seen(fleet: Fleet, address: Address) -> datetime | None:
         .values_list("valid_from", flat=True)
         .first()
     )
+
+
+def viewing_times(fleet: Fleet, addresses: set[Address]) -> dict[Address, datetime | None]:
+    """An `at` for each cluster's page: the fleet's own, or its last if it is gone and not pruned."""
+    sources = list(fleet.views.values())
+
+    def addressed(rows: QuerySet[ClusterSnapshot], wanted: set[Address]) -> dict[Address, datetime]:
+        near = rows.filter(namespace__in={a.namespace for a in wanted}, name__in={a.name for a in wanted})
+        found = near.values_list("source", "namespace", "name").annotate(last=Max("valid_from"))
+        return {Address(fleet.views[pk].report.name, ns, name): last for pk, ns, name, last in found}
+
+    present = addressed(fleet.clusters(sources), addresses).keys()
+    ended = fleet.clusters_so_far(sources).filter(valid_to__gt=F("valid_from"))
+    return {**addressed(ended, addresses - present), **dict.fromkeys(present, fleet.at)}
 
 
 def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import msgspec
 
 from collector.objects.version import Version, parse_version
-from collector.reports import Health
+from collector.reports import Health, UpgradeState
 from collector.rules.goals.goal import Goal
-from collector.rules.goals.judge import judge
+from collector.rules.goals.judge import judge, verdict_but_for_upgrade
 from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions, source_cautions
 from collector.rules.goals.soak import Soak, Terms, with_health
 from collector.rules.goals.verdict import GateFacts, Position, Verdict
@@ -26,6 +26,7 @@ from dashboard.queries.parameters import CAUSE, asks_for_health, goal_of, terms_
 from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
 
 _STALE = "It was there when last read, which is too long ago"
+_NOT_ON_THE_WAY = (Position.NOT_ASKED, Position.UNKNOWN)
 _BY_URGENCY = (
     *(Position.STALLED, Position.UNHEALTHY, Position.HELD, Position.DRIFTED, Position.MOVING),
     *(
@@ -56,6 +57,10 @@ class Cohort:
     health: Health = Health.UNKNOWN
     # All but a soak held when it was last read, however long ago that was.
     was_done: bool = False
+    # The verdict on the goal alone, if an open upgrade did not count.
+    but_for_upgrade: Verdict = Verdict.UNKNOWN
+    # Stalled on an upgrade that falls short of the goal.
+    stalled_earlier: bool = False
     # By snapshot, if a soak is asked for.
     soaks: Mapping[int, Soak] = field(default_factory=dict)
 
@@ -166,7 +171,13 @@ def judged_cohort(
     stops = blockers(subject.facts, subject.state, version, stale=stale) if version else None
     notes = cautions(subject.facts) + source_cautions(cluster_api, version) if version else ()
     cohort = Cohort(place, verdict, reason, cause, stops, assumed, subject.facts.open_upgrade, notes)
-    return replace(cohort, health=subject.facts.health, was_done=verdict is Verdict.DONE)
+    return replace(
+        cohort,
+        health=subject.facts.health,
+        was_done=verdict is Verdict.DONE,
+        but_for_upgrade=verdict_but_for_upgrade(goal, subject),
+        stalled_earlier=subject.state is UpgradeState.STALLED and place in _NOT_ON_THE_WAY,
+    )
 
 
 def _by_soak(cohort: Cohort, soaks: Mapping[int, Soak]) -> Iterator[Cohort]:

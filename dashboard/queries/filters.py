@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Menu(NamedTuple):
-    """A menu's options, made from the distinct values of a ClusterSnapshot column."""
+    """A menu's options, made from the distinct values in a column of the list's rows."""
 
     column: str
     options: Callable[[set[str]], Iterable[str]] = sorted

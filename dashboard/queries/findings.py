@@ -1,20 +1,23 @@
 """The findings of clusters, classes and sources, grouped by code, worst first."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from django.db.models import Count, QuerySet
 from msgspec.structs import asdict
 
 from collector.models import ClassSnapshot, ClusterSnapshot
 from collector.reports import ClassReport, ClusterSummary, Finding, Severity, SourceReport
 from collector.rules.finding_codes import FINDING_CODES
-from collector.store.columns import split_tags
+from collector.store.columns import split_tags, tags
+from dashboard.queries import whole_lists
 from dashboard.queries.answers import FindingGroup, Findings, FleetFinding, Holder
 from dashboard.queries.classes import class_reports
 from dashboard.queries.clusters import summaries
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_classes, matching_clusters
+from dashboard.queries.menus import Cells
 from dashboard.queries.parameters import CLASS, FINDING, NAME, NAMESPACE, SEARCH, SELECTOR, SEVERITY, SOURCE
 from dashboard.queries.sources import missing_sources
 
@@ -28,8 +31,8 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
     for code, bearer in (*_of_sources(fleet, filters), *_of_classes(fleet, filters)):
         bearers[code].append(bearer)
     rows = matching_clusters(fleet, filters, fleet.listed(filters)).exclude(findings="\n")
-    for pk, tags in rows.order_by("source", "namespace", "name").values_list("pk", "findings"):
-        for code in split_tags(tags):
+    for pk, cell in rows.order_by("source", "namespace", "name").values_list("pk", "findings"):
+        for code in split_tags(cell):
             bearers[code].append(pk)
     codes = sorted(
         (
@@ -46,10 +49,42 @@ def list_findings(fleet: Fleet, filters: Filters, *, per_code: int | None = None
     return Findings(
         items=tuple(_item(code, clusters[b] if isinstance(b, int) else b) for code, b in shown),
         total=sum(len(bearers[code]) for code in codes),
-        groups=tuple(
-            FindingGroup(code=c, count=len(bearers[c]), **FINDING_CODES[c]._asdict()) for c in codes
-        ),
+        groups=tuple(_group(code, bearers[code]) for code in codes),
         missing_sources=missing_sources(fleet, filters),
+    )
+
+
+def count_findings(fleet: Fleet, filters: Filters) -> int:
+    """How many there are before the filters."""
+    alike = clusters_with_findings(fleet, filters).values_list("findings").annotate(count=Count("*"))
+    others = sum(len(split_tags(row["findings"])) for row in other_bearers(fleet, filters))
+    return others + sum(len(split_tags(codes)) * count for codes, count in alike)
+
+
+def clusters_with_findings(fleet: Fleet, filters: Filters) -> QuerySet[ClusterSnapshot]:
+    return whole_lists.clusters(fleet, filters).exclude(findings="\n")
+
+
+def other_bearers(fleet: Fleet, filters: Filters) -> list[Cells]:
+    """The classes and sources that have findings before the filters, in the columns of a snapshot."""
+    classes = whole_lists.classes(fleet, filters).exclude(findings="\n")
+    sources = (
+        {"source": view.id, "findings": tags([found.code])}
+        for view in whole_lists.sources(fleet, filters)
+        for found in view.report.management.findings
+    )
+    return [*classes.values("source", "namespace", "findings"), *sources]
+
+
+def _group(code: str, bearers: list[Bearer]) -> FindingGroup:
+    kinds = Counter(map(type, bearers))
+    return FindingGroup(
+        code=code,
+        count=len(bearers),
+        clusters=kinds[int],
+        classes=kinds[ClassReport],
+        sources=kinds[SourceReport],
+        **FINDING_CODES[code]._asdict(),
     )
 
 

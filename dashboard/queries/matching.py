@@ -14,6 +14,7 @@ from collector.store.matching import has_tag as has_tag
 from collector.store.matching import selected as selected
 
 _SEARCH_WORDS = 10
+NO_RELEASE = "unknown"
 
 
 def one_of(column: str) -> Callable[[Iterable[str]], Q]:
@@ -50,6 +51,13 @@ def uses_class(name: str) -> Q:
 def is_class(qualified: str) -> Q:
     namespace, slash, name = qualified.rpartition("/")
     return Q(name=name, namespace=namespace) if slash else Q(name=name)
+
+
+def oldest_is(release: str) -> Q:
+    """The JSON in `release_counts` has the oldest release first, and what reports none last."""
+    if release == NO_RELEASE:
+        return Q(release_counts="[]") | Q(release_counts__startswith="[[null,")
+    return Q(release_counts__startswith=f'[["v{release.removeprefix("v")}",')
 
 
 def upgraded_to(version: Version) -> Q:

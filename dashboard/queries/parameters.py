@@ -39,7 +39,7 @@ from collector.rules.selectors import (
     is_label_key,
     parse_selector,
 )
-from collector.store.columns import split_tags, tag
+from collector.store.columns import split_tags, tag, tags
 from dashboard.queries import filters, matching
 from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
 from dashboard.queries.matching import any_of, has_tag, has_words, one_of
@@ -87,6 +87,17 @@ def _newest_first(cells: set[str]) -> list[str]:
     versions = list(filter(None, set(map(parse_version, _tags(cells)))))
     versions.sort(key=lambda v: (v.is_kubernetes, v[:2], v.patch is None, v.order), reverse=True)
     return [version.release for version in versions]
+
+
+def _upgraded_to(orders: set[str]) -> list[str]:
+    """From `Version.order`, which keeps too little of a prerelease to offer more than its minor."""
+    minors = {order: f"v{int(order[:6])}.{int(order[6:12])}" for order in orders if order}
+    releases = (f"{minor}.{int(order[12:18])}" for order, minor in minors.items() if order[18:] == "z")
+    return _newest_first({tags((*minors.values(), *releases))})
+
+
+def _severities(cells: set[str]) -> set[str]:
+    return {FINDING_CODES[code].severity for code in _tags(cells)}
 
 
 AT = Parameter(
@@ -161,7 +172,14 @@ VERSION = Parameter[tuple[Version, ...]](
     placeholder="v1.34",
     menu=Menu("versions", _newest_first),
 )
-STATE = texts("state", "An upgrade state.", choices=UpgradeState, column="state", label="State")
+OLDEST = texts(
+    "oldest",
+    f"The oldest release that any part of the cluster has, such as v1.34.1, or {matching.NO_RELEASE}.",
+    where={ClusterSnapshot: lambda releases: any_of(map(matching.oldest_is, releases))},
+)
+STATE = texts(
+    "state", "An upgrade state.", choices=UpgradeState, column="state", label="State", menu=Menu("state")
+)
 NO_ROLLOUT = "Absent"
 ROLLOUT = texts(
     "rollout",
@@ -169,9 +187,12 @@ ROLLOUT = texts(
     choices=(*RolloutState, NO_ROLLOUT),
     where={ClusterSnapshot: lambda states: Q(rollout__in=["" if s == NO_ROLLOUT else s for s in states])},
     label="Rollout",
+    menu=Menu("rollout", lambda states: (state or NO_ROLLOUT for state in states)),
 )
 REACH = texts("reach", "How far its class has reached the cluster.", choices=ClassReach, column="class_reach")
-HEALTH = texts("health", "The cluster's health.", choices=Health, column="health", label="Health")
+HEALTH = texts(
+    "health", "The cluster's health.", choices=Health, column="health", label="Health", menu=Menu("health")
+)
 ACKNOWLEDGED = Parameter[bool | None](
     "acknowledged",
     "Whether the cluster's team has accepted its trouble, until a date that has not passed.",
@@ -186,6 +207,7 @@ FINDING = texts(
     choices=FINDING_CODES,
     where=dict.fromkeys((ClusterSnapshot, ClassSnapshot), lambda codes: has_tag("findings", codes)),
     label="Finding",
+    menu=Menu("findings", _tags),
 )
 CAUSE = texts(
     "cause",
@@ -199,8 +221,15 @@ OUTCOME = texts(
     choices=Outcome,
     where=dict.fromkeys((Upgrade, Rollout), one_of("outcome_then")),
     label="Outcome",
+    menu=Menu("outcome_then"),
 )
-SEVERITY = texts("severity", "The finding's severity.", choices=Severity, label="Severity")
+SEVERITY = texts(
+    "severity",
+    "The finding's severity.",
+    choices=Severity,
+    label="Severity",
+    menu=Menu("findings", _severities),
+)
 
 
 def _goal(name: str, help_text: str, label: str, placeholder: str, **options: Any) -> Parameter[Any]:
@@ -303,6 +332,13 @@ READY = Parameter[bool | None](
     lambda text: text == "true",
     choices=("true", "false"),
 )
+STALLED_EARLIER = Parameter[bool | None](
+    "stalledEarlier",
+    "List only the clusters that are, or are not, stalled on an upgrade that falls short of the goal.",
+    None,
+    lambda text: text == "true",
+    choices=("true", "false"),
+)
 READ_AFTER = Parameter[datetime | None](
     "readAfter",
     "Done needs a reading of each polled source that began at this time or later (RFC 3339).",
@@ -332,7 +368,9 @@ PAGING = by_name(LIMIT, whole_number("offset", "How many items to pass over.", 0
 SOURCES = by_name(SOURCE, AT)
 _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.
-SUMMARY = _NAMED | by_name(PROVIDER, VERSION, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH, ACKNOWLEDGED)
+SUMMARY = _NAMED | by_name(
+    PROVIDER, VERSION, OLDEST, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH, ACKNOWLEDGED
+)
 CLUSTERS = SUMMARY | by_name(
     sort_by(
         *("attention", "name", "namespace", "source", "class", "version", "target"),
@@ -389,6 +427,7 @@ UPGRADES = SUMMARY | by_name(
         VERSION,
         help_text="The minor or release that was upgraded to.",
         where={Upgrade: lambda versions: any_of(map(matching.upgraded_to, versions))},
+        menu=Menu("to_order", _upgraded_to),
     ),
     _THROUGH,
     OUTCOME,
@@ -398,7 +437,7 @@ UPGRADES = SUMMARY | by_name(
 ROLLOUTS = SUMMARY | by_name(OUTCOME, *_STARTED.values(), sort_by(*_RECORD_ORDERS, "outcome"))
 # Filters on state are left out: they would drop the very clusters that are in the way.
 GATE = GOALS | PROOFS | _NAMED | by_name(PROVIDER, READ_AFTER)
-WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE)
+WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE, STALLED_EARLIER)
 PLAN = Parameter(
     "plan",
     "The name of a plan, in place of a goal and filters. Done once its rings have passed.",

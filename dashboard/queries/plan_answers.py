@@ -74,6 +74,8 @@ class RingProgress(Selection, frozen=True, kw_only=True):
     passed_at: datetime | None = None
     # How many of its clusters are now off the goal or Unavailable, although it has passed.
     troubled: int = 0
+    # How many have since set off on another upgrade. They are not done, and are no trouble.
+    moved_on: int = 0
     # How many have moved although the ring is Waiting.
     out_of_order: int = 0
     # Those that could hold clusters of this ring.
@@ -108,6 +110,8 @@ class PlanBase(Selection, frozen=True, kw_only=True):
 
 class PlanSummary(PlanBase, frozen=True, kw_only=True):
     rings: tuple[RingProgress, ...]
+    # As in PlanDetail.
+    missed: tuple[MissedDate, ...] = ()
 
 
 class Plans(Page[PlanSummary], frozen=True, kw_only=True):

@@ -119,7 +119,7 @@ def _ring_verdict(view: RingView) -> tuple[GateVerdict, list[str]]:
     """With what the ring's own reason leaves unsaid."""
     if view.state is RingState.UNKNOWN:
         return GateVerdict.UNKNOWN, []
-    if view.state is not RingState.PASSED or view.troubled:
+    if view.state is not RingState.PASSED or view.troubled or view.moved_on:
         return GateVerdict.NOT_DONE, []
     if view.doubts:
         return GateVerdict.UNKNOWN, view.doubts

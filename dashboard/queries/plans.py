@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db.models import Q
 from django.urls import reverse
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from collector.models import ClusterSnapshot
-from collector.rules.goals.forecast import Count, RingWork, outlook
+from collector.rules.goals.forecast import Count, Outlook, RingWork, outlook
 from collector.rules.goals.plans import Plan, Ring, RingState, Selection
 from collector.rules.goals.soak import Hitch
 from collector.rules.goals.verdict import Position, Verdict
@@ -53,9 +53,33 @@ _HITCHES = {
 
 def list_plans(fleet: Fleet, filters: Filters) -> Plans:
     """In the order of the configuration."""
-    views = [PlanView(fleet, plan) for plan in fleet.settings.plans]
-    items = tuple(PlanSummary(**_base(view), rings=tuple(map(ring_progress, view.rings))) for view in views)
+    items = tuple(_summary(PlanView(fleet, plan)) for plan in fleet.settings.plans)
     return Plans(items=items, total=len(items), missing_sources=missing_sources(fleet, filters))
+
+
+def _summary(view: PlanView) -> PlanSummary:
+    plan, now = view.plan, view.fleet.now
+    summary = PlanSummary(**_base(view), rings=tuple(map(ring_progress, view.rings)))
+    if not (plan.due or any(ring.due for ring in plan.rings)):
+        return summary
+    history = () if summary.passed_at else _history(view, DoneAt(now, summary.done, summary.total))
+    return replace(summary, missed=_outlook(view, summary.rings, history).missed)
+
+
+def _outlook(view: PlanView, rings: Iterable[RingProgress], history: Iterable[DoneAt]) -> Outlook:
+    counts = [Count(point.at, point.done, point.counted) for point in history]
+    return outlook(view.plan, list(map(_work, view.plan.rings, rings)), counts, view.fleet.now)
+
+
+def progress_of_rings(fleet: Fleet) -> Iterator[tuple[str, RingProgress]]:
+    """Each ring with the name of its plan. Unlike `list_plans`, it reads no history for a forecast."""
+    for plan in fleet.settings.plans:
+        yield from ((plan.name, ring_progress(ring)) for ring in PlanView(fleet, plan).rings)
+
+
+def count_clusters(fleet: Fleet, name: str) -> int:
+    view = plan_view(fleet, name)
+    return view.clusters.count() if view else 0
 
 
 def get_plan(fleet: Fleet, name: str) -> PlanDetail | None:
@@ -65,8 +89,7 @@ def get_plan(fleet: Fleet, name: str) -> PlanDetail | None:
     early = [(ring.ring.name, cohort) for ring in view.rings for cohort in ring.out_of_order]
     rings = tuple(_detail(view, ring) for ring in view.rings)
     history = _history(view, DoneAt(fleet.now, base["done"], base["total"]))
-    counts = [Count(point.at, point.done, point.counted) for point in history]
-    ahead = outlook(view.plan, list(map(_work, view.plan.rings, rings)), counts, fleet.now)
+    ahead = _outlook(view, rings, history)
     return PlanDetail(
         **base,
         soak_tolerance_seconds=int(view.plan.soak_tolerance.total_seconds()),
@@ -210,6 +233,7 @@ def ring_progress(view: RingView) -> RingProgress:
         clock_stopped=stopped,
         passed_at=view.passed_at,
         troubled=_size(view.troubled),
+        moved_on=_size(view.moved_on),
         out_of_order=_size(view.out_of_order),
         missing_sources=view.missing_sources,
     )
@@ -232,6 +256,8 @@ def _reason(view: RingView) -> str:
         case RingState.PASSED:
             troubled = _size(view.troubled)
             since = f" Now {_clusters_are(troubled)} off the goal or Unavailable." if troubled else ""
+            if moved_on := _size(view.moved_on):
+                since += f" {_clusters_are(moved_on)} now in a later upgrade."
             return f"Its clusters met the goal{' and served the soak' if view.ring.soak else ''}.{since}"
         case RingState.SOAKING:
             return " ".join(["Every cluster meets the goal.", *_restart(view), *doubts])
@@ -279,7 +305,7 @@ def _stops(view: RingView) -> Iterator[tuple[str, str, RingCohort]]:
 
 
 def _trouble(cohort: RingCohort) -> tuple[str, str, RingCohort]:
-    if cohort.judged.verdict is Verdict.NOT_DONE:
+    if cohort.is_behind:
         return Hitch.OFF_GOAL, cohort.judged.reason, cohort
     return Hitch.UNAVAILABLE, "It is Unavailable", cohort
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from msgspec.structs import replace
@@ -51,6 +51,11 @@ def review_upgrades(fleet: Fleet, filters: Filters) -> Records[UpgradeRecord]:
 
 def review_rollouts(fleet: Fleet, filters: Filters) -> Records[RolloutRecord]:
     return _review(fleet, filters, Rollout.objects.all(), load.rollout_record)
+
+
+def all_records(fleet: Fleet, table: QuerySet[Row]) -> QuerySet[Any]:
+    """With `outcome_then`, the outcome at the fleet's time, as a column."""
+    return _matching(fleet, Filters(), table).annotate(outcome_then=F("outcome_then"))
 
 
 def _review(

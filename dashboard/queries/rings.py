@@ -60,9 +60,16 @@ class RingCohort:
     def is_troubled(self) -> bool:
         """What a ring that has passed should no longer have."""
         verdict, health = self.judged.verdict, self.subject.facts.health
-        return verdict is Verdict.NOT_DONE or (
-            verdict is not Verdict.SKIPPED and health is Health.UNAVAILABLE
-        )
+        return self.is_behind or (verdict is not Verdict.SKIPPED and health is Health.UNAVAILABLE)
+
+    @property
+    def is_behind(self) -> bool:
+        return self.judged.but_for_upgrade is Verdict.NOT_DONE
+
+    @property
+    def has_moved_on(self) -> bool:
+        """Only an open upgrade, as to a later version, keeps it from being done."""
+        return self.judged.verdict is Verdict.NOT_DONE and not self.is_behind
 
 
 class RingSoak(NamedTuple):
@@ -153,6 +160,10 @@ class RingView:
     @property
     def troubled(self) -> list[RingCohort]:
         return [cohort for cohort in self.cohorts if self.passed_at and cohort.is_troubled]
+
+    @property
+    def moved_on(self) -> list[RingCohort]:
+        return [cohort for cohort in self.cohorts if self.passed_at and cohort.has_moved_on]
 
     @cached_property
     def passed_at(self) -> datetime | None:

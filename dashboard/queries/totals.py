@@ -9,17 +9,14 @@ from django.db.models import Count
 from collector.objects.version import parse_version
 from collector.reports import Health, RolloutState, UpgradeState
 from collector.rules.expiry import upstream_dates
-from collector.rules.selectors import is_label_value
 from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
 from collector.store import release_feed
 from collector.store.columns import split_tags
 from dashboard.queries.answers import Acknowledged, DistributionTotal, MinorTotal, Summary, VersionTotal
-from dashboard.queries.filters import LABEL_PREFIX, Filters, Parameters
+from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.label_totals import states_by_label
-from dashboard.queries.matching import label_value
-from dashboard.queries.parameters import PROVIDER, SOURCE
 from dashboard.queries.sources import missing_sources
 
 _ALIKE = ("state", "rollout", "health", "acknowledged", "versions", "end_of_life", "release_counts")
@@ -135,22 +132,3 @@ def _machines_by_version(by_counts: Counter[str]) -> tuple[Tally, Tally]:
     for release, tally in by_release.items():
         by_minor[version.line if (version := kubernetes(release)) else None].update(tally)
     return by_release, by_minor
-
-
-def menu_options(fleet: Fleet, parameters: Parameters) -> dict[str, list[str]]:
-    """By parameter name. Options come from the whole scope, so that a menu does not shrink as it is used."""
-    options = {SOURCE.name: [source.name for source in fleet.sources()]}
-    menus = {name: parameter.menu for name, parameter in parameters.items() if parameter.menu}
-    columns = sorted({menu.column for menu in menus.values()})
-    # Only a list that takes the cluster filters gets a menu for each configured label.
-    keys = fleet.settings.labels if PROVIDER.name in parameters else ()
-    labels = {f"label_{place}": label_value(key) for place, key in enumerate(keys)}
-    rows = (
-        list(fleet.clusters(fleet.counted(Filters())).values(*columns, **labels).distinct()) if menus else []
-    )
-    for key, column in zip(keys, labels, strict=True):
-        values = {row[column] for row in rows if row[column]}
-        options[LABEL_PREFIX + key] = sorted(filter(is_label_value, values))
-    for name, menu in menus.items():
-        options[name] = list(menu.options({row[menu.column] for row in rows if row[menu.column]}))
-    return options

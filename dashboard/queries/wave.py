@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from collector.reports import Health, WaitReason
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.readiness import BlockerReason
-from collector.rules.goals.soak import Hitch, Soak, ends_at
+from collector.rules.goals.soak import Soak, ends_at
 from collector.rules.goals.typos import far_goal_warning
 from collector.rules.goals.verdict import Position, Verdict
 from dashboard.queries.answers import (
@@ -29,10 +29,20 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.goal_details import accepted_clusters, with_machines_in_the_way
 from dashboard.queries.label_totals import positions_by_label
-from dashboard.queries.parameters import BLOCKER, CAUSE, NAMESPACE, POSITION, READ_AFTER, READY, SELECTOR
-from dashboard.queries.soak_words import soak_reason, stamp
+from dashboard.queries.parameters import (
+    BLOCKER,
+    CAUSE,
+    NAMESPACE,
+    POSITION,
+    READ_AFTER,
+    READY,
+    SELECTOR,
+    STALLED_EARLIER,
+)
+from dashboard.queries.soak_words import soak_reason
 from dashboard.queries.sources import is_awaited, partly_read_sources
 from dashboard.queries.unmatched import unknown_class, unmatched_values
+from dashboard.queries.wave_words import share, why_not_done
 
 STALL_EXAMPLES = UNHEALTHY_EXAMPLES = 5
 
@@ -68,10 +78,8 @@ def mentions(fleet: Fleet, cohorts: list[Cohort], filters: Filters) -> dict[str,
 
 def wave(fleet: Fleet, filters: Filters) -> Wave:
     cohorts = Cohorts(fleet, filters)
-    by_cause: dict[str, list[Cohort]] = defaultdict(list)
-    for cohort in cohorts.where(Position.STALLED):
-        by_cause[cohort.cause].append(cohort)
-    causes = sorted(by_cause, key=lambda cause: (-size(by_cause[cause]), cause))
+    stalled = _by_cause(cohorts.where(Position.STALLED))
+    earlier = _by_cause([cohort for cohort in cohorts.all if cohort.stalled_earlier])
     stopped: Counter[BlockerReason] = Counter()
     for cohort in cohorts.all:
         stopped.update(dict.fromkeys((blocker.reason for blocker in cohort.blockers or ()), cohort.size))
@@ -81,17 +89,19 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
     items, *examples = _clusters(
         fleet,
         shown,
-        *(entries(by_cause[cause], slice(STALL_EXAMPLES)) for cause in causes),
+        *(entries(alike, slice(STALL_EXAMPLES)) for alike in (*stalled, *earlier)),
+    )
+    stalls = tuple(
+        Stall(WaitReason(alike[0].cause) if alike[0].cause else None, size(alike), clusters)
+        for alike, clusters in zip((*stalled, *earlier), examples, strict=True)
     )
     judgement = _judgement(cohorts)
     return Wave(
         **judgement,
         positions={place: size(cohorts.where(place)) for place in Position},
         by=positions_by_label(cohorts.all, filters.by),
-        stalls=tuple(
-            Stall(WaitReason(cause) if cause else None, size(by_cause[cause]), clusters)
-            for cause, clusters in zip(causes, examples, strict=True)
-        ),
+        stalls=stalls[: len(stalled)],
+        earlier_stalls=stalls[len(stalled) :],
         ready=size(cohort for cohort in cohorts.all if cohort.ready),
         blockers=tuple(
             BlockerTotal(reason, stopped[reason])
@@ -101,6 +111,14 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
         items=with_machines_in_the_way(cohorts.goal, items, shown),
         total=size(listed),
     )
+
+
+def _by_cause(cohorts: list[Cohort]) -> list[list[Cohort]]:
+    """The cause of most clusters comes first."""
+    alike: dict[str, list[Cohort]] = defaultdict(list)
+    for cohort in cohorts:
+        alike[cohort.cause].append(cohort)
+    return sorted(alike.values(), key=lambda group: (-size(group), group[0].cause))
 
 
 def _history(cohorts: Cohorts, latest: DoneAt) -> tuple[DoneAt, ...]:
@@ -124,9 +142,12 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
         f"Source {name} has not been read since {cohorts.filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
         for name in awaited
     ]
-    verdict, reason = _verdict(doubts, verdicts, counted, goal)
-    if cohorts.healthy:
-        reason = _reason_with_health(cohorts, verdict, reason, counted)
+    if verdicts[Verdict.NOT_DONE]:
+        verdict, reason = GateVerdict.NOT_DONE, why_not_done(cohorts, counted)
+    else:
+        verdict, reason = _with_none_behind(doubts, verdicts, counted, goal)
+    if cohorts.healthy and verdict is GateVerdict.DONE:
+        reason += f" Each is healthy{', and has served its soak' if cohorts.terms else ''}."
     return {
         **mentions(cohorts.fleet, cohorts.all, cohorts.filters),
         "verdict": verdict,
@@ -152,58 +173,26 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     }
 
 
-def _reason_with_health(cohorts: Cohorts, verdict: GateVerdict, reason: str, counted: int) -> str:
-    if verdict is GateVerdict.DONE:
-        return f"{reason} Each is healthy{', and has served its soak' if cohorts.terms else ''}."
-    if verdict is GateVerdict.UNKNOWN:
-        return reason
-    soaking, unhealthy = cohorts.where(Position.SOAKING), size(cohorts.where(Position.UNHEALTHY))
-    behind = size(c for c in cohorts.all if c.verdict is Verdict.NOT_DONE) - size(soaking) - unhealthy
-    counts = {
-        f"not settled at {cohorts.goal.title}": behind,
-        "unhealthy": unhealthy,
-        "still soaking": size(soaking),
-    }
-    sentences = [
-        f"{_share(count, counted)} {'is' if count == 1 else 'are'} {what}."
-        for what, count in counts.items()
-        if count
-    ]
-    soaks = (cohorts.soaks[pk] for cohort in soaking for pk in cohort.snapshots.values())
-    if any(soak.stopped_by is Hitch.UNOBSERVED for soak in soaks):
-        sentences.append("The clock is stopped where a source has not been wholly read within staleAfter.")
-    elif soaking and (end := ends_at(cohorts.soaks)):
-        sentences.append(f"The soak ends at {stamp(end)} at the earliest.")
-    return " ".join(sentences)
-
-
-def _share(count: int, counted: int) -> str:
-    return f"{count} of {counted} cluster{'' if counted == 1 else 's'}"
-
-
-def _verdict(
+def _with_none_behind(
     doubts: list[str], verdicts: Counter[Verdict], counted: int, goal: Goal
 ) -> tuple[GateVerdict, str]:
     wanted = goal.title
-
-    def share(count: int) -> str:
-        return _share(count, counted)
-
-    if behind := verdicts[Verdict.NOT_DONE]:
-        return (
-            GateVerdict.NOT_DONE,
-            f"{share(behind)} {'has' if behind == 1 else 'have'} not got to {wanted}.",
-        )
     if doubts:
         return GateVerdict.UNKNOWN, " ".join(doubts)
     if unknown := verdicts[Verdict.UNKNOWN]:
-        return GateVerdict.UNKNOWN, f"{share(unknown)} cannot be confirmed at {wanted}."
+        return GateVerdict.UNKNOWN, f"{share(unknown, counted)} cannot be confirmed at {wanted}."
     if not counted:
         skipped = "Every cluster that matches is being created or deleted."
         return GateVerdict.UNKNOWN, skipped if verdicts else "No cluster matches."
     if not goal.is_only_versions or len(goal.version) > 1:
-        return GateVerdict.DONE, f"{share(counted)} {'has' if counted == 1 else 'have'} got to {wanted}."
-    return GateVerdict.DONE, f"{share(counted)} {'runs' if counted == 1 else 'run'} {wanted} or newer."
+        return (
+            GateVerdict.DONE,
+            f"{share(counted, counted)} {'has' if counted == 1 else 'have'} got to {wanted}.",
+        )
+    return (
+        GateVerdict.DONE,
+        f"{share(counted, counted)} {'runs' if counted == 1 else 'run'} {wanted} or newer.",
+    )
 
 
 def _clusters(fleet: Fleet, *lists: list[Entry]) -> list[tuple[WaveCluster, ...]]:
@@ -252,4 +241,5 @@ def _is_listed(cohort: Cohort, filters: Filters) -> bool:
             or any(blocker.reason in filters[BLOCKER] for blocker in cohort.blockers or ())
         )
         and filters[READY] in (None, cohort.ready)
+        and filters[STALLED_EARLIER] in (None, cohort.stalled_earlier)
     )

@@ -1,5 +1,6 @@
 """Offers the wording and markup of `dashboard.pages` to templates."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import Enum
 
@@ -12,6 +13,8 @@ from django.utils.safestring import SafeString
 from collector.reports import ChangeRecord, ClusterSummary, RolloutState, SideSummary
 from dashboard.pages import bars, causes, links, markup, plans, wording
 from dashboard.pages.badges import badge_of, badge_of_event
+from dashboard.pages.page_request import Pager
+from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterCount, FleetEvent
 
 register = template.Library()
@@ -73,6 +76,11 @@ def label_line(labels: dict[str, str], keys: tuple[str, ...]) -> SafeString:
 @register.filter
 def current(chosen: bool) -> SafeString:
     return SafeString(' aria-current="true"' if chosen else "")
+
+
+@register.filter
+def share(pager: Pager, noun: str) -> str:
+    return wording.out_of(pager.total, pager.whole, noun)
 
 
 @register.filter
@@ -141,6 +149,17 @@ def selecting(key: str, value: str) -> str:
 @register.filter
 def cluster_url(cluster: links.Addressed, at: datetime | None) -> str:
     return links.detail_url("cluster", cluster, at)
+
+
+@register.filter
+def record_cell(record: links.Addressed, times: Mapping[Address, datetime | None]) -> SafeString:
+    """A record outlives its cluster. `times`, from `viewing_times`, has the clusters that have a page."""
+    address = Address(record.source, record.namespace, record.name)
+    if address in times:
+        return markup.name_cell(record, times[address])
+    return format_html(
+        '<th scope="row"><span class="name">{}</span>{}</th>', record.name, markup.place(record)
+    )
 
 
 @register.filter

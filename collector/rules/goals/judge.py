@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from collector.objects.version import Version
 from collector.reports import RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal
@@ -62,6 +64,17 @@ def judge(goal: Goal, subject: Subject) -> Ruling:
     worst = min(rulings, key=lambda ruling: _WORST_FIRST.index(ruling.verdict))
     reasons = dict.fromkeys(ruling.reason for ruling in rulings if ruling.verdict is worst.verdict)
     return worst._replace(reason=". ".join(reasons), assumed=rulings[0].assumed)
+
+
+def verdict_but_for_upgrade(goal: Goal, subject: Subject) -> Verdict:
+    """Tells a cluster that is behind from one that only has an upgrade open, as to a later version.
+
+    This is for wording. No gate may pass on it.
+    """
+    ruling = judge(goal, subject)
+    if not subject.facts.open_upgrade or ruling.position is Position.NOT_ASKED:
+        return ruling.verdict
+    return judge(goal, subject._replace(facts=replace(subject.facts, open_upgrade=False))).verdict
 
 
 def _on_version(goal: Goal, subject: Subject) -> Ruling:

@@ -22,8 +22,10 @@ from dashboard.pages.markup import by_concern
 from dashboard.pages.page_request import PageRequest
 from dashboard.pages.views.fleet import StateTile
 from dashboard.queries import classes as queries
+from dashboard.queries import whole_lists
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
+from dashboard.queries.matching import NO_RELEASE
 from dashboard.queries.parameters import CLASS, CLASSES, PAGING, SOURCE, TIME
 from dashboard.queries.sources import missing_sources
 
@@ -40,20 +42,22 @@ class Row(NamedTuple):
 class Users(NamedTuple):
     version: str | None
     total: int
+    url: str
     shown: list[tuple[ClassUser, str]]
 
 
 def classes(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**CLASSES, **PAGING}, "classes")
     found = queries.list_classes(page.fleet, page.filters)
+    whole = whole_lists.classes(page.fleet, page.filters)
     return page.render(
         "classes.html",
         "Classes",
-        bar=page.filter_bar(hide=[CLASS]),
+        bar=page.filter_bar(whole, hide=[CLASS]),
         exports=page.exports("clusterclasses"),
         doubts=missing_sources(page.fleet, page.filters),
         rows=[_row(report) for report in found.items],
-        pager=page.pager(found.total),
+        pager=page.pager(found.total, whole.count),
     )
 
 
@@ -95,10 +99,14 @@ def _row(report: ClassReport) -> Row:
     return Row(report, len({user.namespace for user in report.clusters}), tuple(segments))
 
 
-def _reach_tiles(page: PageRequest, report: ClassReport) -> list[StateTile]:
+def _in_fleet(page: PageRequest, report: ClassReport, **only: str) -> str:
     users = {"source": report.source, "class": f"{report.namespace}/{report.name}", "at": page.fleet.at}
+    return with_query(reverse("fleet"), {**users, **only})
+
+
+def _reach_tiles(page: PageRequest, report: ClassReport) -> list[StateTile]:
     return [
-        StateTile(reach, count, with_query(reverse("fleet"), {**users, "reach": reach}), chosen=False)
+        StateTile(reach, count, _in_fleet(page, report, reach=reach), chosen=False)
         for reach, count in report.reach.items()
     ]
 
@@ -112,7 +120,12 @@ def _users(page: PageRequest, report: ClassReport) -> list[Users]:
         return user, detail_url("cluster", Address(report.source, user.namespace, user.name), page.fleet.at)
 
     return [
-        Users(version, len(by_version[version]), [linked(user) for user in by_version[version][:USERS_SHOWN]])
+        Users(
+            version,
+            len(by_version[version]),
+            _in_fleet(page, report, oldest=version or NO_RELEASE),
+            [linked(user) for user in by_version[version][:USERS_SHOWN]],
+        )
         for version in sorted(by_version, key=sort_key)
     ]
 

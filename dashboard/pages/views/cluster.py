@@ -16,6 +16,7 @@ from dashboard.pages.wording import is_ill, verdict_of
 from dashboard.queries import clusters, plans
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory
+from dashboard.queries.classes import class_exists
 from dashboard.queries.filters import Filters, Parameter
 from dashboard.queries.parameters import SOURCE, TIME, by_name
 from dashboard.queries.sources import missing_sources
@@ -65,12 +66,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         memberships=plans.rings_of(page.fleet, address),
         upgrade=report.upgrade,
         rollout=report.rollout,
-        class_url=report.cluster_class
-        and detail_url(
-            "class",
-            Address(source, report.cluster_class.namespace, report.cluster_class.name),
-            page.fleet.at,
-        ),
+        class_url=_class_url(page, report),
         verdict=verdict_of(report, page.fleet.now),
         tone=_tone(report),
         waits=waits[:WAITS_SHOWN],
@@ -91,6 +87,14 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
 def _before_events(history: ClusterHistory) -> list[Change]:
     """The changes that snapshots recorded before the cluster's first event."""
     return [change for change in history.changes if not history.events or change.at < history.events[-1].at]
+
+
+def _class_url(page: PageRequest, report: ClusterReport) -> str | None:
+    """None also if the class is missing, or in a namespace that the reader may not see."""
+    if (used := report.cluster_class) is None:
+        return None
+    address = Address(report.source, used.namespace, used.name)
+    return detail_url("class", address, page.fleet.at) if class_exists(page.fleet, address) else None
 
 
 def _tone(report: ClusterReport) -> str:

@@ -3,12 +3,12 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from dashboard.pages.links import detail_url, with_query
+from dashboard.pages.links import detail_url, given, with_query
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import FleetFinding, Holder
-from dashboard.queries.findings import list_findings
-from dashboard.queries.parameters import FINDING, FINDINGS, HEALTH, PAGING, SELECTOR, STATE
+from dashboard.queries.findings import clusters_with_findings, count_findings, list_findings, other_bearers
+from dashboard.queries.parameters import FINDING, FINDINGS, HEALTH, PAGING, SELECTOR, STATE, SUMMARY
 
 EXAMPLES = 5
 
@@ -25,13 +25,23 @@ def findings(request: HttpRequest) -> HttpResponse:
     return page.render(
         "findings.html",
         "Findings",
-        bar=page.filter_bar(last=[FINDING, SELECTOR], hide=[STATE, HEALTH]),
+        bar=page.filter_bar(
+            clusters_with_findings(page.fleet, page.filters),
+            other_bearers(page.fleet, page.filters),
+            last=[FINDING, SELECTOR],
+            hide=[STATE, HEALTH],
+        ),
         exports=page.exports("findings"),
         doubts=found.missing_sources,
-        total=found.total,
-        groups=[(group, items) for group, items in groups if items],
-        pager=page.pager(found.total) if paged else None,
+        groups=[(group, _in_fleet(page, group.code), items) for group, items in groups if items],
+        paged=paged,
+        pager=page.pager(found.total, lambda: count_findings(page.fleet, page.filters)),
     )
+
+
+def _in_fleet(page: PageRequest, code: str) -> str:
+    kept = given(page.request, (SUMMARY | page.form.labels).keys() - page.errors.keys())
+    return with_query(reverse("fleet"), {**kept, FINDING.name: code})
 
 
 def _url(page: PageRequest, item: FleetFinding) -> str:

@@ -5,6 +5,7 @@ from django.utils.encoding import escape_uri_path
 
 from dashboard.pages.links import detail_url
 from dashboard.pages.page_request import PageRequest
+from dashboard.queries import whole_lists
 from dashboard.queries.addresses import Address
 from dashboard.queries.machine_parameters import CONTAINS, MACHINES
 from dashboard.queries.machines import list_machines, with_links
@@ -25,7 +26,10 @@ def machines(request: HttpRequest) -> HttpResponse:
     return page.render(
         "machines.html",
         "Machines",
-        bar=page.filter_bar(hide=[CLASS, PROVIDER, VERSION, STATE, HEALTH, FINDING]),
+        bar=page.filter_bar(
+            whole_lists.clusters_with_machines(page.fleet, page.filters),
+            hide=[CLASS, PROVIDER, VERSION, STATE, HEALTH, FINDING],
+        ),
         exports=page.exports("machines"),
         doubts=found.missing_sources,
         panels=panels,
@@ -34,5 +38,5 @@ def machines(request: HttpRequest) -> HttpResponse:
             (item, detail_url("cluster", Address(item.source, item.namespace, item.cluster), page.fleet.at))
             for item in found.items
         ],
-        pager=page.pager(found.total),
+        pager=page.pager(found.total, whole_lists.machines(page.fleet, page.filters).count),
     )

@@ -18,7 +18,7 @@ from dashboard.pages.plans import plan_tone, positions
 from dashboard.queries import plan_listing
 from dashboard.queries.parameters import PAGING, TIME
 from dashboard.queries.plan_answers import PlanDetail, RingDetail
-from dashboard.queries.plans import get_plan, list_plans
+from dashboard.queries.plans import count_clusters, get_plan, list_plans
 from dashboard.queries.sources import missing_sources
 
 EXAMPLE = """\
@@ -50,7 +50,6 @@ def plans(request: HttpRequest) -> HttpResponse:
         exports=page.exports("plans"),
         doubts=found.missing_sources,
         plans=sorted(found.items, key=lambda each: each.passed_at is not None),
-        limited=page.fleet.scope.is_limited,
         example=EXAMPLE,
     )
 
@@ -66,7 +65,7 @@ def plan(request: HttpRequest, plan: str) -> HttpResponse:
         exports=page.exports("plan-clusters", plan) | page.exports("plan", plan),
         doubts=found.missing_sources,
         plan=found,
-        tone=_tone(found),
+        tone=plan_tone(found),
         rings=[_card(request, found, ring) for ring in found.rings],
         passed=len(found.rings) - len(to_come),
         current=to_come[0] if to_come else None,
@@ -87,19 +86,12 @@ def clusters(request: HttpRequest, plan: str) -> HttpResponse:
         exports=page.exports("plan-clusters", plan),
         doubts=missing_sources(page.fleet, page.filters),
         name=plan,
-        limited=page.fleet.scope.is_limited,
         narrowing=[
             (key, ", ".join(texts), changed(request, **{key: None})) for key, texts in narrowing.items()
         ],
         rows=found.items,
-        pager=page.pager(found.total),
+        pager=page.pager(found.total, lambda: count_clusters(page.fleet, plan)),
     )
-
-
-def _tone(plan: PlanDetail) -> str:
-    if plan.passed_at or not plan.missed:
-        return plan_tone(plan)
-    return "bad" if any(missed.certain for missed in plan.missed) else "warn"
 
 
 def _card(request: HttpRequest, plan: PlanDetail, ring: RingDetail) -> RingCard:

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from collector.reports import SourceState
 from dashboard.pages.badges import in_display_order
+from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.page_request import PageRequest
 from dashboard.queries.management import Installation, ProviderRow, provider_rows, release_feed_state
 from dashboard.queries.notifications import route_states
@@ -22,7 +23,7 @@ def sources(request: HttpRequest) -> HttpResponse:
     return page.render(
         "sources.html",
         "Sources",
-        bar=page.filter_bar(last=[], hide=[SOURCE]),
+        bar=filter_bar(request, page.form, {}, last=[], hide=[SOURCE]),
         exports=page.exports("sources"),
         sources=worst_first,
         provider_columns=names,

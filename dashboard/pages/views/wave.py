@@ -19,10 +19,11 @@ from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.label_table import label_table
 from dashboard.pages.links import changed, given, with_query
 from dashboard.pages.page_request import PageRequest, is_refresh
-from dashboard.queries import totals
 from dashboard.queries import wave as waves
-from dashboard.queries.answers import Wave, WaveCluster
+from dashboard.queries import whole_lists
+from dashboard.queries.answers import Stall, Wave, WaveCluster
 from dashboard.queries.label_totals import wave_with_links
+from dashboard.queries.menus import menu_options
 from dashboard.queries.parameters import (
     ACCEPT_UNCONFIRMED,
     BY_LABEL,
@@ -68,7 +69,7 @@ class GoalField(NamedTuple):
 
 def wave(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**WAVE, **PAGING, **BY_LABEL}, "wave")
-    menus = totals.menu_options(page.fleet, WAVE)
+    menus = menu_options(page.fleet, WAVE, whole_lists.clusters(page.fleet, page.filters))
     versions = menus[GOAL.name]
     newest = parse_version(versions[0]) if versions else None
     has_goal = any(GOALS[name].is_goal for name in GOALS.keys() & request.GET.keys())
@@ -118,9 +119,10 @@ def wave(request: HttpRequest) -> HttpResponse:
             ],
             tall=True,
         ),
-        stalls=[
-            (stall, _listing(request, position="Stalled", cause=stall.reason)) for stall in answer.stalls
-        ],
+        stalls=_stalls(request, answer.stalls, position=Position.STALLED),
+        earlier_stalls=_stalls(request, answer.earlier_stalls, stalledEarlier="true"),
+        stalled_earlier=sum(stall.clusters for stall in answer.earlier_stalls),
+        stalled_earlier_url=_listing(request, stalledEarlier="true"),
         not_asked=answer.ready or answer.blockers,
         ready_url=_listing(request, ready="true"),
         blockers=[(total, _listing(request, blocker=total.reason)) for total in answer.blockers],
@@ -151,6 +153,11 @@ def _machines_url(page: PageRequest, cluster: WaveCluster) -> str:
 
 def _listing(request: HttpRequest, **only: str | None) -> str:
     return f"{changed(request, **_LISTING | only)}#clusters"
+
+
+def _stalls(request: HttpRequest, stalls: tuple[Stall, ...], **only: str) -> list[tuple[Stall, str | None]]:
+    """No filter lists just the clusters whose cause is not known, so their count is no link."""
+    return [(stall, stall.reason and _listing(request, cause=stall.reason, **only)) for stall in stalls]
 
 
 def _tile(page: PageRequest, answer: Wave, position: Position) -> Tile:

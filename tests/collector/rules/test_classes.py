@@ -92,11 +92,30 @@ def test_a_release_before_v1beta2_reads_only_the_v1beta1_label():
     assert outdated(judged(older, *labelled(v1beta1="v1beta1", v1beta2="v1beta2"))) == []
 
 
-def test_complete_labels_outweigh_the_condition_and_partial_ones_do_not():
+def test_labels_outweigh_the_condition_for_the_refs_that_they_cover():
     stale = saying(condition("RefVersionsUpToDate", "False", message=FORMATS["v1.11"][1]))
     current = labelled(v1beta2="v1beta1")
     assert outdated(judged(stale, *current)) == []
-    assert outdated(judged(stale, current[0])) == BOTH
+    report = judged(stale, current[0])
+    assert (outdated(report), [ref.outdated for ref in report.refs]) == (BOTH[1:], [False, True])
+
+
+@pytest.mark.parametrize("edited", [1, 2])
+def test_a_ref_edited_during_a_pause_is_outdated_in_neither_the_finding_nor_the_table(edited):
+    found = saying(
+        condition("RefVersionsUpToDate", "False", message=FORMATS["v1.11"][1]),
+        metadata={"annotations": {f"{CAPI}/paused": ""}},
+    )
+    parts = (
+        found["spec"]["infrastructure"],
+        found["spec"]["workers"]["machineDeployments"][0]["infrastructure"],
+    )
+    for part in parts[:edited]:
+        part["templateRef"]["apiVersion"] = f"{GROUP}/v1beta2"
+    report = judged(found)
+    assert outdated(report) == BOTH[edited:]
+    assert [ref.name for ref in report.refs if ref.outdated] == [name for _, name in REFS[edited:]]
+    assert ("OutdatedRefs" in codes(report)) == (edited == 1)
 
 
 def test_labels_answer_when_the_controller_says_only_to_check_its_logs():

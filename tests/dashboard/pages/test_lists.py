@@ -22,12 +22,15 @@ def test_an_upgrade_record_outlives_its_cluster(visit):
     assert f"api apps · eu {OLD} → {NEW} Completed 10 Jan 2026 9 min ago 10 Jan 2026 6 min ago 3 min" in text
     assert text.count("Start not witnessed") == 1
     assert visit("/upgrades", outcome="InProgress").names == ["late"]
+    assert "As of" in visit(dict(visit("/upgrades").links)["api"]).html
 
 
 def test_findings_are_grouped_worst_first_with_a_few_of_each_and_a_link_to_all(visit):
     store(*(fleet_cluster(f"old-{n}", "v1.30.2") for n in range(7)), fleet_class(broken=True))
     page = visit("/findings")
-    assert page.text.index("Error Class variables not ready 1") < page.text.index("Warning End of life 7")
+    assert page.text.index("Error Class variables not ready 1 class") < page.text.index(
+        "Warning End of life 7 clusters"
+    )
     assert page.names == ["standard", *(f"old-{n}" for n in range(5))]
     assert page.link("standard") == "/classes/eu/platform/standard"
     assert len(visit(page.link("Show all 7")).names) == 7
@@ -57,6 +60,17 @@ def test_a_class_shows_each_conditions_history_and_its_clusters_by_version(visit
     assert f"cannot be reconciled, and 2 clusters use it. Kubernetes versions offered {OLD} {NEW}" in text
     assert "5 min ago Condition VariablesReady True → False no such variable" in text
     assert f"{OLD} 1 cluster a apps Up to date {NEW} 1 cluster b" in text
+
+
+def test_a_version_group_of_a_class_leads_to_just_its_clusters(visit):
+    workers = {"a": [OLD, NEW], "b": [NEW], "c": [NEW]}
+    store(
+        fleet_class(),
+        *(fleet_cluster(n, NEW, workers=each, uses="platform/standard") for n, each in workers.items()),
+    )
+    page = visit("/classes/eu/platform/standard")
+    assert visit(page.link("1 cluster")).names == ["a"]
+    assert visit(page.link("2 clusters")).names == ["b", "c"]
 
 
 def test_every_template_ref_is_a_row_and_the_page_says_where_the_answer_came_from(visit, clock):

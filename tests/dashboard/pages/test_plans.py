@@ -84,3 +84,21 @@ def test_the_demo_has_a_finished_plan_and_an_open_plan_whose_counts_lead_to_thei
         assert any("blocker=" in url for _, url in counts)
         for words, url in counts:
             assert len(visit(url).names) == int(re.findall(r"\d+", words)[-1]), url
+
+
+def test_the_list_of_plans_flags_a_date_that_will_be_missed(visit, rings):
+    page = visit("/plans")
+    assert "The plan will miss its due date" in page.text
+    assert "card verdict bad" in page.html
+
+
+def test_a_finished_plan_takes_a_later_upgrade_for_no_trouble_and_a_step_back_for_trouble(visit):
+    fleet_settings.store(FleetSettings(plans=(Plan(name="last", goal=Goal(version=(OLD,))),)))
+    store(fleet_cluster("a"), fleet_cluster("b"), at=at(5))
+    store(fleet_cluster("a", NEW, workers=[OLD, NEW]), fleet_cluster("b"), at=at(8))
+    text = visit("/plans/last").text
+    assert "Every ring has passed. Now in a later upgrade: 1 cluster." in text
+    assert "Trouble" not in text
+    assert visit("/api/v1/gate", plan="last").response.json()["verdict"] == "NotDone"
+    store(fleet_cluster("a", NEW, workers=["v1.32.0", NEW]), fleet_cluster("b"), at=at(9))
+    assert "Trouble in all" in visit("/plans/last").text

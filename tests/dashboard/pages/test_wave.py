@@ -70,3 +70,18 @@ def test_the_gate_command_is_offered_only_when_it_would_judge_the_same_clusters(
         *("--source=eu", "--namespace=apps"),
     ]
     assert "capiscope gate" not in visit("/wave", version="v1.34", provider="AWS").text
+
+
+def test_a_cluster_on_its_way_beyond_the_goal_has_got_there_and_is_still_not_done(visit, fleet):
+    text = visit("/wave", version="v1.33").text
+    assert "Gate Not done 1 of 5 clusters has not got to v1.33." in text
+    assert "1 of 5 clusters has got to v1.33, but has an upgrade still open." in text
+
+
+def test_a_later_wave_shows_who_is_stalled_on_the_upgrade_before(visit, clock):
+    ingest([*blocked_shop(), *builders.shop(name="till")], builders.at(45))
+    clock.move_to(builders.at(45))
+    page = visit("/wave", version="v1.35")
+    assert "Stalled on an earlier upgrade Drain blocked 1 cluster shop" in page.text
+    assert visit(page.link("1 cluster")).names == ["shop"]
+    assert "earlier upgrade" not in visit("/wave", version="v1.34").text

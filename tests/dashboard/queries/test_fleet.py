@@ -2,15 +2,17 @@ import msgspec
 import pytest
 
 from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries import whole_lists
 from dashboard.queries.addresses import Address
 from dashboard.queries.classes import class_history, get_class, list_classes
 from dashboard.queries.clusters import cluster_history, get_cluster, last_seen, list_clusters
 from dashboard.queries.filters import Filters
 from dashboard.queries.findings import list_findings
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.menus import menu_options
 from dashboard.queries.parameters import CLUSTERS, GOAL
 from dashboard.queries.records import list_rollouts, list_upgrades
-from dashboard.queries.totals import menu_options, summarise
+from dashboard.queries.totals import summarise
 from dashboard.queries.wave import gate, wave
 from tests.support.builders import NEW, OLD, START, at, fleet_class, fleet_cluster
 from tests.support.dumps import store
@@ -30,7 +32,11 @@ def fill(source, namespace, count):
 
 
 def answers(fleet):
-    return [*(query(fleet, WANTED) for query in LISTS), menu_options(fleet, CLUSTERS), fleet.sources()]
+    return [
+        *(query(fleet, WANTED) for query in LISTS),
+        menu_options(fleet, CLUSTERS, whole_lists.clusters(fleet, WANTED)),
+        fleet.sources(),
+    ]
 
 
 @pytest.mark.parametrize("at", [None, at(1)])
