@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -35,9 +35,10 @@ def clean(text: str) -> str:
 
 def whole_number(value: object) -> int | None:
     """YAML is read as text, and some tools write 3 as 3.0."""
-    if isinstance(value, str | float) and (found := _WHOLE_NUMBER.fullmatch(str(value))):
-        return int(found[1])
-    return value if type(value) is int else None
+    if value is None or type(value) is int:
+        return value
+    found = isinstance(value, str | float) and _WHOLE_NUMBER.fullmatch(str(value))
+    return int(found[1]) if found else None
 
 
 def moment(text: object) -> datetime | None:
@@ -55,6 +56,11 @@ def _moment(text: str) -> datetime | None:
     return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
+@cache
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(path.split("."))
+
+
 class Fields:
     """A JSON object. Getters take dotted paths, and give the first one that holds a value."""
 
@@ -69,31 +75,34 @@ class Fields:
 
     def raw(self, path: str) -> Any:
         value: Any = self.data
-        for step in path.split("."):
-            if not isinstance(value, dict):
-                raise WireError(f"{self.place}{path} lies in something that is not a mapping")
-            value = value.get(step)
-            if value is None or value == "":
+        for step in _steps(path):
+            try:
+                value = value.get(step)
+            except AttributeError:
+                raise WireError(f"{self.place}{path} lies in something that is not a mapping") from None
+            if value is None:
                 return None
             # Rancher's support bundles write "null" for an absent value, but null is also a valid name.
-            if value == "null" and not _HOLDS_NAME.fullmatch(step):
+            if type(value) is str and (not value or (value == "null" and not _HOLDS_NAME.fullmatch(step))):
                 return None
         return value
 
     def _first(self, expected: type[T], paths: tuple[str, ...]) -> T | None:
         for path in paths:
-            if (value := self.raw(path)) is None:
-                continue
-            if type(value) is not expected:
-                value = _as(expected, value)
-            if type(value) is not expected:
-                raise WireError(f"{self.place}{path} is not {_TYPE_NAMES[expected]}")
-            return value
+            if (value := self.raw(path)) is not None:
+                return value if type(value) is expected else self._converted(expected, value, path)
         return None
 
+    def _converted(self, expected: type[T], value: object, path: str) -> T:
+        if type(converted := _as(expected, value)) is not expected:
+            raise WireError(f"{self.place}{path} is not {_TYPE_NAMES[expected]}")
+        return converted
+
     def text(self, *paths: str) -> str | None:
-        value = self._first(str, paths)
-        return None if value is None else clean(value)
+        for path in paths:
+            if (value := self.raw(path)) is not None:
+                return clean(value if type(value) is str else self._converted(str, value, path))
+        return None
 
     def flag(self, *paths: str) -> bool | None:
         return self._first(bool, paths)
