@@ -14,6 +14,7 @@ from dashboard.queries import filters
 from dashboard.queries.filters import Parameter, text_schema
 from dashboard.queries.matching import any_of, is_class, one_of, uses_class
 from dashboard.queries.parameters import (
+    AT,
     CAUSE,
     CLASS,
     NAME,
@@ -29,7 +30,7 @@ from dashboard.queries.parameters import (
 )
 
 MAX_ID = 2**63 - 1
-_BOUND_PATTERN = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.]+(Z|[+-][0-9:]+)?)?|([0-9]{1,3}[smhd]){1,3})$"
+_TIME_OR_AGE = {"anyOf": [AT.schema, {"type": "string", "format": "date"}, text_schema("^[0-9]{1,3}[smhd]$")]}
 _OF_CLUSTER, _OF_CLASS = Q(kind=EventKind.CLUSTER), Q(kind=EventKind.CLUSTER_CLASS)
 
 
@@ -63,9 +64,7 @@ def _bound(
             ) from None
 
     help_text = f"{meaning}: RFC 3339, a date, or an age such as 12h, which counts back from `at` or now."
-    return Parameter(
-        name, help_text, None, parse, schema=text_schema(_BOUND_PATTERN), label=name.capitalize()
-    )
+    return Parameter(name, help_text, None, parse, schema=_TIME_OR_AGE, label=name.capitalize())
 
 
 SINCE = _bound("since", "Events at this time or later", filters.read_time)

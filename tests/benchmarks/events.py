@@ -31,7 +31,7 @@ def run(options):
             now = datetime.now(UTC)
             say(f"Storing events in {DATABASES[database]}")
             product.command("migrate")
-            product.call("fill", SOURCES, scaled(CLUSTERS_EACH, options.scale), 3, [now], [])
+            product.call("fill", SOURCES, scaled(CLUSTERS_EACH, options.scale), 3, [now], [], [])
             count = product.call("fill_events", scaled(EVENTS, options.scale), now)
             with Site(product, database) as site:
                 for name, path in (("page", "/changes"), ("JSON", "/api/v1/events")):

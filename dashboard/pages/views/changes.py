@@ -20,7 +20,7 @@ def changes(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, EVENTS | by_name(LIMIT), "changes")
     found = with_next(list_events(page.fleet, page.filters), escape_uri_path(request.path), request.GET)
     bar = page.filter_bar(
-        first=[SEARCH, TYPE], last=[SELECTOR, SINCE, UNTIL], hide=[STATE, ROLLOUT, HEALTH, FINDING]
+        first=[SEARCH, TYPE], last=[SINCE, UNTIL, SELECTOR], hide=[STATE, ROLLOUT, HEALTH, FINDING]
     )
     period = given(request, (SINCE.name, UNTIL.name))
     return page.render(

@@ -24,10 +24,14 @@ def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
     options = ["--checks=all", "--phases=fuzzing", "--max-examples=20", "--generation-deterministic"]
     now = f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"
     # OpenAPI cannot say that `at` is not in the future, nor that either a goal or a plan is required.
+    # Nor can a pattern tell whether the time in `before` exists.
     # The web server turns a very long URL away before the route can.
     (tmp_path / "schemathesis.toml").write_text(
         "checks.negative_data_rejection.expected-statuses = [400, 404, 414]\n"
         f'parameters = {{ at = "{now}" }}\n'
+        "[[operations]]\n"
+        'include-path-regex = "^/events"\n'
+        f'parameters = {{ before = "{now}_1", at = "{now}" }}\n'
         "[[operations]]\n"
         'include-path = "/gate"\n'
         f'parameters = {{ version = "v1.36", plan = "", ring = "", at = "{now}" }}\n'
