@@ -113,7 +113,9 @@ def test_a_list_has_a_column_and_a_menu_for_each_label(owned, client, path):
     page = Page(client.get(f"{path}label.team=pay"))
 
     assert '<td data-label="team" class="owner">pay</td>' in page.html
-    assert '<option value="pay" selected>pay</option><option value="payroll">' in page.html
+    assert '<option value="pay" selected>pay</option>' in page.html
+    # A menu offers the values of its own list, and payroll has had no upgrade.
+    assert ('<option value="payroll">' in page.html) == (path != "/upgrades?")
     assert "blog" not in page.text
     assert "label.team=pay" in page.link("CSV")
     assert "label.team" not in page.link("Clear")
