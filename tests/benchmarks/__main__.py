@@ -7,12 +7,12 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 
-from tests.benchmarks import dumps, events, growth, pages, polls, size
+from tests.benchmarks import dumps, growth, pages, polls, size
 from tests.benchmarks.figures import scaled
 from tests.benchmarks.installation import DATABASES
 from tests.benchmarks.management import CLUSTERS, ManagementCluster
 
-PARTS = {"polls": polls, "pages": pages, "events": events, "growth": growth, "size": size, "dumps": dumps}
+PARTS = {"polls": polls, "pages": pages, "growth": growth, "size": size, "dumps": dumps}
 
 
 def main():
@@ -20,6 +20,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument("--scale", type=float, default=1, help="of the fleets; the targets are set for 1")
     parser.add_argument("--database", choices=DATABASES, help="default: both")
+    parser.add_argument("--keep", metavar="DIR", help="keep the fleet of `pages` there, for the next run")
     options = parser.parse_args()
     if set(options.parts) - PARTS.keys() or not options.scale > 0:
         parser.error(f"the parts are {', '.join(PARTS)}, and the scale is above 0")

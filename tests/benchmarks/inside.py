@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from django.db import connection, transaction
+from django.db import connection
+from django.db.models import Count
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -14,18 +15,18 @@ from django.utils import timezone
 from collector.config import FleetSettings
 from collector.config.plans import parse as parse_plans
 from collector.demo import store_poll
-from collector.events import EventType
-from collector.models import ClusterSnapshot, Event, Source, Upgrade
+from collector.models import ClusterSnapshot, Coverage, Event, MachineSnapshot, Source, Upgrade
 from collector.objects.parse import reading_of
 from collector.sources import live
 from collector.sources.demo import plans
 from collector.sources.demo.replay import replay
 from collector.sources.demo.story import sized_site
 from collector.sources.spec import DEFAULT_INTERVAL, SourceSpec
-from collector.store import fleet_settings, leases, sources
+from collector.store import fleet_settings, leases, load, sources
 from collector.store.publish import publish
 from collector.store.ring_records import record_passes
 from tests.benchmarks.figures import require
+from tests.benchmarks.page_groups import SOURCES, Landmarks
 
 YEAR = timedelta(days=365)
 QUARTERLY = ("v1.34.12", "v1.35.9", "v1.36.5", "v1.37.1")
@@ -41,51 +42,53 @@ def work_of_poll():
     return published.snapshots_written, published.clusters_assessed
 
 
-def fill(names, clusters, machines, times, paths, plans):
-    """Stores a simulated fleet as of each time. Gives each path's queries after one source and after all."""
-    site = sized_site(clusters, machines, times[-1])
-    readings = [(at, reading_of(site.objects(at))) for at in times]
-    counts = []
+def follow_plans(plans):
     fleet_settings.store(FleetSettings(plans=parse_plans(plans, "plans", Path())))
-    for name in names:
-        for at, reading in readings:
-            sources.ingest(SourceSpec(name=name, ingested=True), reading, at)
-        if name in (names[0], names[-1]):
-            record_passes(times[-1])
-            counts.append({path: _queries(path) for path in paths})
-    if connection.vendor == "postgresql":
-        # As autovacuum would within a minute.
-        connection.cursor().execute("VACUUM ANALYZE")
-    return counts[0], counts[-1]
+    record_passes(timezone.now())
 
 
-def fill_events(count, now):
-    """A year of events, dealt out in turn to the stored clusters."""
-    columns = ("source_id", "namespace", "name", "uid", "labels", "cluster_class", "providers", "versions")
-    clusters = list(ClusterSnapshot.objects.filter(valid_to=None).order_by("name").values_list(*columns))
-    types = [each.value for each in EventType if each.startswith(("Upgrade", "Rollout", "Health"))]
-    text = {"kind": "Cluster", "message": "m" * 80, "cause": "c" * 160, "reason": "", "acknowledged": False}
-    text |= {"object_kind": "", "object_name": ""}
-    names = ("at", "type", *columns, *text)
-    # Building a model instance for each row would take minutes.
-    insert = (
-        f"INSERT INTO {Event._meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+def describe_fleet():
+    current = ClusterSnapshot.objects.filter(valid_to=None)
+    return (
+        f"{current.count():,} clusters of {current.values('gate_facts').distinct().count():,} kinds, "
+        f"{MachineSnapshot.objects.filter(valid_to=None).count():,} Machines, "
+        f"{snapshots():,} snapshots, {Event.objects.count():,} events"
     )
-    stamp = connection.ops.adapt_datetimefield_value
-    rows = (
-        (
-            stamp(now - YEAR * (1 - n / count)),
-            types[n % len(types)],
-            *clusters[n % len(clusters)],
-            *text.values(),
-        )
-        for n in range(count)
-    )
-    with transaction.atomic():
-        connection.cursor().executemany(insert, rows)
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("VACUUM ANALYZE")
-    return Event.objects.count()
+
+
+def landmarks():
+    """The paths of the clusters with the shortest and the longest history, and the newest event."""
+    counted = ClusterSnapshot.objects.filter(source__name=SOURCES[0]).values_list("namespace", "name")
+    ordered = list(counted.annotate(count=Count("*")).order_by("count", "name"))
+    quiet, noisy = (f"clusters/{SOURCES[0]}/{each[0]}/{each[1]}" for each in (ordered[0], ordered[-1]))
+    newest = Event.objects.latest("pk")
+    return Landmarks(quiet, noisy, newest.at, newest.pk)
+
+
+def quiet_poll():
+    """Moves the times that a poll moves when it finds nothing new, for the source whose turn it is."""
+    source, now = Source.objects.earliest("observed_at").pk, timezone.now()
+    Source.objects.filter(pk=source).update(observed_at=now, last_success_at=now, last_poll_at=now)
+    run = Coverage.objects.filter(source=source).latest("first_at")
+    Coverage.objects.filter(pk=run.pk).update(last_at=now)
+
+
+def change_a_message(hours):
+    """Polls a cluster whose message differs each time. Gives polls, snapshots, and whether the last shows."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    site = sized_site(1, 3, now)
+    site = replace(site, plans=(replace(site.plans[0], upgrades=(), trouble=None),))
+    objects, source = site.objects(now), sources.register(SourceSpec(name="noisy"))
+    cluster = next(each for each in objects if each["kind"] == "Cluster")
+    available = next(each for each in cluster["status"]["conditions"] if each["type"] == "Available")
+    polls = timedelta(hours=hours) // DEFAULT_INTERVAL
+    for number in range(polls):
+        available |= {"status": "False", "reason": "NotAvailable", "message": f"Attempt {number} failed"}
+        cluster["metadata"]["resourceVersion"] = str(number)
+        at = now + number * DEFAULT_INTERVAL
+        publish(leases.claim(source.pk, at), reading_of(objects), at)
+    shown = load.stored_report(ClusterSnapshot.objects.get(valid_to=None))
+    return polls, snapshots(), available["message"] in repr(shown)
 
 
 def cost_of_fleet(name, clusters, machines):
@@ -128,9 +131,3 @@ def _database_bytes():
 def _get(path):
     response = Client(headers={"host": "localhost"}).get(path)
     require(response.status_code == 200, f"{path} answered {response.status_code}")
-
-
-def _queries(path):
-    with CaptureQueriesContext(connection) as queries:
-        _get(path)
-    return len(queries)

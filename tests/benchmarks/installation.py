@@ -64,9 +64,9 @@ class Installation:
         return subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL)
 
     @contextmanager
-    def process(self):
-        """Gives `call(name, *arguments)`, which runs that function of inside.py there."""
-        with ProcessPoolExecutor(1, get_context("spawn"), _set_up, (self.environment,)) as pool:
+    def process(self, workers=1):
+        """Gives `call(name, *arguments)`, which runs `module:function` there. The default module is inside."""
+        with ProcessPoolExecutor(workers, get_context("spawn"), _set_up, (self.environment,)) as pool:
             yield lambda name, *arguments: pool.submit(_call, name, *arguments).result()
 
     def call(self, name, *arguments):
@@ -94,4 +94,4 @@ def _set_up(environment):
 
 def _call(name, *arguments):
     # By name, since modules that use the database cannot be imported before Django is set up.
-    return resolve_name(f"{__package__}.inside:{name}")(*arguments)
+    return resolve_name(f"{__package__}.{name if ':' in name else f'inside:{name}'}")(*arguments)

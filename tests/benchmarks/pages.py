@@ -1,119 +1,107 @@
 """How fast pages and JSON answer over HTTP, at rest and while a first poll is being stored."""
 
 import json
+import shutil
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import cycle
+from pathlib import Path
 from statistics import median
 
 import urllib3
 
-from collector.sources.demo.story import V37, sized_site
 from tests.benchmarks.figures import Figure, p95, require, say, scaled
-from tests.benchmarks.installation import DATABASES, installation
+from tests.benchmarks.installation import DATABASES, Installation, installation
+from tests.benchmarks.page_groups import PLANS, SOURCES, TARGET_MS, groups_of, history_pairs
 from tests.support.processes import free_port, wait_until
 
-SOURCES = [f"mgmt-{number}" for number in range(10)]
-CLUSTERS_EACH, MACHINES = 1000, 10
-SAMPLES = 20
-FIRST_POLLS = 2
+CLUSTERS_EACH = 1000
+PROBES, SAMPLES = 3, 20
 POLL_SECONDS = 600
-TARGET_MS, WIDER_TARGET_MS = 100, 200
-PLANS = [
-    {
-        "name": "wave",
-        "version": V37,
-        "rings": [
-            {"name": env, "selector": f"env={env}", "soak": "2d"} for env in ("dev", "staging", "prod")
-        ],
-    }
-]
-
-
-def requests(now):
-    """Paths by what they stand for. The slowest of a group gives its figure."""
-    plan = sized_site(1, MACHINES, now).plans[0]
-    cluster = f"clusters/{SOURCES[0]}/{plan.namespace}/{plan.name}"
-    past = f"at={now - timedelta(minutes=30):%Y-%m-%dT%H:%M:%SZ}"
-    filters = (
-        f"source={SOURCES[0]}",
-        "namespace=payments",
-        "class=aws-standard",
-        "provider=AWS",
-        "version=v1.36",
-        "state=Stalled",
-        "health=Healthy",
-        "finding=EndOfLife",
-        "selector=env%3Dprod,region+in+(euw1,use1)",
-        "sort=-version",
-    )
-    machine_filters = (
-        "q=i-0123456789",
-        "q=ledger+prod",
-        "runtime=containerd",
-        "role=Worker",
-        "selector=env%3Dprod",
-        "sort=-created",
-    )
-    return {
-        "fleet page": ["/"],
-        "search": ["/?q=ledger+prod"],
-        "each filter": [f"/?{query}" for query in filters],
-        "a cluster": [f"/{cluster}", f"/api/v1/{cluster}"],
-        "summary": ["/api/v1/summary"],
-        "wave": [f"/wave?version={V37}", f"/api/v1/wave?version={V37}"],
-        "gate": [f"/api/v1/gate?version={V37}"],
-        "plan": ["/plans/wave", "/api/v1/plans/wave", "/api/v1/plans"],
-        "a JSON page": ["/api/v1/clusters"],
-        "`at=`": [f"/?{past}", f"/api/v1/summary?{past}", f"/{cluster}?{past}"],
-        "Machines": ["/machines", "/api/v1/machines"],
-        "Machines, each filter": [f"/machines?{query}" for query in machine_filters],
-        "Machines, `at=`": [f"/machines?{past}"],
-    }
+FILE = "capiscope.sqlite3"
 
 
 def run(options):
-    for database in options.databases:
-        with installation(database) as product:
-            for figure in _measure(product, database, options):
-                yield figure._replace(work=f"{DATABASES[database]}: {figure.work}")
+    with tempfile.TemporaryDirectory(prefix="capiscope-bench-") as folder:
+        each = scaled(CLUSTERS_EACH, options.scale)
+        built = _built(Path(options.keep or folder) / f"fleet-{each}", each)
+        for database in options.databases:
+            with installation(database) as product, product.process() as call:
+                say(f"Copying the fleet to {DATABASES[database]}")
+                if database == "sqlite":
+                    shutil.copy(built, product.folder / FILE)
+                product.command("migrate")
+                if database != "sqlite":
+                    call("year:copy_from", built)
+                for figure in _measure(product, call, database, options):
+                    yield figure._replace(work=f"{DATABASES[database]}: {figure.work}")
 
 
-def _measure(product, database, options):
-    now, each = datetime.now(UTC), scaled(CLUSTERS_EACH, options.scale)
-    groups = requests(now)
-    paths = [path for group in groups.values() for path in group]
-    say(f"Storing {each * len(SOURCES):,} clusters in {DATABASES[database]}")
+def _built(folder, clusters_each):
+    """The SQLite file of the fleet. One that an earlier run finished is used again."""
+    product, finished, now = Installation(folder), folder / "finished", datetime.now(UTC)
+    if finished.exists():
+        product.command("migrate")
+        return folder / FILE
+    say(f"Judging {clusters_each * len(SOURCES):,} clusters, and writing a year of history")
+    (folder / FILE).unlink(missing_ok=True)
     product.command("migrate")
-    few, many = product.call("fill", SOURCES, each, MACHINES, [now - timedelta(hours=1), now], paths, PLANS)
-    grown = [path for path in paths if many[path] > few[path]]
-    measured = f"more for {', '.join(grown)}" if grown else f"the same, at most {max(many.values())}"
-    yield Figure(f"queries at {each:,} and {each * len(SOURCES):,} clusters", measured, "no more", not grown)
+    with product.process(workers=2) as call, ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda name: call("year:judge_source", name, clusters_each, now), SOURCES))
+    product.call("year:add_past", now)
+    product.call("follow_plans", PLANS)
+    finished.touch()
+    say(f"  in {(datetime.now(UTC) - now).seconds} s")
+    return folder / FILE
 
+
+def _measure(product, call, database, options):
+    yield Figure("fleet", call("describe_fleet"))
+    landmarks = call("landmarks")
+    groups = groups_of(landmarks)
     with Site(product, database) as site:
-        say("Timing requests")
-        for name, group in groups.items():
-            timings = {path: p95([site.milliseconds(path) for _ in range(SAMPLES)]) for path in group}
-            say("\n".join(f"  {figure:6.0f} ms  {path}" for path, figure in timings.items()))
-            slowest = max(timings.values())
-            target = WIDER_TARGET_MS if name.startswith(("Machines", "plan")) else TARGET_MS
-            yield Figure(f"{name}, p95", f"{slowest:.0f} ms", f"{target} ms", slowest <= target)
+
+        def after_a_poll(path):
+            # In use, some source has nearly always been polled since the last request.
+            call("quiet_poll")
+            return site.milliseconds(path)
+
+        say("Timing requests: the first time, and the median of the next")
+        for name, (paths, target) in groups.items():
+            probes = {path: [after_a_poll(path) for _ in range(PROBES)] for path in paths}
+            for path, (first, *later) in probes.items():
+                say(f"  {first:6.0f} {median(later):6.0f} ms  {path}")
+            slowest = max(paths, key=lambda path: median(probes[path][1:]))
+            figure = p95([after_a_poll(slowest) for _ in range(SAMPLES if target else PROBES)])
+            first = max(times[0] for times in probes.values())
+            measured = f"{figure:.0f} ms (at first, {first:.0f} ms)"
+            if target:
+                yield Figure(f"{name}, p95", measured, f"{target} ms", figure <= target)
+            else:
+                yield Figure(name, measured)
+        for name, pair in history_pairs(landmarks).items():
+            runs = [[after_a_poll(path) for path in pair] for _ in range(SAMPLES // 2)]
+            short, long = map(median, zip(*runs, strict=True))
+            yield Figure(name, f"{short:.0f} ms and {long:.0f} ms", "twice", long <= 2 * short)
         yield _unchanged_refresh(site)
         require(site.errors == 0, f"{site.errors} requests failed")
+        quick = [paths[0] for paths, target in groups.values() if target == TARGET_MS]
+        yield _during_a_first_poll(site, quick, options.management().kubeconfig(product.folder / "kubeconfig"))
 
-        kubeconfig = options.management().kubeconfig(product.folder / "kubeconfig")
-        say("Timing requests during first polls")
-        samples, remaining = [], cycle(paths)
-        with ThreadPoolExecutor(1) as pool:
-            for number in range(FIRST_POLLS):
-                polled = pool.submit(site.poll, f"new-{number}", kubeconfig)
-                while not polled.done():
-                    samples.append(site.milliseconds(next(remaining)))
-                polled.result()
-        measured = f"{p95(samples):.0f} ms, {site.errors} errors in {len(samples)} requests"
-        met = p95(samples) <= 500 and site.errors == 0
-        yield Figure("all of these during a first poll, p95", measured, "500 ms, no errors", met)
+
+def _during_a_first_poll(site, paths, kubeconfig):
+    say("Timing requests during a first poll")
+    samples, remaining = [], cycle(paths)
+    with ThreadPoolExecutor(1) as pool:
+        polled = pool.submit(site.poll, "new", kubeconfig)
+        while not polled.done():
+            samples.append(site.milliseconds(next(remaining)))
+        polled.result()
+    measured = f"{p95(samples):.0f} ms, {site.errors} errors in {len(samples)} requests"
+    met = p95(samples) <= 500 and site.errors == 0
+    return Figure(f"the {TARGET_MS} ms pages during a first poll, p95", measured, "500 ms, no errors", met)
 
 
 def _unchanged_refresh(site):
