@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from django.db import models
 from django.db.models import Q
 
+from collector.models.indexes import WholeRowIndex
 from collector.models.sources import Source
 
 # Upper bounds on how long a closed snapshot was valid. One of span n that was valid at some time began
@@ -103,7 +104,17 @@ class ClusterSnapshot(Snapshot):
 
     class Meta(Snapshot.Meta):
         indexes = [
-            *Snapshot.Meta.indexes,
+            WholeRowIndex(fields=["span", "valid_from", "valid_to"], name="clustersnapshot_by_time"),
+            models.Index(
+                fields=["source", "namespace", "name", "valid_from"], name="clustersnapshot_history"
+            ),
+            # In the order in which a wave groups clusters, which saves sorting their long `gate_facts`.
+            WholeRowIndex(
+                fields=["source"],
+                then_by=("gate_facts", "state", "rollout", "cause"),
+                condition=Q(valid_to=None),
+                name="current_clusters",
+            ),
             models.Index(fields=["source", "recheck_at"], condition=Q(valid_to=None), name="snapshot_due"),
         ]
 
@@ -173,6 +184,14 @@ class Upgrade(ChangeRow):
     to_order = models.TextField()
     # Tags: the releases and minors of its steps and its target.
     through = models.TextField(default="\n")
+    started_at = models.DateTimeField()
+
+    class Meta(ChangeRow.Meta):
+        indexes = [
+            *ChangeRow.Meta.indexes,
+            # With the versions, so that the start of a wave is found without opening older records.
+            models.Index(fields=["started_at", "to_order", "from_order"], name="upgrade_by_time"),
+        ]
 
 
 class Rollout(ChangeRow):

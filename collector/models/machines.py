@@ -3,6 +3,7 @@
 from django.db import models
 from django.db.models import Q
 
+from collector.models.indexes import WholeRowIndex
 from collector.models.sources import Source
 
 
@@ -45,12 +46,12 @@ class MachineSnapshot(models.Model):
     class Meta:
         indexes = [
             # The default order. The other columns let totals be counted from the index alone.
-            models.Index(
+            WholeRowIndex(
                 fields=["cluster_address", "name", "kind", "source", "namespace", "software", "valid_to"],
                 condition=Q(valid_to=None),
                 name="current_machines",
             ),
-            models.Index(fields=["span", "valid_from"], name="machinesnapshot_by_time"),
+            WholeRowIndex(fields=["span", "valid_from", "valid_to"], name="machinesnapshot_by_time"),
         ]
 
     def __str__(self) -> str:

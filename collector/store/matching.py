@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from django.db.models import Q, TextField, Value
+from django.db.models import Case, Q, TextField, Value, When
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -14,6 +14,11 @@ from collector.store.columns import tag
 
 def any_of(conditions: Iterable[Q]) -> Q:
     return reduce(or_, conditions, Q(pk__in=()))
+
+
+def unindexed(condition: Q) -> Case | Q:
+    """Hides a condition from the planner, which would leave a better index for it."""
+    return Case(When(condition, then=True), default=False) if condition else condition
 
 
 def _contains(column: str, text: str) -> Q:

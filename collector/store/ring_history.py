@@ -7,6 +7,8 @@ earliest time that is worth trying next, so a long history takes few tries.
 import hashlib
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from django.db.models import Max, Min, Q, QuerySet, Value
@@ -15,6 +17,7 @@ from django.db.models.functions import Coalesce
 from collector.models import ClusterSnapshot, Coverage, Source, SourceSnapshot
 from collector.models.history import SPANS, valid_at
 from collector.reports import SourceState, UpgradeState
+from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Subject, judge
 from collector.rules.goals.plans import Plan, Ring
 from collector.rules.goals.soak import Terms, health_hitch
@@ -38,6 +41,15 @@ class Search(msgspec.Struct, frozen=True, kw_only=True):
     not_before: datetime = BEGINNING
     # As `readings_of`, if all of those readings were searched.
     readings: str = ""
+    # The cluster whose soak last held the ring up. To ask it first spares a look at all the others.
+    laggard: Identity | None = None
+
+
+class _Chance(NamedTuple):
+    """A time before which the ring cannot pass."""
+
+    at: datetime
+    laggard: Identity | None = None
 
 
 def _digest(value: object) -> str:
@@ -59,9 +71,14 @@ def readings_of(extent: RingExtent) -> str:
     )
 
 
+@lru_cache(maxsize=16384)
+def _verdict(goal: Goal, subject: Subject) -> Verdict:
+    return judge(goal, subject).verdict
+
+
 def stands_in_the_way(plan: Plan, ring: Ring, subject: Subject) -> bool:
     """Whether the ring cannot pass while it has such a cluster. Health counts only where there is a soak."""
-    verdict = judge(plan.goal, subject).verdict
+    verdict = _verdict(plan.goal, subject)
     if verdict is Verdict.DONE:
         return bool(ring.soak and health_hitch(subject))
     return verdict is not Verdict.SKIPPED
@@ -79,10 +96,12 @@ def search(
     at = start = max((each.not_before for each in known), default=BEGINNING)
     if not extent.sources or extent.absent_sources or extent.unread_namespaces:
         return Search(question=question)
+    laggard = next((each.laggard for each in reversed(known) if each.laggard), None)
     while at <= until and at < blocked_since:
-        if (later := _next_chance(extent, at)) is None:
+        chance = _still_soaking(extent, laggard, at) if laggard else None
+        if (chance := chance or _next_chance(extent, at)) is None:
             return Search(question=question, passed_at=at)
-        at = min(later, _next_retirement(extent, at))
+        at, laggard = min(chance.at, _next_retirement(extent, at)), chance.laggard
     live = [source for source in extent.sources if not source.retired_at]
     # A poll that is under way will be dated after its source's last reading. A dump changes the question.
     settled = min([until, *(each.observed_at or BEGINNING for each in live if not each.spec.ingested)])
@@ -91,12 +110,31 @@ def search(
     )
     searched_all = all(time <= until for time in changes if time)
     return Search(
-        question=question, not_before=max(start, settled), readings=readings if searched_all else ""
+        question=question,
+        not_before=max(start, settled),
+        readings=readings if searched_all else "",
+        laggard=laggard,
     )
 
 
-def _next_chance(extent: RingExtent, at: datetime) -> datetime | None:
-    """None if the ring passes at that time. Otherwise a later time, before which it cannot pass."""
+def _still_soaking(extent: RingExtent, cluster: Identity, at: datetime) -> _Chance | None:
+    """None unless this cluster alone shows that the ring cannot pass at that time."""
+    sources = [each for each in extent.sources if each.pk == cluster[0] and not each.retired_at]
+    own = ClusterSnapshot.objects.filter(**dict(zip(IDENTITY, cluster, strict=True)))
+    if not own.filter(valid_at(at), extent.members(sources)).exists():
+        return None
+    terms = Terms(extent.ring.soak, extent.plan.soak_tolerance)
+    soak = load_soaks([cluster], extent.plan.goal, terms, at).get(cluster)
+    # Whether a new cluster is exempt depends on the others.
+    if soak is None or soak.created_at or soak.passes or soak.is_skipped:
+        return None
+    if soak.ends_at is None or soak.ends_at <= at:
+        return None
+    return _Chance(min(soak.ends_at, _leaves_at(extent, cluster, at)), cluster)
+
+
+def _next_chance(extent: RingExtent, at: datetime) -> _Chance | None:
+    """None if the ring passes at that time."""
     views = source_views(Source.objects.filter(pk__in=[each.pk for each in extent.sources]), at, past=True)
     counted = [
         view
@@ -104,7 +142,7 @@ def _next_chance(extent: RingExtent, at: datetime) -> datetime | None:
         if extent.named_sources or view.report.state is not SourceState.RETIRED
     ]
     if doubted := [view.row for view in counted if _is_doubted(extent, view)]:
-        return max(_next_state(source, at) for source in doubted)
+        return _Chance(max(_next_state(source, at) for source in doubted))
     rows = ClusterSnapshot.objects.filter(valid_at(at), extent.members(view.row for view in counted))
     grouped = with_subject(rows, extent.plan.goal).values_list(*SUBJECT)
     groups = [
@@ -113,12 +151,12 @@ def _next_chance(extent: RingExtent, at: datetime) -> datetime | None:
     ]
     ends: list[datetime] = [end for each, end in groups if stands_in_the_way(extent.plan, extent.ring, each)]
     if ends:
-        return max(ends)
-    if not any(judge(extent.plan.goal, subject).verdict is Verdict.DONE for subject, _ in groups):
-        return _next_member(extent, at)
+        return _Chance(max(ends))
+    if not any(_verdict(extent.plan.goal, subject) is Verdict.DONE for subject, _ in groups):
+        return _Chance(_next_member(extent, at))
     # Every cluster is past a version that has lost a digit.
     if far_goal_warnings(extent.plan.goal, (subject.facts for subject, _ in groups)):
-        return NEVER
+        return _Chance(NEVER)
     return _next_chance_of_soak(extent, rows, at) if extent.ring.soak else None
 
 
@@ -135,9 +173,7 @@ def _is_doubted(extent: RingExtent, view: SourceView) -> bool:
     )
 
 
-def _next_chance_of_soak(
-    extent: RingExtent, rows: QuerySet[ClusterSnapshot], at: datetime
-) -> datetime | None:
+def _next_chance_of_soak(extent: RingExtent, rows: QuerySet[ClusterSnapshot], at: datetime) -> _Chance | None:
     ends = {tuple(cluster): end for *cluster, end in rows.values_list(*IDENTITY, "valid_to")}
     terms = Terms(extent.ring.soak, extent.plan.soak_tolerance)
     soaks = load_soaks(ends, extent.plan.goal, terms, at)
@@ -147,10 +183,10 @@ def _next_chance_of_soak(
         return None
     last = max(behind, key=behind.__getitem__)
     if behind[last] > at:
-        return min(behind[last], _leaves_at(extent, last, at))
+        return _Chance(min(behind[last], _leaves_at(extent, last, at)), last)
     # Only a reading is missing.
     source = next(each for each in extent.sources if each.pk == last[0])
-    return min(_next_state(source, at), ends[last] or NEVER)
+    return _Chance(min(_next_state(source, at), ends[last] or NEVER))
 
 
 def _leaves_at(extent: RingExtent, cluster: Identity, at: datetime) -> datetime:

@@ -1,12 +1,12 @@
 """Soaks, from the narrow columns of as few snapshots as they need."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Case, Q
 
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.models.history import SPANS
@@ -23,9 +23,20 @@ from collector.rules.goals.soak import (
     soak_of,
     soaks_of,
 )
+from collector.store.matching import unindexed
 from collector.store.objects import CHUNK
-from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, subject_of, with_subject
+from collector.store.subjects import (
+    IDENTITY,
+    SUBJECT,
+    Identity,
+    SubjectCells,
+    at_addresses,
+    subject_of,
+    with_subject,
+)
 
+# A few clusters are looked up by address. More are found by time, and then picked out by name.
+_FEW, _MOST_NAMED = 10, 3000
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 # The first look goes back this much further than the soak, since the clock may have stood still.
 _MARGIN, _LEAST_LOOK = 1.1, timedelta(hours=1)
@@ -40,6 +51,9 @@ class _Row(NamedTuple):
     condition: Condition
 
 
+_Histories = dict[Identity, list[_Row]]
+
+
 def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
     """`clusters` are judged together, and are values of IDENTITY. They may be of several sources."""
     return soaks_of(_Loader(goal, terms, at).pasts(clusters), terms, at)
@@ -52,31 +66,28 @@ class _Loader:
 
     def pasts(self, clusters: Iterable[Identity]) -> dict[Identity, Past]:
         """Each goes back far enough to tell the cluster's soak."""
-        by_source: dict[int, set[Identity]] = defaultdict(set)
-        for cluster in clusters:
-            by_source[cluster[0]].add(cluster)
+        wanted, look = set(clusters), max(self.terms.soak * _MARGIN, _LEAST_LOOK)
+        sources = Source.objects.defer("cursors").in_bulk({cluster[0] for cluster in wanted})
         pasts: dict[Identity, Past] = {}
-        for source in Source.objects.filter(pk__in=by_source).defer("cursors"):
-            wanted, look = by_source[source.pk], max(self.terms.soak * _MARGIN, _LEAST_LOOK)
-            while wanted:
-                start = min(self.at, source.observed_at or self.at) - look
-                found = self._since(source, wanted, start)
-                pasts |= found
-                wanted = {key for key, past in found.items() if self._needs_more(past, start)}
-                look *= 2
+        while wanted := {cluster for cluster in wanted if cluster[0] in sources}:
+            starts = {pk: min(self.at, each.observed_at or self.at) - look for pk, each in sources.items()}
+            found: dict[Identity, Past] = {}
+            for pk, rows in self._rows(wanted, starts).items():
+                found |= self._since(sources[pk], rows, starts[pk])
+            pasts |= found
+            wanted = {key for key, past in found.items() if self._needs_more(past, starts[key[0]])}
+            look *= 2
         return pasts
 
     def _needs_more(self, past: Past, start: datetime) -> bool:
         if past.stretches[0].start > start:
             return False
+        if any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches):
+            return False
         soak = soak_of(past, self.terms, self.at)
-        began = any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches)
-        return not (began or soak.is_served or soak.restarted_by)
+        return not (soak.is_served or soak.restarted_by)
 
-    def _since(self, source: Source, wanted: Collection[Identity], start: datetime) -> dict[Identity, Past]:
-        rows = self._rows(source, wanted, start)
-        if not rows:
-            return {}
+    def _since(self, source: Source, rows: _Histories, start: datetime) -> dict[Identity, Past]:
         readings = _readings(source, min(each[0].valid_from for each in rows.values()), self.at)
         whole_since = max(start, source.pruned_before or start)
         new = [each[0] for each in rows.values() if each[0].valid_from > whole_since]
@@ -86,25 +97,40 @@ class _Loader:
             for key, each in rows.items()
         }
 
-    def _rows(
-        self, source: Source, wanted: Collection[Identity], start: datetime
-    ) -> dict[Identity, list[_Row]]:
-        """Each cluster's snapshots since it was last missing, oldest first."""
-        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.at), source=source)
-        if len(wanted) <= CHUNK:
-            snapshots = snapshots.filter(
-                namespace__in={each[1] for each in wanted}, name__in={each[2] for each in wanted}
-            )
+    def _rows(self, wanted: Collection[Identity], starts: Mapping[int, datetime]) -> dict[int, _Histories]:
+        """By source: each cluster's snapshots since it was last missing, oldest first."""
+        # One query serves the sources that were read at about the same time.
+        by_day: dict[int, list[Identity]] = defaultdict(list)
+        for cluster in wanted:
+            by_day[(self.at - starts[cluster[0]]).days].append(cluster)
+        found: _Histories = defaultdict(list)
+        for clusters in by_day.values():
+            for key, row in self._query(clusters, min(starts[cluster[0]] for cluster in clusters)):
+                if key in wanted and (row.valid_to is None or row.valid_to > starts[key[0]]):
+                    found[key].append(row)
+        by_source: dict[int, _Histories] = defaultdict(dict)
+        for key, rows in found.items():
+            by_source[key[0]][key] = _unbroken(rows)
+        return by_source
+
+    def _query(self, clusters: list[Identity], start: datetime) -> Iterator[tuple[Identity, _Row]]:
+        """Can give other clusters of the same sources too."""
+        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.at), _narrowed_to(clusters))
         columns = (*IDENTITY, *_Row._fields[:-1], *SUBJECT)
         own, subject = len(IDENTITY), -len(SUBJECT)
-        found: dict[Identity, list[_Row]] = defaultdict(list)
         cells: tuple[Any, ...]
         for cells in with_subject(snapshots, self.goal).values_list(*columns).iterator():
-            if (key := cells[:own]) in wanted:
-                found[key].append(_Row._make((*cells[own:subject], self.condition(cells[subject:]))))
-        return {key: _unbroken(rows) for key, rows in found.items()}
+            yield cells[:own], _Row._make((*cells[own:subject], self.condition(cells[subject:])))
 
 
+def _narrowed_to(clusters: list[Identity]) -> Q | Case:
+    if len(clusters) <= _FEW:
+        return at_addresses(clusters)
+    named = Q(name__in={each[2] for each in clusters}) if len(clusters) <= _MOST_NAMED else Q()
+    return unindexed(Q(source__in={each[0] for each in clusters}) & named)
+
+
+@lru_cache(maxsize=16384)
 def _condition(goal: Goal, cells: SubjectCells) -> Condition:
     return condition_of(goal, subject_of(cells))
 

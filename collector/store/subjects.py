@@ -1,21 +1,29 @@
 """The columns of a snapshot that a goal is judged by."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
-from django.db.models import Case, F, QuerySet, Value, When
+from django.db.models import Case, F, Q, QuerySet, Value, When
 
 from collector.models import ClusterSnapshot
 from collector.reports import RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Subject
 from collector.rules.goals.verdict import GateFacts
+from collector.store.matching import any_of
 
 IDENTITY = ("source", "namespace", "name", "uid")
 Identity = tuple[Any, ...]
 # A snapshot's values for the fields of `Subject`, as the database gives them.
 SubjectCells = tuple[str, str, str, str, bool]
 SUBJECT = ("gate_facts", "state", "rollout", "judged_class", "has_older_machine")
+
+
+def at_addresses(clusters: Iterable[Identity]) -> Q:
+    """For a few clusters, whose snapshots an index then finds. It matches others of the same name too."""
+    return any_of(Q(source=each[0], namespace=each[1], name=each[2]) for each in clusters)
 
 
 def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[Any]:
@@ -27,6 +35,7 @@ def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[A
     )
 
 
+@lru_cache(maxsize=16384)
 def subject_of(cells: SubjectCells) -> Subject:
     facts, state, rollout, cluster_class, has_older_machine = cells
     return Subject(

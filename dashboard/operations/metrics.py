@@ -1,14 +1,14 @@
 """Prometheus metrics, built from the database for each scrape and limited to the reader's scope."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
+from itertools import chain
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from collector.owners import metric_label
 from collector.reports import (
@@ -22,9 +22,9 @@ from collector.reports import (
     UpgradeState,
     UpgradeStatus,
 )
+from collector.store.columns import check_format, unpack
 from dashboard.queries.addresses import Address
-from dashboard.queries.classes import list_classes
-from dashboard.queries.clusters import list_clusters
+from dashboard.queries.classes import classes_with_counts
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.notifications import RouteState, route_states
@@ -90,46 +90,76 @@ GAUGES = {
     "notification_success_age_seconds": (("route",), "Time since the last message was delivered."),
 }
 
-# The gauge, the values of its labels, and the value.
-Sample = tuple[str, tuple[str, ...], float | None]
+# The gauge, the values of its labels, and the value. For a time, the value is its age at the scrape.
+Sample = tuple[str, tuple[str, ...], float | datetime | None]
+# The gauge, a line of the exposition, and the time whose age the line still lacks.
+Line = tuple[str, str, datetime | None]
+# About 2 kB each. A larger fleet is rendered anew at each scrape.
+_MOST_KEPT_CLUSTERS = 20_000
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
-    text = generate_latest(FleetCollector(Fleet.of(request)))
-    return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    fleet = Fleet.of(request)
+    by_gauge = {
+        name: [f"# HELP capiscope_{name} {meaning}\n# TYPE capiscope_{name} gauge\n"]
+        for name, (_, meaning) in GAUGES.items()
+    }
+    for name, line, since in chain(_lines(_samples(fleet)), _cluster_lines(fleet)):
+        by_gauge[name].append(f"{line}{_age(since, fleet.now)}\n" if since else line)
+    return HttpResponse("".join(map("".join, by_gauge.values())), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class FleetCollector(Collector):
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+def _lines(samples: Iterable[Sample], label_keys: tuple[str, ...] = ()) -> Iterator[Line]:
+    """prometheus_client's `generate_latest` takes seconds for a large fleet, and its work cannot be kept."""
+    # By labels, since Prometheus takes no series twice and a cluster can repeat a reason or a condition.
+    values = {(name, labels): value for name, labels, value in samples if value is not None}
+    for (name, labels), value in values.items():
+        series = _series_format(name, label_keys).format(*map(_escaped, labels))
+        if isinstance(value, datetime):
+            yield name, series, value
+        else:
+            yield name, f"{series}{float(value)}\n", None
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        # By labels, since Prometheus takes no series twice and a cluster can repeat a reason or a condition.
-        values: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
-        for name, labels, value in _samples(self._fleet):
-            if value is not None:
-                values[name][labels] = value
-        for name, (label_names, meaning) in GAUGES.items():
-            if name == "cluster_info":
-                label_names = (*label_names, *map(metric_label, self._fleet.settings.labels))
-            family = GaugeMetricFamily(f"capiscope_{name}", meaning, labels=label_names)
-            for labels, value in values[name].items():
-                family.add_metric(labels, value)
-            yield family
+
+@lru_cache
+def _series_format(name: str, label_keys: tuple[str, ...]) -> str:
+    owners = map(metric_label, label_keys) if name == "cluster_info" else ()
+    labels = sorted((label, place) for place, label in enumerate((*GAUGES[name][0], *owners)))
+    pairs = ",".join(f'{label}="{{{place}}}"' for label, place in labels)
+    return f"capiscope_{name}{{{{{pairs}}}}} " if pairs else f"capiscope_{name} "
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+def _cluster_lines(fleet: Fleet) -> Iterator[Line]:
+    rows, origin = fleet.clusters(fleet.counted(Filters())), _origin()
+    for source, stored_format, summary in rows.values_list("source", "document__format", "document__summary"):
+        check_format(stored_format)
+        yield from _lines_of_summary(
+            fleet.views[source].report.name, bytes(summary), origin, fleet.settings.labels
+        )
+
+
+@lru_cache(maxsize=_MOST_KEPT_CLUSTERS)
+def _lines_of_summary(
+    source: str, summary: bytes, origin: str, label_keys: tuple[str, ...]
+) -> tuple[Line, ...]:
+    """Kept by the stored summary itself, so kept lines are never out of date."""
+    return tuple(_lines(_of_cluster(source, unpack(summary, ClusterSummary), origin, label_keys), label_keys))
 
 
 def _samples(fleet: Fleet) -> Iterator[Sample]:
-    everything = Filters(sort="name", limit=None)
-    sources = fleet.counted(everything)
+    """All but those of clusters."""
+    sources = fleet.counted(Filters())
     yield "sources", (), len(sources)
     for view in sources:
-        yield from _of_source(view.report, fleet.now)
-    for cluster in list_clusters(fleet, everything).items:
-        yield from _of_cluster(cluster, fleet.now, fleet.settings.labels)
-    for cluster_class in list_classes(fleet, everything).items:
-        yield from _of_class(cluster_class)
+        yield from _of_source(view.report)
+    for cluster_class, users in classes_with_counts(fleet):
+        yield from _of_class(cluster_class, users)
     for route in route_states(fleet) or ():
-        yield from _of_route(route, fleet.now)
+        yield from _of_route(route)
     for plan, ring in progress_of_rings(fleet):
         yield from _of_ring(plan, ring)
 
@@ -143,19 +173,21 @@ def _of_ring(plan: str, ring: RingProgress) -> Iterator[Sample]:
     yield "ring_soak_left_seconds", name, ring.soak_left_seconds
 
 
-def _of_source(source: SourceReport, now: datetime) -> Iterator[Sample]:
+def _of_source(source: SourceReport) -> Iterator[Sample]:
     name = (source.name,)
     yield "source_state", (*name, source.state), 1
     yield "source_stale", name, int(source.stale)
-    yield "source_success_age_seconds", name, _age(source.last_success_at, now)
-    yield "source_poll_age_seconds", name, _age(source.last_poll_at, now)
+    yield "source_success_age_seconds", name, source.last_success_at
+    yield "source_poll_age_seconds", name, source.last_poll_at
     yield "source_poll_duration_seconds", name, source.last_poll_seconds
-    yield "page_info", (source.name, "", "Source", source.name, _absolute("/sources")), 1
+    yield "page_info", (source.name, "", "Source", source.name, f"{_origin()}/sources"), 1
     yield from _of_findings(source.management.findings, source.name, "", "Source", source.name)
 
 
-def _of_cluster(cluster: ClusterSummary, now: datetime, label_keys: tuple[str, ...]) -> Iterator[Sample]:
-    name = (cluster.source, cluster.namespace, cluster.name)
+def _of_cluster(
+    source: str, cluster: ClusterSummary, origin: str, label_keys: tuple[str, ...]
+) -> Iterator[Sample]:
+    name = (source, cluster.namespace, cluster.name)
     upgrade, used = cluster.upgrade, cluster.cluster_class
     machines: Counter[tuple[str, ...]] = Counter()
     for role, side in (("control_plane", cluster.control_plane), ("worker", cluster.workers)):
@@ -168,48 +200,46 @@ def _of_cluster(cluster: ClusterSummary, now: datetime, label_keys: tuple[str, .
     yield "cluster_info", (*name, class_name, upgrade.target_version or "", *owners), 1
     yield "cluster_health", (*name, cluster.health), 1
     yield "cluster_acknowledged", name, 1 if cluster.acknowledgement else None
-    yield from _of_change("upgrade", upgrade, name, now)
+    yield from _of_change("upgrade", upgrade, name)
     if cluster.rollout:
-        yield from _of_change("rollout", cluster.rollout, name, now)
-    yield from _of_findings(cluster.findings, cluster.source, cluster.namespace, "Cluster", cluster.name)
+        yield from _of_change("rollout", cluster.rollout, name)
+    yield from _of_findings(cluster.findings, source, cluster.namespace, "Cluster", cluster.name)
     if _is_stalled(upgrade) or _is_stalled(cluster.rollout) or _has_error(cluster.findings):
-        yield _page("Cluster", "/clusters", Address(*name))
+        yield _page("Cluster", f"{origin}/clusters", Address(*name))
 
 
-def _of_change(
-    kind: str, status: UpgradeStatus | RolloutStatus, name: tuple[str, ...], now: datetime
-) -> Iterator[Sample]:
+def _of_change(kind: str, status: UpgradeStatus | RolloutStatus, name: tuple[str, ...]) -> Iterator[Sample]:
     yield f"{kind}_state", (*name, status.state), 1
     # A cluster that is being created or deleted has waits too, which must not set off an alert on upgrades.
     if status.state in (UpgradeState.PROVISIONING, UpgradeState.DELETING):
         return
     yield f"{kind}_done_ratio", name, None if status.percent is None else status.percent / 100
-    yield f"{kind}_progress_age_seconds", name, _age(status.last_progress_at, now)
+    yield f"{kind}_progress_age_seconds", name, status.last_progress_at
     yield from ((f"{kind}_waiting", (*name, wait.reason), 1) for wait in status.waiting_on)
     if _is_stalled(status) and status.waiting_on:
         wait = status.waiting_on[0]
         yield "stall_info", (*name, kind, wait.reason, f"{wait.object.kind}/{wait.object.name}"), 1
 
 
-def _of_class(report: ClassReport) -> Iterator[Sample]:
+def _of_class(report: ClassReport, users: int) -> Iterator[Sample]:
     name = (report.source, report.namespace, report.name)
     yield "clusterclass_state", (*name, report.state), 1
-    yield "clusterclass_clusters", name, len(report.clusters)
+    yield "clusterclass_clusters", name, users
     for condition in report.conditions:
         # A stale condition describes an older spec.
         status = "Unknown" if condition.stale else condition.status
         yield "clusterclass_condition", (*name, condition.type, status), 1
     yield from _of_findings(report.findings, report.source, report.namespace, "ClusterClass", report.name)
     if _has_error(report.findings):
-        yield _page("ClusterClass", "/classes", Address(*name))
+        yield _page("ClusterClass", f"{_origin()}/classes", Address(*name))
 
 
-def _of_route(route: RouteState, now: datetime) -> Iterator[Sample]:
+def _of_route(route: RouteState) -> Iterator[Sample]:
     name = (route.name,)
     yield "notification_backlog", name, route.backlog
-    yield "notification_backlog_age_seconds", name, _age(route.waiting_since, now)
+    yield "notification_backlog_age_seconds", name, route.waiting_since
     yield "notification_failing", name, int(route.error is not None)
-    yield "notification_success_age_seconds", name, _age(route.last_success_at, now)
+    yield "notification_success_age_seconds", name, route.last_success_at
 
 
 def _is_stalled(status: UpgradeStatus | RolloutStatus | None) -> bool:
@@ -221,17 +251,17 @@ def _has_error(findings: tuple[Finding, ...]) -> bool:
 
 
 def _page(kind: str, base: str, address: Address) -> Sample:
-    url = _absolute(address.under(base))
+    url = address.under(base)
     return "page_info", (address.source, address.namespace, kind, address.name, url), 1
 
 
-def _absolute(path: str) -> str:
-    return f"{settings.PUBLIC_URL.geturl()}{path}" if settings.PUBLIC_URL else path
+def _origin() -> str:
+    return settings.PUBLIC_URL.geturl() if settings.PUBLIC_URL else ""
 
 
 def _of_findings(findings: tuple[Finding, ...], *holder: str) -> Iterator[Sample]:
     return (("finding", (*holder, found.code, found.severity), 1) for found in findings)
 
 
-def _age(moment: datetime | None, now: datetime) -> float | None:
-    return None if moment is None else max(0, round((now - moment).total_seconds()))
+def _age(moment: datetime, now: datetime) -> float:
+    return float(max(0, round((now - moment).total_seconds())))

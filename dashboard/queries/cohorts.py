@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -154,6 +155,8 @@ def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
     return set(filter(None, map(parse_version, texts)))
 
 
+# Judging is pure, so a kept result is never out of date. Callers copy a Cohort before they change it.
+@lru_cache(maxsize=16384)
 def judged_cohort(
     goal: Goal,
     healthy: bool,

@@ -9,7 +9,7 @@ from functools import cache as memoized
 from django.core.cache import cache
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
-from collector.models import ClusterSnapshot, Coverage
+from collector.models import ClusterSnapshot, Coverage, Upgrade
 from collector.objects.version import Version
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
@@ -48,7 +48,10 @@ def _first_asked(
     fleet: Fleet, clusters: QuerySet[ClusterSnapshot], floors: tuple[Version, ...]
 ) -> datetime | None:
     """When the first of these clusters began an upgrade that reaches a floor."""
-    crossings = fleet.upgrades(Filters()).filter(any_of(map(_crosses, floors)))
+    # `clusters` applies the scope. A condition on sources here would lead SQLite away from the index on time.
+    crossings = Upgrade.objects.filter(
+        any_of(map(_crosses, floors)), Q(started_at__lte=fleet.at) if fleet.at else Q()
+    )
     same = clusters.filter(**{name: OuterRef(name) for name in ("source", "namespace", "name", "uid")})
     return crossings.filter(Exists(same)).order_by("started_at").values_list("started_at", flat=True).first()
 

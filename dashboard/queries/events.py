@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import msgspec
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Q, QuerySet
 from django.db.models.lookups import In
 from django.http import QueryDict
 from django.urls import reverse
@@ -22,6 +22,7 @@ from collector.reports import Outcome
 from collector.store.columns import split_labels
 from collector.store.events import report_of
 from collector.store.machines import CLUSTER_ADDRESS
+from collector.store.matching import unindexed
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import Events, FleetEvent
 from dashboard.queries.event_parameters import (
@@ -96,14 +97,16 @@ def event_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetEvent]]:
 
 def events_of(fleet: Fleet, cluster: ClusterSnapshot, most: int) -> list[FleetEvent]:
     """Newest first. The snapshot must come from a query on `fleet`, which applies the scope."""
-    same = {field: getattr(cluster, field) for field in ("source_id", "namespace", "name", "uid")}
-    rows = Event.objects.filter(Q(at__lte=fleet.at) if fleet.at else Q(), kind=EventKind.CLUSTER, **same)
+    same = {field: getattr(cluster, field) for field in ("source_id", "namespace", "uid")}
+    # SQLite would as soon go through all the events of the source.
+    rows = Event.objects.filter(unindexed(Q(kind=EventKind.CLUSTER, **same)), name=cluster.name)
+    rows = rows.filter(at__lte=fleet.at) if fleet.at else rows
     return [_item(fleet, row) for row in rows.select_related("source").order_by("-at", "-pk")[:most]]
 
 
 def _page(fleet: Fleet, filters: Filters, size: int) -> _Found:
     examined, last = _by_time(fleet, filters) if filters[AFTER] is None else _by_id(filters[AFTER] or 0)
-    matching = examined.filter(_unindexed(_condition(fleet, filters)))
+    matching = examined.filter(unindexed(_condition(fleet, filters)))
     found = Event.objects.filter(pk__in=matching.values("pk")[: size + 1])
     found = found.select_related("source").defer("source__cursors")
     if filters[AFTER] is None:
@@ -132,7 +135,7 @@ def _by_time(fleet: Fleet, filters: Filters) -> tuple[QuerySet[Event], Cursor | 
     if values:
         rows = rows.filter(**{f"{column}__in": values})
     if last:
-        rows = rows.filter(_unindexed(Q(at__gt=last.at) | Q(pk__gte=last.id)), at__gte=last.at)
+        rows = rows.filter(unindexed(Q(at__gt=last.at) | Q(pk__gte=last.id)), at__gte=last.at)
     return rows, last
 
 
@@ -157,11 +160,6 @@ def _indexed_filter(fleet: Fleet, filters: Filters) -> tuple[str, Sequence[objec
     return next(usable, ("", ()))
 
 
-def _unindexed(condition: Q) -> Case | Q:
-    """Hides a condition from the planner, which would leave the ordered index for it and sort every row."""
-    return Case(When(condition, then=True), default=False) if condition else condition
-
-
 def _condition(fleet: Fleet, filters: Filters) -> Q:
     condition = fleet.visible_events() & _in_period(fleet, filters)
     if filters[SOURCE]:
@@ -184,7 +182,7 @@ def _in_period(fleet: Fleet, filters: Filters) -> Q:
     ends = [filters[BEFORE], until and Cursor(until, MAX_ID), fleet.at and Cursor(fleet.at, MAX_ID)]
     period = Q(at__gte=since) if since else Q()
     if end := min(filter(None, ends), default=None):
-        period &= Q(_unindexed(Q(at__lt=end.at) | Q(pk__lt=end.id)), at__lte=end.at)
+        period &= Q(unindexed(Q(at__lt=end.at) | Q(pk__lt=end.id)), at__lte=end.at)
     return period
 
 

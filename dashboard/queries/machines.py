@@ -15,6 +15,7 @@ from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
 from collector.reports import MachineRole
 from collector.store.columns import split_labels
 from collector.store.machines import CLUSTER_ADDRESS
+from collector.store.matching import unindexed
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
@@ -96,9 +97,11 @@ def _matching(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
     if of_cluster := filters.where(ClusterSnapshot):
         rows = rows.filter(in_clusters(of_cluster))
     if of_software := filters.where(NodeSoftware):
-        rows = rows.filter(software__in=NodeSoftware.objects.filter(of_software))
+        # PostgreSQL would expect one match, and go through every Machine again for each.
+        rows = rows.filter(unindexed(Q(software__in=NodeSoftware.objects.filter(of_software))))
     for word in search_words(filters[MACHINE_SEARCH]):
-        own = any_of(Q((f"{column}__icontains", word)) for column in ("name", "node_name", "provider_id"))
+        # Kubernetes allows only lower case in names, and to fold the case takes most of a search's time.
+        own = Q(name__contains=word) | Q(node_name__contains=word) | Q(provider_id__icontains=word)
         rows = rows.filter(in_clusters(has_words(word, "cluster_class")) | own)
     return rows
 

@@ -2,25 +2,29 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
 from django.db.models import Max, Min
 from django.urls import reverse
+from msgspec.structs import replace
 
 from collector.rules.goals.judge import judge
 from collector.rules.goals.verdict import Verdict
-from collector.store.rings import NO_RING
-from collector.store.subjects import IDENTITY, SUBJECT, Identity, subject_of, with_subject
+from collector.store.subjects import IDENTITY, SUBJECT, Identity, at_addresses, subject_of, with_subject
 from dashboard.queries.addresses import Address
+from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
-from dashboard.queries.plan_answers import CauseGroup, ClusterSample, PlanCluster, PlanRow, RingProgress
-from dashboard.queries.rings import PlanView, RingCohort
+from dashboard.queries.plan_answers import CauseGroup, ClusterSample, PlanCluster, PlanRow
+from dashboard.queries.rings import PlanView, RingCohort, RingView
 
 EXAMPLES, LISTED = 5, 50
+# The history of more clusters than a page shows is read in one pass.
+_MOST_ADDRESSES = 200
 # A cohort, with the name of its ring.
 Placed = tuple[str | None, RingCohort]
 
@@ -47,26 +51,45 @@ def by_cause(
     return tuple(sorted(groups, key=lambda group: (-group.total, group.cause)))
 
 
-def rows(view: PlanView, rings: list[RingProgress], causes: Mapping[int, list[str]]) -> Iterator[PlanRow]:
+def rows(
+    view: PlanView, causes: Mapping[int, list[str]], is_listed: Callable[[PlanRow], bool], window: slice
+) -> Page[PlanRow]:
     """By ring and then by address. Those in no ring come last. `causes` is by the `id` of each cohort."""
-    base, done_at = reverse("api:clusters"), _done_since(view)
-    for number, ring in (*enumerate(rings), (NO_RING, None)):
-        early = {id(cohort) for cohort in view.rings[number].out_of_order} if ring else set()
-        cohorts = [(ring.name if ring else None, cohort) for cohort in view.cohorts.get(number, ())]
-        for address, cluster, placed in sorted(_addressed(view, cohorts), key=itemgetter(0)):
-            cohort = placed[1]
-            yield PlanRow(
-                **_fields(view, base, address, placed),
-                ring_state=ring.state if ring else None,
-                out_of_order=id(cohort) in early,
-                ready=cohort.judged.ready,
-                causes=tuple(causes.get(id(cohort), ())),
-                blockers=tuple(dict.fromkeys(stop.reason for stop in cohort.judged.blockers or ())),
-                done_at=done_at.get(cluster) if cohort.judged.verdict is Verdict.DONE else None,
-                soak_ends_at=ring.soak_ends_at if ring else None,
-                passed_at=ring.passed_at if ring else None,
-                due=(ring.due if ring else None) or view.plan.due,
-            )
+    by_ring: list[list[Placed]] = []
+    shared: dict[int, PlanRow] = {}
+    for ring in (*view.rings, None):
+        name, cohorts = (ring.ring.name, ring.cohorts) if ring else (None, view.unassigned)
+        early = {id(cohort) for cohort in ring.out_of_order} if ring else set()
+        for cohort in cohorts:
+            shared[id(cohort)] = _shared_row(view, ring, cohort, causes, id(cohort) in early)
+        by_ring.append([(name, cohort) for cohort in cohorts if is_listed(shared[id(cohort)])])
+    ordered = chain.from_iterable(sorted(_addressed(view, each), key=itemgetter(0)) for each in by_ring)
+    shown = list(islice(ordered, window.start, window.stop))
+    done = [cluster for _, cluster, (_, cohort) in shown if cohort.judged.verdict is Verdict.DONE]
+    base, done_at = reverse("api:clusters"), _done_since(view, done)
+    items = (
+        replace(shared[id(placed[1])], **_fields(view, base, address, placed), done_at=done_at.get(cluster))
+        for address, cluster, placed in shown
+    )
+    return Page(items=tuple(items), total=sum(cohort.size for each in by_ring for _, cohort in each))
+
+
+def _shared_row(
+    view: PlanView, ring: RingView | None, cohort: RingCohort, causes: Mapping[int, list[str]], early: bool
+) -> PlanRow:
+    """What the rows of a cohort's clusters have in common. Its address is blank."""
+    return PlanRow(
+        **_fields(view, "", ("", "", ""), (ring.ring.name if ring else None, cohort)),
+        ring_state=ring.state if ring else None,
+        out_of_order=early,
+        ready=cohort.judged.ready,
+        causes=tuple(causes.get(id(cohort), ())),
+        blockers=tuple(dict.fromkeys(stop.reason for stop in cohort.judged.blockers or ())),
+        done_at=None,
+        soak_ends_at=None,
+        passed_at=ring.passed_at if ring else None,
+        due=(ring.ring.due if ring else None) or view.plan.due,
+    )
 
 
 def _addressed(view: PlanView, cohorts: list[Placed]) -> Iterator[tuple[tuple[str, ...], Identity, Placed]]:
@@ -89,13 +112,14 @@ def _fields(view: PlanView, base: str, parts: tuple[str, ...], placed: Placed) -
     }
 
 
-def _done_since(view: PlanView) -> dict[Identity, datetime]:
+def _done_since(view: PlanView, clusters: list[Identity]) -> dict[Identity, datetime]:
     """When each cluster was last not done, or else when its history begins."""
     fleet, goal = view.fleet, view.plan.goal
     is_done = cache(lambda cells: judge(goal, subject_of(cells)).verdict is Verdict.DONE)
-    grouped = with_subject(fleet.clusters_so_far(fleet.counted(Filters())), goal).values_list(
-        *IDENTITY, *SUBJECT
-    )
+    snapshots = fleet.clusters_so_far(fleet.counted(Filters()))
+    if len(clusters) <= _MOST_ADDRESSES:
+        snapshots = snapshots.filter(at_addresses(clusters))
+    grouped = with_subject(snapshots, goal).values_list(*IDENTITY, *SUBJECT)
     began: dict[Identity, datetime] = {}
     arrived: dict[Identity, datetime] = {}
     for *cells, first, last in grouped.annotate(first=Min("valid_from"), last=Max("valid_to")).iterator():
@@ -103,4 +127,5 @@ def _done_since(view: PlanView) -> dict[Identity, datetime]:
         began[cluster] = min(first, began.get(cluster, first))
         if last and not is_done(tuple(cells[len(IDENTITY) :])):
             arrived[cluster] = max(last, arrived.get(cluster, last))
-    return began | arrived
+    known = began | arrived
+    return {cluster: known[cluster] for cluster in clusters if cluster in known}

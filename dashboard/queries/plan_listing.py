@@ -37,10 +37,7 @@ class Listing(NamedTuple):
 
 
 def list_rows(fleet: Fleet, asked: Listing) -> Page[PlanRow] | None:
-    if (rows := plan_rows(fleet, asked.plan)) is None:
-        return None
-    listed = [row for row in rows if _is_listed(row, asked.filters)]
-    return Page(items=tuple(listed[asked.filters.window]), total=len(listed))
+    return plan_rows(fleet, asked.plan, lambda row: _is_listed(row, asked.filters), asked.filters.window)
 
 
 def _is_listed(row: PlanRow, filters: Filters) -> bool:

@@ -1,8 +1,8 @@
 """Plans: how far each ring has come, and what stops it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from collector.store.rings import NO_RING, ring_number, selects
 from collector.store.subjects import SubjectCells
 from dashboard.queries import plan_clusters
 from dashboard.queries.addresses import Address
-from dashboard.queries.answers import DoneAt
+from dashboard.queries.answers import DoneAt, Page
 from dashboard.queries.cohorts import judged_cohort
 from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters, Parameter
@@ -115,15 +115,22 @@ def _work(ring: Ring, progress: RingProgress) -> RingWork:
     )
 
 
-def plan_rows(fleet: Fleet, name: str) -> list[PlanRow] | None:
-    """Every cluster that the plan selects."""
+def plan_rows(
+    fleet: Fleet, name: str, is_listed: Callable[[PlanRow], bool], window: slice
+) -> Page[PlanRow] | None:
+    """The clusters that the plan selects. `is_listed` is asked once for each cohort, and sees no address."""
     if (view := plan_view(fleet, name)) is None:
         return None
     causes: dict[int, list[str]] = defaultdict(list)
     for ring in view.rings:
         for cause, _, cohort in map(_trouble, ring.troubled) if ring.passed_at else _stops(ring):
             causes[id(cohort)].append(cause)
-    return list(plan_clusters.rows(view, list(map(ring_progress, view.rings)), causes))
+    page = plan_clusters.rows(view, causes, is_listed, window)
+    shown = {row.ring for row in page.items}
+    ends: dict[str | None, datetime | None] = {
+        each.ring.name: ring_progress(each).soak_ends_at for each in view.rings if each.ring.name in shown
+    }
+    return replace(page, items=tuple(replace(row, soak_ends_at=ends.get(row.ring)) for row in page.items))
 
 
 def plan_view(fleet: Fleet, name: str) -> PlanView | None:

@@ -1,15 +1,14 @@
 """One reader's view of a plan: its clusters in cohorts, from one query, and the state of each ring."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache as memoized
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.core.cache import cache
-from django.db.models import Count, Min
+from django.db.models import Case, Count, Min, When
 
 from collector.reports import Health
 from collector.rules.goals.judge import Subject
@@ -42,19 +41,20 @@ class RingCohort:
     subject: Subject
     # It was done when last read, and that reading is too old.
     unread: bool
-    size: int = 0
+    size: int
     # When the oldest of its snapshots began.
-    since: datetime = NEVER
-    sources: set[int] = field(default_factory=set)
-    # The JSON arrays of each source's snapshot ids and identities. Most answers open only a few.
-    cells: list[list[str]] = field(default_factory=list)
+    since: datetime
+    # The JSON arrays of its snapshots' ids and identities. Most answers open only a few.
+    cells: list[str]
 
     @property
     def snapshots(self) -> dict[Identity, int]:
-        found: dict[Identity, int] = {}
-        for ids, *identity in self.cells:
-            found.update(zip(rows_of(identity), msgspec.json.decode(ids), strict=True))
-        return found
+        ids, *identity = self.cells
+        return dict(zip(rows_of(identity), msgspec.json.decode(ids), strict=True))
+
+    @property
+    def sources(self) -> set[int]:
+        return set(msgspec.json.decode(self.cells[1 + IDENTITY.index("source")]))
 
     @property
     def is_troubled(self) -> bool:
@@ -94,31 +94,24 @@ class PlanView:
     def cohorts(self) -> dict[int, list[RingCohort]]:
         """By the number of the ring."""
         goal, views = self.plan.goal, self.fleet.views
-        ages = {pk: (view.report.stale, why_too_old(view, Filters())) for pk, view in views.items()}
-        rows = with_subject(self.clusters, goal).annotate(ring=ring_number(self.plan, self.source_ids))
+        by_age: dict[tuple[bool, str], list[int]] = defaultdict(list)
+        for pk, view in views.items():
+            by_age[view.report.stale, why_too_old(view, Filters())].append(pk)
+        ages, cases = list(by_age), [When(source__in=ids, then=n) for n, ids in enumerate(by_age.values())]
+        rows = with_subject(self.clusters, goal).annotate(
+            ring=ring_number(self.plan, self.source_ids), age=Case(*cases, default=0)
+        )
         arrays = {} if self._counts_only else json_arrays("pk", *IDENTITY)
-        grouped = rows.values_list("ring", "source", "cause", *SUBJECT)
-
-        @memoized
-        def empty(stale: bool, too_old: str, cause: str, cells: Any) -> RingCohort:
-            judged = judged_cohort(goal, False, stale, too_old, cells, cause)
-            return RingCohort(judged, subject_of(cells), unread=judged.reason == too_old)
-
-        alike: dict[int, dict[object, RingCohort]] = defaultdict(dict)
-        for ring, source, cause, *rest in grouped.annotate(
-            size=Count("*"), since=Min("valid_from"), **arrays
-        ):
-            key, (size, since, *cells) = (
-                (*ages[source], cause, tuple(rest[: len(SUBJECT)])),
-                rest[len(SUBJECT) :],
+        grouped = rows.values_list("ring", "age", "cause", *SUBJECT)
+        found: dict[int, list[RingCohort]] = defaultdict(list)
+        for ring, age, cause, *rest in grouped.annotate(size=Count("*"), since=Min("valid_from"), **arrays):
+            subject, (size, since, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
+            stale, too_old = ages[age]
+            judged = judged_cohort(goal, False, stale, too_old, subject, cause)
+            found[ring].append(
+                RingCohort(judged, subject_of(subject), judged.reason == too_old, size, since, cells)
             )
-            if key not in alike[ring]:
-                alike[ring][key] = replace(empty(*key), sources=set(), cells=[])
-            cohort = alike[ring][key]
-            cohort.size, cohort.since = cohort.size + size, min(cohort.since, since)
-            cohort.sources.add(source)
-            cohort.cells += [cells] if cells else []
-        return {ring: list(found.values()) for ring, found in alike.items()}
+        return dict(found)
 
     @property
     def unassigned(self) -> list[RingCohort]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from django.db import connection
 from django.db.models import Count
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from collector.config import FleetSettings

@@ -65,7 +65,7 @@ class Installation:
 
     @contextmanager
     def process(self, workers=1):
-        """Gives `call(name, *arguments)`, which runs `module:function` there. The default module is inside."""
+        """Gives `call(name, *arguments)`, which runs `module:function` there. `inside:` may be left out."""
         with ProcessPoolExecutor(workers, get_context("spawn"), _set_up, (self.environment,)) as pool:
             yield lambda name, *arguments: pool.submit(_call, name, *arguments).result()
 

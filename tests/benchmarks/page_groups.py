@@ -35,7 +35,7 @@ class Landmarks(NamedTuple):
 
 
 def groups_of(fleet):
-    """By what they stand for: paths, the slowest of which gives the figure, and the target if there is one."""
+    """By name: paths, the slowest of which gives the figure, and the target if there is one."""
     cluster, past, wave = fleet.quiet_cluster, f"at={fleet.ago(30)}", f"version={GOAL}"
     return {
         "fleet page": (["/"], TARGET_MS),
@@ -63,7 +63,14 @@ def _event_queries(fleet):
     """Some match nothing, which takes longest."""
     past, name = fleet.ago(200), fleet.quiet_cluster.rpartition("/")[2]
     return (
-        *("", "since=12h", f"until={past}", f"at={past}", f"before={past}_1", f"after={fleet.last_event // 2}"),
+        *(
+            "",
+            "since=12h",
+            f"until={past}",
+            f"at={past}",
+            f"before={past}_1",
+            f"after={fleet.last_event // 2}",
+        ),
         *(f"source={SOURCES[0]}", "namespace=payments", f"name={name}", "label.team=payments"),
         *("type=UpgradeStalled&type=UpgradeHeld", "type=SourceFailed", "health=Healthy", "state=Drifted"),
         *("q=nothing", "selector=team%3Dnobody", "provider=None", "namespace=payments&version=v1.2"),
@@ -74,7 +81,9 @@ def _event_queries(fleet):
 def history_pairs(fleet):
     """Two paths that differ in how much history lies behind them."""
     return {
-        "`at=` with a month and a year of history before it": [f"/?at={fleet.ago(days)}" for days in (335, 2)],
+        "`at=` with a month and a year of history before it": [
+            f"/?at={fleet.ago(days)}" for days in (335, 2)
+        ],
         "a cluster with a few snapshots, and with one an hour for a year": [
             f"/{fleet.quiet_cluster}",
             f"/{fleet.noisy_cluster}",

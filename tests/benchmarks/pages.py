@@ -88,7 +88,9 @@ def _measure(product, call, database, options):
         yield _unchanged_refresh(site)
         require(site.errors == 0, f"{site.errors} requests failed")
         quick = [paths[0] for paths, target in groups.values() if target == TARGET_MS]
-        yield _during_a_first_poll(site, quick, options.management().kubeconfig(product.folder / "kubeconfig"))
+        yield _during_a_first_poll(
+            site, quick, options.management().kubeconfig(product.folder / "kubeconfig")
+        )
 
 
 def _during_a_first_poll(site, paths, kubeconfig):

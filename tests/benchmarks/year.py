@@ -1,7 +1,7 @@
 """Builds the database of the `pages` part, inside an installation.
 
 Today's clusters are really judged. A year of polls would take days, so their past is written in bulk, from
-judged rows with other times. Rows are written in the order of time, which scatters the current ones as in use.
+judged rows with other times. Rows are written in the order of time, so the current ones lie scattered.
 """
 
 import sqlite3

@@ -77,7 +77,8 @@ def test_rings_go_in_order(api, poll):
         "prod",
         None,
     ]
-    assert [(row.name, row.ring, row.done_at) for row in plans.plan_rows(fleet, "p")] == [
+    rows = plans.plan_rows(fleet, "p", lambda row: True, slice(None)).items
+    assert [(row.name, row.ring, row.done_at) for row in rows] == [
         ("a", "dev", at(1)),
         ("b", "prod", None),
         ("c", "prod", at(0)),
