@@ -40,9 +40,12 @@ class Version(NamedTuple):
         """Negative if older. Suffixes play no part, and a version without a patch stands for any patch."""
         if self.patch is None or other.patch is None:
             return (self[:2] > other[:2]) - (self[:2] < other[:2])
+        if self[:3] != other[:3]:
+            return 1 if self[:3] > other[:3] else -1
         return (self.order > other.order) - (self.order < other.order)
 
 
+@lru_cache(maxsize=4096)
 def natural_order(text: str) -> str:
     return "".join(word.zfill(8) if word.isdigit() else word for word in re.findall(r"[0-9]+|[a-z]+", text))
 
