@@ -90,6 +90,8 @@ def _path(
     responses["default"] = {"description": "A refusal by a proxy or the web server, as of a very long URL"}
     parameters = [*in_path, *map(_parameter, query.values())]
     get = {"operationId": name, "summary": route.summary, "parameters": parameters, "responses": responses}
+    if route.notes:
+        get["description"] = "\n\n".join(route.notes)
     return {"get": get}
 
 

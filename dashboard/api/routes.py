@@ -16,6 +16,7 @@ from collector.reports import (
     RolloutRecord,
     UpgradeRecord,
 )
+from dashboard.api.route_notes import NOTES
 from dashboard.queries import (
     answers,
     classes,
@@ -68,6 +69,10 @@ class Route:
     outlasts_pruning: bool = False
     # A list that grows while it is read has no offset or total. Its `with_links` gives `next`.
     has_cursor: bool = False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return NOTES.get(self.name, ())
 
     @property
     def paged(self) -> bool:

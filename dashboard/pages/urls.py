@@ -7,6 +7,7 @@ from dashboard.pages.views import (
     cluster,
     findings,
     fleet,
+    glossary,
     machines,
     plans,
     sources,
@@ -31,4 +32,5 @@ urlpatterns = [
     path(f"classes/{ADDRESS_PATTERN}", classes.cluster_class, name="class"),
     path("sources", sources.sources, name="sources"),
     path("api-docs", api_docs.api_docs, name="api-docs"),
+    path("glossary", glossary.glossary, name="glossary"),
 ]

@@ -29,6 +29,7 @@ OF_THE_DEMO = (
     "/classes/mgmt-cloud/platform/aws-2025",
     "/sources",
     "/api-docs",
+    "/glossary",
 )
 
 

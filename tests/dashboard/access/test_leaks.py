@@ -246,7 +246,7 @@ def test_whoever_sees_everything_finds_what_the_walk_looks_for_and_changes_nothi
 
     telling = {resolve(urlsplit(url).path).view_name for (url, _), r in replies.items() if HIDDEN.search(r)}
     silent = {name for name, _ in patterns()} - telling
-    assert silent <= {"healthz", "readyz", "api:openapi", "api-docs", "api:clusterclass-history"}
+    assert silent <= {"healthz", "readyz", "api:openapi", "api-docs", "glossary", "api:clusterclass-history"}
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
     assert not client.cookies
 

@@ -1,3 +1,4 @@
+import html
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import schemathesis
 from django.utils import timezone
 
 from collector.demo import seed
+from dashboard.api.route_notes import NOTES
 from dashboard.api.routes import ADDRESS, PLAN, ROUTES
 from tests.support.needs import ROOT
 
@@ -64,11 +66,18 @@ def test_every_answer_about_the_demo_fleet_fits_its_schema(document, live_server
                 check(f"/plans/{PLAN}", item["url"])
 
 
-def test_the_docs_name_every_route_and_parameter():
-    docs = "".join((ROOT / "docs" / page).read_text() for page in ("api.md", "gate.md"))
-    named = set(re.findall(r"`([^`\n]+)`", docs))
-    for route in ROUTES:
-        assert {
-            route.path.replace(ADDRESS, "SOURCE/NAMESPACE/NAME").replace(PLAN, "NAME"),
-            *route.parameters,
-        } - named == set()
+def test_the_docs_name_every_route():
+    named = set(re.findall(r"`([^`\n]+)`", (ROOT / "docs/api.md").read_text()))
+    paths = {route.path.replace(ADDRESS, "SOURCE/NAMESPACE/NAME").replace(PLAN, "NAME") for route in ROUTES}
+    assert paths - named == set()
+
+
+def test_the_document_and_the_api_page_describe_every_parameter_and_carry_the_notes(client, db):
+    paths = client.get("/api/v1/openapi.json").json()["paths"].values()
+    operations = {path["get"]["operationId"]: path["get"] for path in paths}
+    parameters = [parameter for operation in operations.values() for parameter in operation["parameters"]]
+    assert [parameter["name"] for parameter in parameters if not parameter["description"]] == []
+    page = html.unescape(re.sub("</?code>", "`", client.get("/api-docs").text))
+    for name, notes in NOTES.items():
+        assert operations[name]["description"].split("\n\n") == list(notes)
+        assert [note for note in notes if note not in page] == []

@@ -42,6 +42,7 @@ PAGES = {
     "class": "/classes/eu/platform/standard",
     "sources": "/sources",
     "api-docs": "/api-docs",
+    "glossary": "/glossary",
 }
 QUERIES = {
     "fleet": 9,
@@ -59,11 +60,12 @@ QUERIES = {
     "class": 5,
     "sources": 3,
     "api-docs": 0,
+    "glossary": 0,
 }
 LISTS = [
     url
     for name, url in PAGES.items()
-    if name not in ("cluster", "class", "api-docs", "plans", "plan", "plan-clusters")
+    if name not in ("cluster", "class", "api-docs", "glossary", "plans", "plan", "plan-clusters")
 ]
 
 
