@@ -15,14 +15,19 @@ from collector.rules.selectors import all_of, parse_selector
 def add_selection_options(parser: ArgumentParser, *, url_required: bool) -> None:
     """The command adds `--namespace` itself, since `report` has it for live sources too."""
     add = parser.add_argument
-    add("--url", required=url_required, type=argument(dashboard_url), help="the dashboard's address")
+    add(
+        "--url",
+        required=url_required,
+        type=argument(dashboard_url),
+        help="the dashboard's address, with its prefix if it has one",
+    )
     add(
         "-l",
         "--selector",
         action="append",
         default=[],
         type=argument(parse_selector),
-        help="a label selector (repeatable: all must hold)",
+        help="a label selector (repeatable: all must hold); an empty one selects everything",
     )
     add("--source", action="append", default=[], help="only this source (repeatable)")
     add("--name", action="append", default=[], help="only the cluster of this name (repeatable)")

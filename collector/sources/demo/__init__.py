@@ -1,4 +1,12 @@
-"""A simulated fleet: Cluster API objects as a function of a plan and the time."""
+"""A simulated fleet: Cluster API objects as a function of a plan and the time.
+
+Any moment can be had without running up to it, and `story.sized_site` builds a fleet of any size:
+
+    objects = sized_site(clusters=1000, machines=10, start=now).objects(now)
+
+The tests create Cluster API's own kinds from these objects in a real API server, under strict validation
+against the CRDs. Other providers' objects carry only the fields that capiscope reads, and are not validated.
+"""
 
 from datetime import UTC, datetime, timedelta
 

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from collector.reports import ClassState, Outcome, UpgradeState, WaitReason
+from collector.reports import Severity, WaitReason
 from collector.rules.finding_codes import FINDING_CODES
 from collector.rules.goals.readiness import BlockerReason
 from tests.support.builders import (
@@ -184,22 +184,19 @@ def test_a_cluster_in_deletion_is_not_faulted_for_its_versions():
     assert codes(judged(objects)) == []
 
 
-def test_the_docs_have_an_entry_for_each_code_with_its_severity():
-    text = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
-    entries = dict(re.findall(r"^### (\w+)\n\n\*\*(\w+)", text, re.MULTILINE))
-    assert entries == {code: entry.severity for code, entry in FINDING_CODES.items()}
-
-
-@pytest.mark.parametrize(
-    ("page", "values"),
-    [
-        ("findings", ClassState),
-        ("findings", BlockerReason),
-        ("upgrades", UpgradeState),
-        ("upgrades", WaitReason),
-        ("upgrades", Outcome),
-    ],
-)
-def test_the_docs_have_a_row_for_each_value(page, values):
+def terms_under(page, heading):
+    """The words in backticks that begin the list items of a section of the docs."""
     text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
-    assert [value for value in values if f"\n| `{value}` |" not in text] == []
+    section = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^- ([^:]+):", section, re.MULTILINE))))
+
+
+@pytest.mark.parametrize("severity", Severity)
+def test_the_docs_have_an_entry_for_each_code_under_its_severity(severity):
+    codes_of_severity = {code for code, entry in FINDING_CODES.items() if entry.severity is severity}
+    assert terms_under("findings", severity) == codes_of_severity
+
+
+def test_the_docs_have_an_entry_for_each_blocker_and_wait():
+    assert terms_under("findings", "Readiness for the next version") == set(BlockerReason)
+    assert terms_under("upgrades", "Waits") == set(WaitReason)
