@@ -111,15 +111,15 @@ def _wave_csv(items: Iterable[answers.WaveCluster], labels: Iterable[str]) -> st
     return export.write_csv(columns, items, labels=labels)
 
 
-def _plan_csv(items: Iterable[PlanRow]) -> str:
-    fields = (field for field in msgspec.structs.fields(PlanRow) if field.name != "url")
+def _plan_csv(items: Iterable[PlanRow], labels: Iterable[str]) -> str:
+    fields = (field for field in msgspec.structs.fields(PlanRow) if field.name not in ("url", "labels"))
     columns: export.Columns[PlanRow] = {
         **{field.encode_name: attrgetter(field.name) for field in fields},
         "causes": lambda row: "; ".join(row.causes),
         "blockers": lambda row: "; ".join(row.blockers),
         "due": lambda row: row.due.isoformat() if row.due else None,
     }
-    return export.write_csv(columns, items)
+    return export.write_csv(columns, items, labels=labels)
 
 
 def _machines_csv(fleet: Fleet, chosen: Filters) -> Iterator[str]:
@@ -304,5 +304,6 @@ ROUTES = (
         Page[PlanRow],
         plan_listing.PARAMETERS,
         csv=_plan_csv,
+        labelled=True,
     ),
 )

@@ -40,6 +40,8 @@ class PlanRow(PlanCluster, frozen=True, kw_only=True):
     soak_ends_at: datetime | None
     passed_at: datetime | None
     due: date | None
+    # Those of the configured labels that the cluster has.
+    labels: dict[str, str] = {}
 
 
 class ClusterSample(Report, frozen=True, kw_only=True):

@@ -13,8 +13,11 @@ from django.db.models import Max, Min
 from django.urls import reverse
 from msgspec.structs import replace
 
+from collector.models import ClusterSnapshot
 from collector.rules.goals.judge import judge
 from collector.rules.goals.verdict import Verdict
+from collector.store.columns import split_labels
+from collector.store.objects import chunks
 from collector.store.subjects import IDENTITY, SUBJECT, Identity, at_addresses, subject_of, with_subject
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import Page
@@ -67,11 +70,34 @@ def rows(
     shown = list(islice(ordered, window.start, window.stop))
     done = [cluster for _, cluster, (_, cohort) in shown if cohort.judged.verdict is Verdict.DONE]
     base, done_at = reverse("api:clusters"), _done_since(view, done)
+    labels = _labels(
+        view, {id(cohort): cohort for _, _, (_, cohort) in shown}.values(), {each for _, each, _ in shown}
+    )
     items = (
-        replace(shared[id(placed[1])], **_fields(view, base, address, placed), done_at=done_at.get(cluster))
+        replace(
+            shared[id(placed[1])],
+            **_fields(view, base, address, placed),
+            done_at=done_at.get(cluster),
+            labels=labels.get(cluster, {}),
+        )
         for address, cluster, placed in shown
     )
     return Page(items=tuple(items), total=sum(cohort.size for each in by_ring for _, cohort in each))
+
+
+def _labels(
+    view: PlanView, cohorts: Iterable[RingCohort], shown: set[Identity]
+) -> dict[Identity, dict[str, str]]:
+    if not (keys := view.fleet.settings.labels):
+        return {}
+    clusters = {
+        pk: cluster for cohort in cohorts for cluster, pk in cohort.snapshots.items() if cluster in shown
+    }
+    return {
+        clusters[pk]: {key: value for key, value in split_labels(labels).items() if key in keys}
+        for chunk in chunks(clusters)
+        for pk, labels in ClusterSnapshot.objects.filter(pk__in=chunk).values_list("pk", "labels")
+    }
 
 
 def _shared_row(

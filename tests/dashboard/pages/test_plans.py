@@ -21,7 +21,7 @@ def rings(db, clock):
     """`dev` soaks, one cluster of `prod` has moved all the same, and `lab` is in no ring."""
     soaks = (Ring(name=env, selector=f"env={env}", soak=timedelta(days=2)) for env in ("dev", "prod"))
     plan = Plan(name="next", goal=Goal(version=(NEW,)), rings=tuple(soaks), due=at(0).date())
-    fleet_settings.store(FleetSettings(plans=(plan,)))
+    fleet_settings.store(FleetSettings(plans=(plan,), labels=("env",)))
     versions = {"dev-a": NEW, "prod-a": NEW, "prod-b": OLD, "lab-a": OLD}
     store(*(fleet_cluster(name, v, labels={"env": name[:-2]}) for name, v in versions.items()), at=at(9))
 
@@ -49,6 +49,12 @@ def test_the_csv_has_each_cluster_with_its_ring(visit, rings):
         ("prod-b", "prod", "false", False),
         ("lab-a", "", "false", False),
     ]
+
+
+def test_the_list_and_its_csv_say_whose_each_cluster_is(visit, rings):
+    rows = csv.DictReader(io.StringIO(visit("/api/v1/plans/next/clusters.csv").html))
+    assert [row["label.env"] for row in rows] == ["dev", "prod", "prod", "lab"]
+    assert 'data-label="env"' in visit("/plans/next/clusters").html
 
 
 def test_the_fleet_and_a_cluster_lead_to_the_plan_at_the_same_time(visit, rings):
