@@ -16,6 +16,7 @@ import urllib3
 
 from collector.objects.reading import SourceError
 from collector.sources.live import failures
+from collector.sources.live.alarms import Alarms
 from collector.sources.live.credentials import Endpoint
 from collector.sources.live.failures import RequestError
 
@@ -29,6 +30,7 @@ CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
 
 _importing = threading.Lock()
+_alarms = Alarms()
 # Unverified TLS is reported once, in the source's warnings, instead of in the log for each request.
 urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
@@ -116,14 +118,13 @@ class Connection:
             [*self._endpoint.headers, ("Accept", accept), ("User-Agent", USER_AGENT)]
         )
         self._expired = False
-        # Socket timeouts bound each read, not a reply that trickles.
-        alarm = threading.Timer(seconds, self._cut_off)
-        alarm.daemon = True
-        alarm.start()
+        timeout = (min(CONNECT_SECONDS, seconds), seconds + 1)
         try:
-            timeout = (min(CONNECT_SECONDS, seconds), seconds + 1)
-            response = self._api.call_api("GET", url, headers, _request_timeout=timeout).response
-            with response:
+            # Socket timeouts bound each read, not a reply that trickles.
+            with (
+                _alarms.after(seconds, self._cut_off),
+                self._api.call_api("GET", url, headers, _request_timeout=timeout).response as response,
+            ):
                 yield response, iter(lambda: response.read1(CHUNK_BYTES, decode_content=True), b"")
         except (urllib3.exceptions.HTTPError, _kubernetes().ApiException) as error:
             # The client turns urllib3's TLS errors, and nothing else here, into its own.
@@ -136,8 +137,6 @@ class Connection:
             if self._expired:
                 raise failures.timed_out(self._endpoint) from None
             raise
-        finally:
-            alarm.cancel()
 
     def _track(self, in_use: socket.socket) -> None:
         self._socket = in_use

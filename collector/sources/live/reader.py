@@ -4,9 +4,10 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
 
 from collector.objects.kinds import OPTIONAL_KINDS
 from collector.objects.reading import Batch, Gap, Reading, SourceError
@@ -17,14 +18,13 @@ from collector.sources.live.cursors import Cursor, Cursors, Need
 from collector.sources.live.failures import RequestError, Unauthorized
 from collector.sources.live.follower import Follower, HistoryRewritten
 from collector.sources.live.plan import Plan, namespace_of, needs_after, no_cluster_api
+from collector.sources.live.readers import Readers, finish
 from collector.sources.live.revisions import SharedGoals
 from collector.sources.live.target import Target
 from collector.sources.spec import SourceSpec
 
 logger = logging.getLogger(__name__)
 
-# Watches spend their time waiting, so they run side by side: each on a thread with one connection.
-PARALLEL_REQUESTS = 48
 # Read before the kinds that hold target versions, so that no target is older than the Machines beside it.
 READ_FIRST = ("Machine", "Node")
 
@@ -69,14 +69,10 @@ class _Poll:
         self._followers: dict[Target, Follower] = {}
 
     def run(self) -> Reading:
-        pool = ThreadPoolExecutor(PARALLEL_REQUESTS, "capiscope-read")
-        try:
+        with Readers() as pool:
             return self._run(pool)
-        finally:
-            # After an error, leaving the client is what ends the requests in flight.
-            pool.shutdown(wait=False, cancel_futures=True)
 
-    def _run(self, pool: Executor) -> Reading:
+    def _run(self, pool: Readers) -> Reading:
         plan = self._plan
         machines = self._follow(target for target in plan.targets if target.kind.kind in READ_FIRST)
         machines_read = _catch_up(pool, machines)
@@ -85,14 +81,14 @@ class _Poll:
 
         needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
         specs = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
-        list(_catch_up(pool, specs))
+        finish(_catch_up(pool, specs))
         specs += self._follow_references(pool, specs, needs)
-        list(machines_read)
+        finish(machines_read)
 
         # Where a watch of Machines gave way to a list, that list is newer than the specs.
         newest = max((follower.fixed_at for follower in machines), default=-math.inf)
         if older := [follower for follower in specs if follower.asked_at < newest and not follower.failure]:
-            list(_catch_up(pool, older))
+            finish(_catch_up(pool, older))
             self._follow_references(pool, specs, needs)
         needs = needs_after((follower.batch() for follower in specs), needs)
         return self._reading(*plan.referred_to(needs), needs)
@@ -108,12 +104,12 @@ class _Poll:
         return list(new.values())
 
     def _follow_references(
-        self, pool: Executor, specs: list[Follower], needs: dict[str, list[Need]]
+        self, pool: Readers, specs: list[Follower], needs: dict[str, list[Need]]
     ) -> list[Follower]:
         """Reads the kinds that Clusters refer to for the first time in this poll."""
         referred, _ = self._plan.referred_to(needs_after((follower.batch() for follower in specs), needs))
         new = self._follow(referred)
-        list(_catch_up(pool, new))
+        finish(_catch_up(pool, new))
         return new
 
     def _reading(self, referred: list[Target], gaps: list[Gap], needs: dict[str, list[Need]]) -> Reading:
@@ -174,9 +170,9 @@ class _Poll:
         return failure.status == 404 and target.kind in self._plan.doubtful
 
 
-def _catch_up(pool: Executor, followers: list[Follower]) -> Iterator[None]:
+def _catch_up(pool: Readers, followers: list[Follower]) -> list[Future[None]]:
     goals = SharedGoals()
-    return pool.map(lambda follower: follower.catch_up(goals), followers)
+    return pool.start(partial(follower.catch_up, goals) for follower in followers)
 
 
 def _why_listed(failure: RequestError) -> str:
