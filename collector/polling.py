@@ -4,8 +4,6 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -14,6 +12,7 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
+from collector import turns
 from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import Reading, SourceError
@@ -27,10 +26,9 @@ logger = logging.getLogger(__name__)
 
 MAX_BACKOFF = timedelta(minutes=5)
 MAX_DOUBLINGS = 3
-# Any number of polls may wait for their clusters at once, but only so many use the database.
-DATABASE_CONNECTIONS = 8
+# A poll that ends in trouble after this long was probably waiting for an answer that never came.
+HUNG_AFTER = timedelta(seconds=5)
 
-_turns = threading.BoundedSemaphore(DATABASE_CONNECTIONS)
 # The id and lease of each source that this process is polling.
 _held: set[tuple[int, int]] = set()
 _leaving = threading.Event()
@@ -53,13 +51,13 @@ def poll(source_id: int, after_lease: int | None = None) -> Polled | None:
     try:
         return _poll(source_id, after_lease)
     except DatabaseError as error:
-        with _database():
+        with turns.database():
             pulse.note_refusal([source_id], error)
         raise
 
 
 def _poll(source_id: int, after_lease: int | None) -> Polled | None:
-    with _database():
+    with turns.database():
         source = None if _leaving.is_set() else _claim(source_id, after_lease)
     if source is None:
         return None
@@ -79,6 +77,13 @@ def backoff(interval: timedelta, failures: int) -> timedelta:
     return max(interval, min(doubled, MAX_BACKOFF))
 
 
+def hung(source: Source) -> bool:
+    """Whether the source's last poll held a thread for long, and still did not read everything."""
+    long = min(HUNG_AFTER, source.spec.timeout / 2)
+    troubled = source.state in (SourceState.FAILED.value, SourceState.PARTIAL.value)
+    return troubled and (source.last_poll_seconds or 0) >= long.total_seconds()
+
+
 def abandon() -> None:
     """For a process that is about to exit: others need not wait for the leases of its polls to expire."""
     _leaving.set()
@@ -86,16 +91,6 @@ def abandon() -> None:
         Source.objects.filter(pk=source_id, lease=lease).update(
             lease=F("lease") + 1, leased_until=None, next_poll_at=None
         )
-
-
-@contextmanager
-def _database() -> Iterator[None]:
-    """Each use connects anew, so a poll holds no connection while it waits and survives a restart."""
-    with _turns:
-        try:
-            yield
-        finally:
-            connection.close()
 
 
 def _claim(source_id: int, after_lease: int | None) -> Source | None:
@@ -115,21 +110,24 @@ def _read_and_store(source: Source) -> Polled:
     try:
         reading = _read(source, read_at)
         seconds = time.monotonic() - started
-        with _database():
+        with turns.database():
             published = publish(source, reading, read_at, seconds=seconds)
         return Polled(source, published.state, reading.problem, seconds)
     except (SourceError, FormatError) as error:
         problem = str(error)
     except DatabaseError as error:
-        logger.warning("%s: %s", source.name, database_trouble(error))
         cause = pulse.public_cause(error) or "see the log for the cause"
         problem = f"It was read, but the database did not take the result: {cause}."
+        if problem != source.error:
+            logger.warning("%s: %s", source.name, database_trouble(error))
     except leases.LeaseLost:
         raise
     except Exception as error:  # noqa: BLE001
         # A bug fails only this poll, and is shown. The exception's text may quote cluster data.
         problem = f"capiscope failed with {type(error).__name__}. Please report it, with the log."
-        logger.error("%s: %s\n%s", source.name, problem, "".join(traceback.format_tb(error.__traceback__)))
+        if problem != source.error:
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            logger.error("%s: %s\n%s", source.name, problem, frames)
     seconds = time.monotonic() - started
     _record_failure(source, problem, seconds)
     return Polled(source, SourceState.FAILED, problem, seconds)
@@ -140,7 +138,7 @@ def _record_failure(source: Source, problem: str, seconds: float) -> None:
     while True:
         now = timezone.now()
         try:
-            with _database(), transaction.atomic():
+            with turns.database(), transaction.atomic():
                 record_failure(source, problem, now, seconds=seconds)
                 wait = backoff(source.spec.interval, source.failures + 1)
                 Source.objects.filter(pk=source.pk).update(next_poll_at=now + wait)

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.db.models import F
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 from redis import RedisError
@@ -17,9 +18,9 @@ from collector.config import ConfigError, Configuration
 from collector.messages import database_trouble, one_line
 from collector.models import Source
 from collector.objects.reading import SourceError
-from collector.polling import backoff
+from collector.polling import backoff, hung
 from collector.store import fleet_settings, pulse, routes
-from collector.store.leases import is_due, is_free
+from collector.store.leases import CLOCK_SKEW, is_due, is_free
 from collector.store.sources import Refused, configure, register
 from collector.tasks import (
     follow_plans,
@@ -35,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
 RELOAD_EVERY = timedelta(seconds=3)
+# Of the sources whose last poll hung, so many are polled at once. The other threads stay free for the rest.
+HUNG_POLLS = 128
 CHORES = {
     prune_history: timedelta(days=1),
     judge_due: timedelta(hours=1),
@@ -43,6 +46,7 @@ CHORES = {
     # The task reads only the products that are due.
     read_release_feed: timedelta(minutes=30),
 }
+_TIMINGS = ("settings", "lease", "leased_until", "next_poll_at", "failures", "state", "last_poll_seconds")
 
 
 class Schedule:
@@ -52,6 +56,8 @@ class Schedule:
         """Puts the configuration in force, with every poll due. `reload` gives it as it stands later."""
         self._reload = reload
         self._troubles: dict[str, str] = {}
+        # By id, the lease that each hung source had when its poll was sent.
+        self._retries: dict[int, int] = {}
         self._reload_at = timezone.now()
         self._chores_at = dict.fromkeys(CHORES, self._reload_at)
         self._adopt(configuration, timezone.now())
@@ -98,9 +104,7 @@ class Schedule:
         self._configuration = configuration
 
     def _send_due(self, now: datetime) -> None:
-        polled = Source.objects.filter(pk__in=self._source_ids, retired_at=None).order_by("next_poll_at")
-        timings = polled.only("settings", "lease", "leased_until", "next_poll_at", "failures")
-        sources = [source for source in timings if _needs_poll(source, now)]
+        sources = self._due_sources(now)
         chores = [task for task, at in self._chores_at.items() if is_due(at, CHORES[task], now)]
         cursors = routes.due(now) if self._configuration.fleet.notifications else []
         if not sources and not chores and not cursors:
@@ -123,6 +127,29 @@ class Schedule:
             for source in sources[:room]:
                 if self._take_turn(source, now):
                     poll_source.apply_async((source.pk, source.lease), producer=producer)
+                    if hung(source):
+                        self._retries[source.pk] = source.lease
+
+    def _due_sources(self, now: datetime) -> list[Source]:
+        """Those that answer come first, and among equals the one that has waited longest."""
+        polled = Source.objects.filter(retired_at=None).only(*_TIMINGS)
+        # Leaving out the many that are plainly not due keeps a tick cheap.
+        near = polled.exclude(next_poll_at__gt=now, next_poll_at__lte=now + CLOCK_SKEW)
+        configured = set(self._source_ids)
+        due = [
+            source
+            for source in near.order_by(F("next_poll_at").asc(nulls_first=True), "pk")
+            if source.pk in configured and _needs_poll(source, now)
+        ]
+        answering = [source for source in due if not hung(source)]
+        if len(answering) == len(due):
+            return due
+        self._retries = {
+            source.pk: self._retries[source.pk]
+            for source in polled.filter(pk__in=self._retries)
+            if _is_under_way(source, self._retries[source.pk], now)
+        }
+        return answering + list(filter(hung, due))[: max(0, HUNG_POLLS - len(self._retries))]
 
     def _take_turn(self, source: Source, now: datetime) -> bool:
         """False if another beat has sent this poll, or a worker has begun one, since the source was read."""
@@ -152,6 +179,11 @@ class Schedule:
                 logger.warning("%s. %s", consequence, one_line(trouble))
             else:
                 logger.info("%s.", recovery)
+
+
+def _is_under_way(source: Source, sent_lease: int, now: datetime) -> bool:
+    """Whether a poll that was sent runs, or waits in the queue. Once due again, it counts as lost."""
+    return not is_free(source, now) or (source.lease == sent_lease and not _needs_poll(source, now))
 
 
 def _needs_poll(source: Source, now: datetime) -> bool:

@@ -1,6 +1,8 @@
 """What workers run. Each task is harmless to lose, and harmless to run twice."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -23,13 +25,21 @@ from collector.store.ring_records import record_passes
 
 logger = logging.getLogger(__name__)
 
+# A source that hangs fails now in one way and now in another. So many ways are logged for one outage.
+PROBLEMS_PER_OUTAGE = 5
+REPEAT_DATABASE_TROUBLE_SECONDS = 600
+
+# By source id: the problems since its last good poll.
+_problems: dict[int, set[str]] = {}
+# When each trouble with the database was last logged, by the monotonic clock.
+_database_troubles: dict[str, float] = {}
+
 
 @app.task(name="capiscope.poll")
 def poll_source(source_id: int, after_lease: int) -> None:
     with _database_may_fail():
         polled = polling.poll(source_id, after_lease)
-        # Only changes are logged.
-        if polled and (polled.state, polled.problem or "") != (polled.source.state, polled.source.error):
+        if polled and _is_news(polled):
             level = logging.WARNING if polled.problem else logging.INFO
             logger.log(level, "%s", polled, extra={"source": polled.source.name, "state": polled.state.value})
 
@@ -75,11 +85,33 @@ def prune_history() -> None:
             logger.info("Pruned %d snapshots older than %d days.", deleted, settings.RETENTION_DAYS)
 
 
+def _is_news(polled: polling.Polled) -> bool:
+    """Whether to log the poll: each problem once in an outage, and the end of the outage."""
+    before = polled.source
+    if not (polled.problem and before.error):
+        _problems.pop(before.pk, None)
+    if not polled.problem:
+        return polled.state != before.state or bool(before.error)
+    known = _problems.setdefault(before.pk, {before.error} if before.error else set())
+    if polled.problem in known or len(known) >= PROBLEMS_PER_OUTAGE:
+        return False
+    known.add(polled.problem)
+    return polled.problem != before.error
+
+
+def _log_database_trouble(trouble: str) -> None:
+    """Every task meets the same trouble, and hundreds may run in a minute."""
+    now = time.monotonic()
+    if now - _database_troubles.get(trouble, -math.inf) >= REPEAT_DATABASE_TROUBLE_SECONDS:
+        _database_troubles[trouble] = now
+        logger.warning("%s", trouble)
+
+
 @contextmanager
 def _database_may_fail() -> Iterator[None]:
     try:
         yield
     except DatabaseError as error:
-        logger.warning("%s", database_trouble(error))
+        _log_database_trouble(database_trouble(error))
     finally:
         connection.close()

@@ -16,18 +16,23 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from collector import polling
+from collector import polling, turns
 from collector.celery import app
 from collector.messages import one_line
 from collector.rules.finding_codes import listing
 from collector.schedule import TICK_SECONDS, Schedule
-from collector.sources.live import stop_plugins
+from collector.sources.live import readers, stop_plugins
 from collector.sources.spec import SourceSpec
 
 logger = logging.getLogger(__name__)
 
 # Threads start only as they are needed. The limit is high because a hung source holds a thread.
 DEFAULT_CONCURRENCY = 256
+MAX_CONCURRENCY = 4096
+# Besides a socket for each thread: the database, the broker, the web server's clients and Python itself.
+OTHER_OPEN_FILES = 160
+# The most that macOS grants.
+AMPLE_OPEN_FILES = 10_240
 HANDOVER_SECONDS = 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -46,7 +51,26 @@ def polled_names(specs: list[SourceSpec]) -> str:
     return one_line(listing(names)) if names else "no source"
 
 
-def run_worker(concurrency: int = DEFAULT_CONCURRENCY) -> None:
+def allow_open_files(polls: int) -> None:
+    """Raises the limit on open files, which is often 256 or 1,024. Refuses if so many polls cannot fit."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = AMPLE_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, AMPLE_OPEN_FILES)
+    needed = polls + min(polls * readers.PER_POLL, readers.PER_PROCESS) + OTHER_OPEN_FILES
+    if allowed < needed:
+        raise ImproperlyConfigured(
+            f"{polls} polls at once need {needed} open files, and this process may have {allowed}. "
+            "Raise the hard limit (`ulimit -Hn`), or run workers with a lower --concurrency."
+        )
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+
+
+def run_worker(concurrency: int) -> None:
+    turns.keep_connections()
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
     app.WorkController(
         pool_cls="threads",

@@ -24,6 +24,10 @@ from collector.durations import parse_period
 from collector.sources import kubeconfig
 from collector.sources.spec import DEFAULT_INTERVAL, SourceSpec
 
+MAX_SOURCES = 10_000
+# Each namespace costs a request for each kind in every poll.
+MAX_NAMESPACES = 2_000
+
 _JUDGING = ("stallAfter", "staleAfter", "endOfLife")
 _DEFAULTS = ("kubeconfig", "namespaces", "interval", "timeout", *_JUDGING)
 _SOURCE = ("name", "context", "inCluster", "ingested", *_DEFAULTS)
@@ -32,17 +36,35 @@ _SOURCE = ("name", "context", "inCluster", "ingested", *_DEFAULTS)
 def parse(node: object, defaults_node: object, folder: Path, interval: timedelta | None) -> list[SourceSpec]:
     defaults = _settings(defaults_node, "defaults", _DEFAULTS)
     defaults["interval"] = interval or defaults.get("interval", DEFAULT_INTERVAL)
-    return unique(_source(entry, where, defaults, folder) for entry, where in entries(node, "sources"))
+    listed = entries(node, "sources")
+    _check_count(len(listed))
+    return checked(_source(entry, where, defaults, folder) for entry, where in listed)
 
 
-def unique(specs: Iterable[SourceSpec]) -> list[SourceSpec]:
+def checked(specs: Iterable[SourceSpec]) -> list[SourceSpec]:
+    """Refuses repeated names, and more sources or namespaces than can be polled."""
     specs = list(specs)
+    _check_count(len(specs))
+    for spec in specs:
+        if len(spec.namespaces) > MAX_NAMESPACES:
+            raise ConfigError(
+                f"The source {spec.name!r} names {len(spec.namespaces):,} namespaces, and the limit is "
+                f"{MAX_NAMESPACES:,}. Read all namespaces instead, or divide them among several sources."
+            )
     for name, count in Counter(spec.name for spec in specs).items():
         if count > 1:
             raise ConfigError(
                 f"{count} sources are named {name!r}. Give each its own `name` in the configuration file."
             )
     return specs
+
+
+def _check_count(sources: int) -> None:
+    if sources > MAX_SOURCES:
+        raise ConfigError(
+            f"There are {sources:,} sources, and the limit is {MAX_SOURCES:,}. "
+            "Divide them among several installations."
+        )
 
 
 def _source(node: object, where: str, defaults: dict[str, Any], folder: Path) -> SourceSpec:

@@ -140,10 +140,10 @@ def _direct_specs(options: Options) -> list[SourceSpec]:
     if options.get("in_cluster"):
         if options.get("kubeconfig") is not None:
             raise _conflict("in_cluster", "kubeconfig")
-        return [SourceSpec(name="in-cluster", in_cluster=True, **common)]
+        return config.checked([SourceSpec(name="in-cluster", in_cluster=True, **common)])
     named = options.get("kubeconfig")
     paths = kubeconfig.default_paths() if named is None else (str(Path(named).expanduser().absolute()),)
-    return config.unique(
+    return config.checked(
         SourceSpec(name=name, kubeconfig=paths, context=name, **common) for name in _contexts(paths, options)
     )
 

@@ -6,6 +6,7 @@ tokens in its errors, and is too heavy to import into a web process.
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -148,8 +149,6 @@ def _merge(paths: Sequence[str]) -> _File:
     merged = _File()
     for path in paths:
         file = _read(Path(path))
-        for entry in (*file.clusters, *file.users):
-            entry.cluster.folder = entry.user.folder = str(Path(path).absolute().parent)
         merged.current_context = merged.current_context or file.current_context
         merged.clusters += file.clusters
         merged.users += file.users
@@ -159,12 +158,21 @@ def _merge(paths: Sequence[str]) -> _File:
 
 def _read(path: Path) -> _File:
     try:
-        return msgspec.convert(_without_nulls(load(path.read_bytes())) or {}, _File, strict=False)
+        return _parse(path.read_bytes(), str(path.absolute().parent))
     except OSError as error:
         raise SourceError(f"Cannot read the kubeconfig {path}: {error.strerror}. Check the path.") from None
     except (YamlError, msgspec.ValidationError) as error:
         # These errors are safe to show: they name lines, types and fields, never a value.
         raise SourceError(f"{path} is not a valid kubeconfig: {error}. Correct the file.") from None
+
+
+@lru_cache(maxsize=16)
+def _parse(content: bytes, folder: str) -> _File:
+    """Cached, because hundreds of sources may share a file that has a context for each of them."""
+    file = msgspec.convert(_without_nulls(load(content)) or {}, _File, strict=False)
+    for entry in (*file.clusters, *file.users):
+        entry.cluster.folder = entry.user.folder = folder
+    return file
 
 
 def _without_nulls(value: Any) -> Any:

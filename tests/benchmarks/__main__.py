@@ -7,12 +7,12 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 
-from tests.benchmarks import dumps, growth, pages, polls, size
+from tests.benchmarks import dumps, growth, pages, polls, size, sources
 from tests.benchmarks.figures import scaled
 from tests.benchmarks.installation import DATABASES
 from tests.benchmarks.management import CLUSTERS, ManagementCluster
 
-PARTS = {"polls": polls, "pages": pages, "growth": growth, "size": size, "dumps": dumps}
+PARTS = {"polls": polls, "pages": pages, "growth": growth, "size": size, "sources": sources, "dumps": dumps}
 
 
 def main():

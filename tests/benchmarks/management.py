@@ -49,6 +49,16 @@ class ManagementCluster(ApiServer):
             numbers = range(start, min(start + COPIES_AT_ONCE, self.clusters))
             self.put(obj for number in numbers for obj in self._copy(number))
 
+    def copy_into(self, namespaces):
+        """Gives each namespace one cluster and its class."""
+        home = json.dumps(self._owned[0]["metadata"]["namespace"])
+        classes = [obj for obj in self._shared if obj["kind"] == "ClusterClass"]
+        texts = (
+            json.dumps([*classes, *self._copy(self.clusters + number)]).replace(home, json.dumps(namespace))
+            for number, namespace in enumerate(namespaces)
+        )
+        self.put(obj for text in texts for obj in json.loads(text))
+
     def change_kubelets(self, clusters, version):
         copies = (obj for number in range(clusters) for obj in self._copy(number))
         machines = [obj for obj in copies if "nodeInfo" in obj.get("status", {})]

@@ -222,3 +222,22 @@ def test_a_database_that_takes_nothing_more_fails_the_source_with_its_cause(poll
     assert cause in failed.error
     poll(BEFORE)
     assert shown().state is SourceState.OK
+
+
+def test_each_cause_of_an_outage_is_logged_once_and_so_is_its_end(source, monkeypatch, caplog):
+    down, slow = SourceError("It is down."), SourceError("It is slow.")
+    outcomes = [down, slow, down, slow, KeyError(), KeyError(), BEFORE, BEFORE, down, down]
+
+    def read(spec, cursors):
+        if isinstance(outcome := outcomes.pop(0), Exception):
+            raise outcome
+        return outcome
+
+    monkeypatch.setattr("collector.sources.live.read", read)
+    caplog.set_level("INFO", "collector")
+    while outcomes:
+        tasks.poll_source(source.pk, Source.objects.get().lease)
+
+    expected = ["is down", "is slow", "test_polling.py", "KeyError", "prod: Ok", "is down"]
+    assert len(caplog.messages) == len(expected)
+    assert all(words in message for words, message in zip(expected, caplog.messages, strict=True))

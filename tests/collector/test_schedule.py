@@ -8,7 +8,7 @@ from django.utils import timezone
 from collector.celery import QUEUE, app, use_broker
 from collector.config import ConfigError, Configuration, FleetSettings
 from collector.models import Source
-from collector.schedule import Schedule
+from collector.schedule import HUNG_POLLS, Schedule
 from collector.sources.spec import SourceSpec
 from collector.store import fleet_settings, leases
 from collector.store.sources import register
@@ -153,3 +153,18 @@ def test_the_feed_is_read_only_while_it_is_set_and_as_soon_as_it_changes():
 
     steps = [(None, 0), ("/a", 10), ("/a", 20), ("/b", 30), ("/b", 3600), (None, 7200)]
     assert [reads_feed(*step) for step in steps] == [False, True, False, True, True, False]
+
+
+def test_sources_that_hung_take_turns_and_never_keep_a_healthy_one_waiting():
+    names = [f"hung-{number:03}" for number in range(HUNG_POLLS + 20)]
+    schedule = Schedule(Configuration([*(SourceSpec(name=name) for name in names), A, B]))
+    Source.objects.filter(name__in=names).update(state="Failed", last_poll_seconds=20)
+    Source.objects.filter(name="b").update(state="Failed", last_poll_seconds=0.1)
+
+    assert sent(schedule, 0) == ["a", "b", *names[:HUNG_POLLS], "judge", "prune"]
+    assert sent(schedule, 1) == []
+    polls = [leases.claim(each.pk, later(1)) for each in Source.objects.filter(name__in=names[:HUNG_POLLS])]
+    assert sent(schedule, 40) == ["a"]
+    for poll in polls[:5]:
+        leases.release(poll)
+    assert sent(schedule, 41) == names[HUNG_POLLS : HUNG_POLLS + 5]

@@ -30,6 +30,7 @@ class Command(ProductCommand):
 
     def handle(self, **options: Any) -> None:
         specs = source_specs(options)
+        threads.allow_open_files(min(len(specs), threads.DEFAULT_CONCURRENCY))
         with threads.stoppable(128 + signal.SIGINT):
             prepare_database()
             sources = [register(spec) for spec in specs]

@@ -17,7 +17,7 @@ class Command(ProductCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "--concurrency",
-            type=number_argument(1, 4096),
+            type=number_argument(1, threads.MAX_CONCURRENCY),
             default=threads.DEFAULT_CONCURRENCY,
             metavar="N",
             help="how many polls may run at once (default: %(default)s)",
@@ -25,6 +25,7 @@ class Command(ProductCommand):
 
     def handle(self, **options: Any) -> None:
         use_broker(threads.shared_broker())
+        threads.allow_open_files(options["concurrency"])
         with threads.stoppable():
             logger.info("Waiting for polls.")
             threads.run_together(worker=partial(threads.run_worker, options["concurrency"]))

@@ -172,7 +172,7 @@ class _Poll:
 
 def _catch_up(pool: Readers, followers: list[Follower]) -> list[Future[None]]:
     goals = SharedGoals()
-    return pool.start(partial(follower.catch_up, goals) for follower in followers)
+    return pool.start([partial(follower.catch_up, goals) for follower in followers])
 
 
 def _why_listed(failure: RequestError) -> str:

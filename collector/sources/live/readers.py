@@ -5,7 +5,7 @@ one by one on its own thread, so sources that hang can slow the others but never
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Self
@@ -13,7 +13,9 @@ from typing import Self
 PER_POLL = 48
 PER_PROCESS = 128
 
-_spare = threading.Semaphore(PER_PROCESS)
+_spare = threading.Semaphore(PER_PROCESS - PER_POLL)
+# Kept for polls of many namespaces, which would run out of time on a single thread.
+_reserve = threading.Semaphore(PER_POLL)
 
 
 class Readers:
@@ -22,12 +24,15 @@ class Readers:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()
         self._lock = threading.Lock()
+        self._allowances = [_spare]
         self._threads = 0
         self._unfinished = 0
         self._closed = False
 
-    def start(self, jobs: Iterable[Callable[[], None]]) -> list[Future[None]]:
+    def start(self, jobs: Sequence[Callable[[], None]]) -> list[Future[None]]:
         """Gives a Future for each job that another thread took. The other jobs are done by then."""
+        if len(jobs) > PER_POLL:
+            self._allowances = [_spare, _reserve]
         futures: list[Future[None]] = []
         for job in jobs:
             if self._recruit(more_jobs=1):
@@ -53,17 +58,22 @@ class Readers:
         with self._lock:
             self._unfinished += more_jobs
             wanted = 0 if self._closed else min(self._unfinished, PER_POLL)
-            while self._threads < wanted and _spare.acquire(blocking=False):
-                try:
-                    threading.Thread(target=self._work, name="capiscope-read", daemon=True).start()
-                except RuntimeError:
-                    # The system allows no more threads, as under a container's limit on processes.
-                    _spare.release()
-                    break
+            while self._threads < wanted and any(map(self._start_thread, self._allowances)):
                 self._threads += 1
             return self._threads > 0
 
-    def _work(self) -> None:
+    def _start_thread(self, allowance: threading.Semaphore) -> bool:
+        if not allowance.acquire(blocking=False):
+            return False
+        try:
+            threading.Thread(target=self._work, args=[allowance], name="capiscope-read", daemon=True).start()
+        except RuntimeError:
+            # The system allows no more threads, as under a container's limit on processes.
+            allowance.release()
+            return False
+        return True
+
+    def _work(self, allowance: threading.Semaphore) -> None:
         try:
             while (taken := self._jobs.get()) and not self._closed:
                 job, future = taken
@@ -75,7 +85,7 @@ class Readers:
                     self._recruit(more_jobs=-1)
                     future.set_result(None)
         finally:
-            _spare.release()
+            allowance.release()
 
 
 def finish(futures: Iterable[Future[None]]) -> None:

@@ -45,6 +45,8 @@ from dashboard.operations.listening import every_address
 logger = logging.getLogger(__name__)
 
 WEB_THREADS = 8
+# Threads start only as they are needed. No other worker steps in when hundreds of sources hang at once.
+POLL_THREADS = 512
 # A page gives up Python's lock for each row that it fetches, and a busy poll then keeps it for this long.
 # At the default of 5 ms, a few hundred rows would take a second.
 THREAD_SWITCH_SECONDS = 0.0005
@@ -78,15 +80,23 @@ class Command(ProductCommand):
                 prepare_database()
                 _take_data_folder(stack)
                 schedule = Schedule(configured, reloader(options))
+            threads.allow_open_files(min(len(configured.sources), POLL_THREADS))
             web = create_server(
-                get_wsgi_application(), sockets=[listener], threads=WEB_THREADS, ident="capiscope"
+                get_wsgi_application(),
+                sockets=[listener],
+                threads=WEB_THREADS,
+                ident="capiscope",
+                # select() fails on a file descriptor above 1,023, and polls can hold all those below.
+                asyncore_use_poll=True,
             )
             connection.close()
             sys.setswitchinterval(THREAD_SWITCH_SECONDS)
             self._say(f"Polling {threads.polled_names(configured.sources)}.")
             self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
             threads.run_together(
-                web=web.run, worker=threads.run_worker, beat=partial(threads.run_beat, schedule)
+                web=web.run,
+                worker=partial(threads.run_worker, POLL_THREADS),
+                beat=partial(threads.run_beat, schedule),
             )
 
     def _configuration(self, options: Options) -> Configuration | None:

@@ -9,7 +9,7 @@ import pytest
 import time_machine
 
 from collector.models import Upgrade
-from collector.sources.live import client, follower, read, reader
+from collector.sources.live import client, follower, read, readers
 from tests.support.live import CAPI, NEW, OLD, PolledSource, cluster, rules, spec_of
 from tests.support.processes import free_port, wait_until
 from tests.support.servers import CRDS, ApiServer
@@ -68,7 +68,7 @@ def test_a_further_namespace_costs_one_request_a_kind_and_no_connection(server, 
     requests = [event for event in server.audit() if "/namespaces/" in event["requestURI"]]
     assert {event["verb"] for event in requests} == {"list"}
     assert len(requests) < 5 * (len(namespaces) + 5)
-    assert len(connections) <= reader.PARALLEL_REQUESTS + 1
+    assert len(connections) <= readers.PER_POLL + 1
 
 
 @pytest.mark.parametrize("namespaces", [(), ("team-a",)], ids=["all namespaces", "one namespace"])
