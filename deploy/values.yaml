@@ -23,6 +23,7 @@ access:
   #   team-a: [{namespaces: [team-a]}]
   groups: {}
   # For a proxy of your own: a Secret whose key `secret` it sends as X-Capiscope-Proxy-Secret.
+  # The chart's oauth2-proxy needs none: it gets a new secret with every pod, through a volume in memory.
   proxySecret: ""
 
 # An OpenID Connect proxy beside each web container. Needs access.mode=proxy and publicUrl.
@@ -33,6 +34,7 @@ oauth2Proxy:
   clientId: ""
   # A Secret with the keys `client-secret` and `cookie-secret`.
   secret: ""
+  # Leave out `groups` if your provider rejects that scope.
   scope: openid email profile groups
   groupsClaim: groups
   emailDomains: ["*"]
@@ -47,9 +49,9 @@ oauth2Proxy:
 thisCluster:
   enabled: true
   name: in-cluster
-  # Empty: all. Otherwise the role is bound in these namespaces only.
+  # Empty: all. Otherwise the role is bound in these namespaces only, so include those of the ClusterClasses.
   namespaces: []
-  # Adds the rules of role-openshift.yaml.
+  # Adds the rules of role-openshift.yaml. See also podSecurityContext.
   openshift: false
   # Control planes that role.yaml lacks: [{group: example.com, resource: examplecontrolplanes}]
   extraControlPlanes: []

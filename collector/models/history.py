@@ -120,6 +120,8 @@ class ClusterSnapshot(Snapshot):
 
 
 class ClusterDocument(models.Model):
+    """A snapshot's compressed report."""
+
     snapshot = models.OneToOneField(
         ClusterSnapshot, models.CASCADE, primary_key=True, related_name="document"
     )

@@ -100,6 +100,8 @@ class Coverage(models.Model):
 
 
 class StoredObject(models.Model):
+    """The current record of an object."""
+
     source = models.ForeignKey(Source, models.CASCADE, db_index=False)
     key = models.TextField()
     cluster_key = models.TextField()

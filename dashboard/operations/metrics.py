@@ -39,11 +39,12 @@ _RING = ("plan", "ring")
 GAUGES = {
     "machines": (
         (*_CLUSTER, "role", "version", "evidence"),
-        "Machines by version, and by how far it is known to run.",
+        "Machines by version, role (control_plane or worker) and evidence (Running, Joining or Unconfirmed).",
     ),
     "cluster_info": (
         (*_CLUSTER, "clusterclass", "target_version"),
-        "1, with the class, the target and chosen labels.",
+        "1, with the class as namespace/name, the target, and each configured label as label_KEY, "
+        "with _ for all but letters and digits.",
     ),
     "cluster_health": ((*_CLUSTER, "health"), "1 for the cluster's health."),
     "cluster_acknowledged": (_CLUSTER, "1 while the cluster's team has acknowledged its trouble."),
@@ -60,7 +61,10 @@ GAUGES = {
         "1 for each finding of a Cluster, ClusterClass or Source.",
     ),
     "clusterclass_state": ((*_CLASS, "state"), "1 for the class's state."),
-    "clusterclass_condition": ((*_CLASS, "type", "status"), "1 for the status of each condition."),
+    "clusterclass_condition": (
+        (*_CLASS, "type", "status"),
+        "1 for the status of each condition. One about an older spec is Unknown.",
+    ),
     "clusterclass_clusters": (_CLASS, "Clusters that use the class."),
     "ring_state": ((*_RING, "state"), "1 for the state of a plan's ring."),
     "ring_clusters": (
@@ -78,11 +82,12 @@ GAUGES = {
     "source_poll_duration_seconds": (("source",), "How long the last poll took."),
     "stall_info": (
         (*_CLUSTER, "change", "reason", "object"),
-        "1, with the most telling cause of a stalled upgrade or rollout.",
+        "1, with the most telling cause of a stall. `change` is upgrade or rollout.",
     ),
     "page_info": (
         ("source", "namespace", "kind", "name", "url"),
-        "1, with the page of each Source, and of each Cluster or ClusterClass that an alert can name.",
+        "1, with the page of each Source, and of each Cluster or ClusterClass with a stall or an Error "
+        "finding. The URL is absolute if CAPISCOPE_PUBLIC_URL is set.",
     ),
     "notification_backlog": (("route",), "Events that wait to be sent."),
     "notification_backlog_age_seconds": (("route",), "Age of the oldest event that waits to be sent."),

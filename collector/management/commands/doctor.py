@@ -38,7 +38,8 @@ class Check(NamedTuple):
 class Command(ProductCommand):
     help = (
         "Check the database, the broker, each notification URL, and each source's reachability and rights. "
-        "Prints the RBAC rules that are missing, and exits 1 if a check failed."
+        "Prints the RBAC rules that are missing, and exits 1 if a check failed. A warning is no failure. "
+        "It neither creates nor migrates the database."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -22,7 +22,10 @@ from collector.store.sources import register
 
 
 class Command(ProductCommand):
-    help = "Poll the sources once into the database. Exits with 1 if one of them failed."
+    help = (
+        "Poll the sources once into the database, and retire or prune nothing. "
+        "Exits with 1 if a source is Failed, but not if it is Partial."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_source_options(parser)

@@ -20,7 +20,8 @@ class Command(ProductCommand):
             type=number_argument(1, threads.MAX_CONCURRENCY),
             default=threads.DEFAULT_CONCURRENCY,
             metavar="N",
-            help="how many polls may run at once (default: %(default)s)",
+            help="how many polls may run at once; keep it above the number of sources that might hang "
+            "together (default: %(default)s)",
         )
 
     def handle(self, **options: Any) -> None:

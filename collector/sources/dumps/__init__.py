@@ -1,4 +1,8 @@
-"""Objects that somebody saved: files, folders and standard input, in JSON or YAML."""
+"""Objects that somebody saved: files, folders and standard input, in JSON or YAML.
+
+Of two copies of an object, that with the higher resourceVersion counts. Of two different Clusters with the
+same namespace and name, only one is shown, with a warning. Kinds that are not read are passed over.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -121,7 +121,8 @@ def _whole(reader: YamlReader, mapping: dict[str, Any]) -> dict[str, Any]:
 class _JsonReader:
     """Steps through the outer List or array, and leaves each item to the standard library's parser.
 
-    Parsers of events, such as ijson, take three times as long to give both the items and the rest of a List.
+    That parser works on a sliding window. ijson would stream by itself, but 3.6.0 crashed on a number of
+    5,000 digits, accepted some truncated input, and was three times slower.
     """
 
     def __init__(self, window: Window) -> None:

@@ -4,6 +4,10 @@ A watch never says that it has caught up, and one that ends or stays silent prov
 first asked which revision it has reached, the goal, and a watch counts only once it has delivered an event
 or a bookmark from that revision or later. A watch of one namespace may get neither, so there the objects'
 revisions are listed and compared with those that are known.
+
+A kind is listed again when its revision has expired or gone backwards, the server's cache has started anew,
+or the last object seen differs with no event to explain it. So it is when the server's URL or CA, the served
+version, the namespaces or the record format change.
 """
 
 import math

@@ -56,7 +56,7 @@ class Command(ProductCommand):
             help="such as 12h or 365d, or `never` (default: 90d)",
         )
         actions.add_parser("list", help="show each token's state and scope")
-        actions.add_parser("revoke", help="end a token at once").add_argument("name")
+        actions.add_parser("revoke", help="end a token at once, and free its name").add_argument("name")
 
     def handle(self, *args: Any, **options: Any) -> None:
         prepare_database()
