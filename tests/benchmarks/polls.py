@@ -69,7 +69,7 @@ def _first_poll(server, product, kubeconfig, kubectl):
     cost = cost._replace(megabytes=max(each.megabytes for _, each in polls))
     share = cost.seconds / kubectl.seconds
     yield Figure("First `capiscope poll`, stored", _describe(cost, cpu))
-    yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "25%", share <= 0.25)
+    yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "20%", share <= 0.2)
     yield Figure("First poll: peak memory", f"{cost.megabytes:.0f} MB", "300 MB", cost.megabytes <= 300)
 
 

@@ -100,11 +100,11 @@ def _hanging(server, replay, count):
 def _outage(server, replay, count):
     """Half never answer, and half answer only discovery. Lasts until each has been polled twice."""
     with installation() as product, closing(SilentServer()) as silent, Replay(server, hangs=True) as stuck:
-        brief = {"interval": "1s", "timeout": "3s"}
+        brief = {"interval": "1s", "timeout": "6s"}
         sources = _named("silent", count // 2, silent.kubeconfig(product.folder / "silent"), **brief)
         sources += _named("stuck", count - count // 2, stuck.kubeconfig(product.folder / "stuck"), **brief)
         sources += _named("healthy", HEALTHY_AMONG_THEM, replay.kubeconfig(product.folder / "healthy"))
-        port, config = free_port(), _configure(product, sources, interval="3s")
+        port, config = free_port(), _configure(product, sources, interval="5s")
         threads, memory, stale, polls = [], [], set(), {source["name"]: set() for source in sources}
 
         def polled_twice():
@@ -153,7 +153,7 @@ def _healthy(replay, count):
     work, limit = f"{count} sources of {CLUSTERS} clusters every {INTERVAL} s", STALE_INTERVALS * INTERVAL
     yield Figure(f"{work}: first polls, by {WORKERS} workers", f"{large.first_seconds:.0f} s")
     oldest = large.oldest_seconds
-    yield Figure(f"{work}: oldest reading from then on", f"{oldest:.0f} s", f"{limit} s", oldest <= limit)
+    yield Figure(f"{work}: greatest age of a later reading", f"{oldest:.0f} s", f"{limit} s", oldest <= limit)
     yield Figure(f"An unchanged poll among {tenth} sources", str(small))
     met = large.workers <= 1.5 * small.workers
     yield Figure(f"An unchanged poll among {count} sources", str(large), "1.5 times that in workers", met)
@@ -181,7 +181,7 @@ def _rounds(replay, count, interval):
         services = [beat, postgres, psutil.Process(redis.process.pid)]
 
         def progress():
-            """The polls that each source has finished, and the age of the oldest reading."""
+            """The polls that each source has finished, and the age of its reading."""
             time.sleep(0.5)
             rows = database.execute(
                 "SELECT lease - (leased_until IS NOT NULL)::int, error,"
@@ -189,7 +189,7 @@ def _rounds(replay, count, interval):
             ).fetchall()
             problem = next((error for _, error, _ in rows if error), None)
             require(not problem, f"a healthy source failed: {problem}")
-            return [polls for polls, _, _ in rows], max((float(age or 0) for _, _, age in rows), default=0)
+            return [polls for polls, _, _ in rows], [float(age or 0) for _, _, age in rows]
 
         started = time.monotonic()
         wait_until(lambda: min(progress()[0], default=0), "the first polls", timeout=600)
@@ -197,8 +197,9 @@ def _rounds(replay, count, interval):
         (before, _), cpu_before, ages = progress(), (_cpu(workers), _cpu(services)), []
 
         def two_more():
-            polls, oldest = progress()
-            ages.append(oldest)
+            polls, current = progress()
+            # A first reading waits for all other first polls, whose time is a figure of its own.
+            ages.extend(age for age, now, then in zip(current, polls, before, strict=True) if now > then)
             return all(now >= then + 2 for now, then in zip(polls, before, strict=True)) and polls
 
         polls = sum(wait_until(two_more, "two more polls of each source", timeout=600)) - sum(before)
