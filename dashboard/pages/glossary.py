@@ -33,7 +33,9 @@ class Topic(NamedTuple):
 
 UPGRADES = Topic(
     "Upgrade states",
-    "These are about versions only. The first that applies is the cluster's state.",
+    "These are about versions only. The first that applies is the cluster's state. "
+    "Work remains while a part has yet to be moved to its target version. The stall time is the source's "
+    "`stallAfter`, by default 30 minutes.",
     {
         UpgradeState.DELETING: "The Cluster is being deleted.",
         UpgradeState.PROVISIONING: "The control plane has not yet come up for the first time.",
@@ -90,7 +92,8 @@ VERDICTS = Topic(
 )
 POSITIONS = Topic(
     "Wave positions",
-    "A cluster has been asked once its target meets the goal.",
+    "A cluster has been asked once its target meets the goal. "
+    "A soak is a time for which it must stay healthy on the goal.",
     {
         Position.DONE: "The cluster passes the gate.",
         Position.SOAKING: "It meets the goal, but has not served its soak.",
