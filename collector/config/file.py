@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from collector.config import notifications, owners, plans, release_feed, sources
 from collector.config.types import Configuration, FleetSettings
@@ -39,7 +40,7 @@ def load(path: str | Path, interval: timedelta | None = None) -> Configuration:
         specs = sources.parse(top.get("sources", []), top.get("defaults", {}), path.parent, interval)
         fleet = _fleet_settings(top, path.parent)
         _check_source_names(fleet, {spec.name for spec in specs})
-        return Configuration(specs, fleet)
+        return Configuration(specs, _with_listed_sources(fleet, tuple(spec.name for spec in specs)))
     except Mistake as mistake:
         raise ConfigError(f"{path}: {mistake}.") from None
 
@@ -54,6 +55,10 @@ def _fleet_settings(top: dict[str, Any], folder: Path) -> FleetSettings:
     return FleetSettings(
         **{fields[key]: parse(top[key], key, folder) for key, parse in _FLEET_KEYS.items() if key in top}
     )
+
+
+def _with_listed_sources(fleet: FleetSettings, listed: tuple[str, ...]) -> FleetSettings:
+    return replace(fleet, plans=tuple(replace(plan, listed_sources=listed) for plan in fleet.plans))
 
 
 def _check_source_names(fleet: FleetSettings, listed: set[str]) -> None:

@@ -78,8 +78,8 @@ class RingExtent:
 
     @property
     def absent_sources(self) -> list[str]:
-        """Those that the plan or ring names, and that do not exist."""
-        named = {name for name in self.named_sources or () if self.reaches(name)}
+        """Those that the plan, the ring or the configuration file names, and that do not exist."""
+        named = {name for name in self.named_sources or self.plan.listed_sources if self.reaches(name)}
         return sorted(named - {source.name for source in self.sources})
 
     @property

@@ -20,6 +20,7 @@ from dashboard.queries.soak_words import stamp
 from dashboard.queries.sources import is_awaited, partly_read_sources
 
 _WORST_FIRST = (GateVerdict.NOT_DONE, GateVerdict.UNKNOWN, GateVerdict.DONE)
+_LIMITED = "This view is limited: it judges only the clusters that you may see, and the plan may have others."
 
 
 def gate(fleet: Fleet, filters: Filters) -> Gate:
@@ -51,6 +52,8 @@ def _answer(fleet: Fleet, filters: Filters, goal: Goal, rings: list[RingView], m
             f"Source {name} has not been read since {filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
             for name in awaited
         )
+    if not all(ring.is_wholly_seen for ring in rings):
+        reason += f" {_LIMITED}"
     cohorts = [_as_gated(ring, cohort) for ring in rings for cohort in ring.cohorts]
     doubts = {doubt.name: doubt for ring in rings for doubt in ring.missing_sources}
     return Gate(

@@ -27,7 +27,7 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.parameters import NAMESPACE, SOURCE
-from dashboard.queries.sources import missing_sources
+from dashboard.queries.sources import missing_sources, never_read
 
 _SEARCH_SECONDS, _SOAK_SECONDS = 24 * 60 * 60, 10 * 60
 _ASKED = (Position.DONE, Position.MOVING, Position.PENDING, Position.HELD, Position.STALLED, Position.DRIFTED)
@@ -161,12 +161,12 @@ class RingView:
     @cached_property
     def passed_at(self) -> datetime | None:
         # The record speaks of all the ring's clusters, so it is only for readers who can see them all.
-        stored = self._view.stored.get(self.ring.name, Search()) if self._is_wholly_seen else Search()
+        stored = self._view.stored.get(self.ring.name, Search()) if self.is_wholly_seen else Search()
         passed_at = stored.passed_at or self._search(stored).passed_at
         return passed_at if passed_at and passed_at <= self.fleet.now else None
 
     @property
-    def _is_wholly_seen(self) -> bool:
+    def is_wholly_seen(self) -> bool:
         """Told from the plan and the scope alone, so that it reveals nothing of what exists."""
         named = self.extent.named_namespaces
         # No source has an empty name, so only the grants for every source apply to it.
@@ -188,6 +188,8 @@ class RingView:
         named = tuple(filter(extent.reaches, extent.named_sources or ()))
         filters = Filters({SOURCE: named, NAMESPACE: tuple(extent.named_namespaces or ())})
         doubts = missing_sources(self.fleet, filters, self.fleet.with_malformed_objects(filters))
+        if not extent.named_sources:
+            doubts += tuple(map(never_read, extent.absent_sources))
         return tuple(doubt for doubt in doubts if extent.reaches(doubt.name))
 
     @property

@@ -45,6 +45,12 @@ def missing_sources(
     return tuple(doubts)
 
 
+def never_read(name: str) -> SourceDoubt:
+    """For a source that is in the configuration file, and not yet in the database."""
+    message = f"Source {name} has not been read yet."
+    return SourceDoubt(name=name, state=None, stale=True, last_success_at=None, message=message)
+
+
 def has_new_settings(view: SourceView) -> bool:
     """Whether the last reading was taken with other namespaces, or of another context, than are now set."""
     return view.read is not None and view.read.reach not in ("", view.spec.reach)

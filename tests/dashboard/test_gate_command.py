@@ -1,6 +1,7 @@
 """The command against the real routes, over HTTP on loopback."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -9,6 +10,8 @@ from collector.config import FleetSettings
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import Plan, Ring
 from collector.store import fleet_settings
+from dashboard.access import tokens
+from dashboard.access.scope import Grant, Scope
 from dashboard.management.commands.gate import Command
 from tests.support import live
 from tests.support.builders import NEW, OLD, fleet_cluster
@@ -196,3 +199,24 @@ def test_a_plan_is_asked_for_by_name_and_alone(gate):
     )
     for mistake in (["--plan", "up", "v1.34"], ["--plan", "up", "-l", "a=b"], ["v1.34", "--ring", "dev"]):
         assert gate(*mistake)[0] == 2
+
+
+def test_a_ring_that_is_seen_only_in_part_says_so_with_its_verdict(gate, monkeypatch, settings):
+    rings = (Ring(name="own", namespaces=("team",), selector="env=dev"), Ring(name="shared"))
+    fleet_settings.store(FleetSettings(plans=(Plan(name="up", goal=Goal(version=(NEW,)), rings=rings),)))
+    now_holds(
+        fleet_cluster("dev", NEW, namespace="team", labels={"env": "dev"}),
+        fleet_cluster("shop", NEW, namespace="team"),
+        fleet_cluster("bank", OLD),
+    )
+
+    def verdict(*arguments):
+        code, out, _ = gate("--plan", "up", *arguments)
+        return code, "This view is limited" in out.splitlines()[0]
+
+    assert verdict() == (1, False)
+    settings.ACCESS = "token"
+    team, now = Scope(frozenset({Grant(None, "team")})), timezone.now()
+    monkeypatch.setenv("CAPISCOPE_TOKEN", tokens.issue("team", team, now, now + timedelta(days=1)))
+    assert [verdict(), verdict("--ring", "shared")] == [(0, True)] * 2
+    assert verdict("--ring", "own") == (0, False)

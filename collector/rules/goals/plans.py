@@ -34,6 +34,8 @@ class Plan(Selection, frozen=True, kw_only=True):
     soak_tolerance: timedelta = DEFAULT_TOLERANCE
     # A cluster belongs to the first that matches it.
     rings: tuple[Ring, ...] = (Ring(name="all"),)
+    # Every source in the configuration file. The database knows of an ingested one only from its first dump.
+    listed_sources: tuple[str, ...] = ()
 
     @property
     def goal_digest(self) -> str:

@@ -7,9 +7,10 @@ from itertools import pairwise
 import pytest
 from django.core.cache import cache
 
+from collector import config
 from collector.models import RingRecord, Source
 from collector.rules.goals.plans import Ring
-from collector.store import sources
+from collector.store import fleet_settings, sources
 from collector.store.prune import prune
 from collector.store.ring_records import record_passes
 from dashboard.access.scope import EVERYTHING, Grant, Scope
@@ -191,3 +192,22 @@ def test_a_ring_passes_exactly_when_its_soak_was_observed(poll, clock, seed):
                 return
             assert naive_pass(polls, soak, minute) is None
     assert plans.get_plan(Fleet(EVERYTHING), "p").rings[0].passed_at == naive_pass(polls, soak, end)
+
+
+def test_no_ring_passes_before_the_first_dump_of_a_source_in_the_file(api, poll, tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "sources: [{name: eu, ingested: true}, {name: us, ingested: true}]\n"
+        f"plans: [{{name: p, version: {NEW}}}, {{name: europe, version: {NEW}, sources: [eu]}}]\n"
+    )
+    fleet_settings.store(config.load(tmp_path / "c.yaml").fleet)
+    poll([0], cluster("a"))
+    record_passes(at(0))
+    answer = api("gate", plan="p")
+    assert (states(answer), [each["name"] for each in answer["missingSources"]]) == (["Soaking"], ["us"])
+    assert answer["missingSources"][0]["message"] in answer["reason"]
+    assert api("gate", plan="europe")["verdict"] == "Done"
+
+    poll([1], cluster("b", OLD), source="us")
+    assert states(api("plans/p")) == ["Open"]
+    poll([2], cluster("b"), source="us")
+    assert api("plans/p")["rings"][0]["passedAt"] == stamp(2)
