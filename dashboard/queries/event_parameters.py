@@ -1,6 +1,7 @@
 """The query parameters of the feed of events."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -67,7 +68,7 @@ def _bound(
     return Parameter(name, help_text, None, parse, schema=_TIME_OR_AGE, label=name.capitalize())
 
 
-SINCE = _bound("since", "Events at this time or later", filters.read_time)
+SINCE = replace(_bound("since", "Events at this time or later", filters.read_time), not_after="until")
 UNTIL = _bound("until", "Events at this time or earlier", read_last_moment)
 TYPE = texts("type", "The type of event.", choices=EventType, label="Type")
 AFTER = whole_number(

@@ -48,6 +48,8 @@ class Parameter(Generic[T]):
     # The names of the parameters that may not be given with this one, and of one that must be.
     excludes: Sequence[str] = ()
     needs: str = ""
+    # For the start of a period: the name of the parameter that ends the period.
+    not_after: str = ""
     choices: Sequence[str] = ()
     # JSON Schema of one value, where that is neither free text nor one of the choices.
     schema: Mapping[str, object] | None = None
@@ -162,8 +164,17 @@ class FilterForm:
         for name in parameters.keys() & values.keys():
             if conflict := parameters[name].conflict(values.keys() | self.errors.keys()):
                 self.errors[name] = conflict
+        self._refuse_backward_periods(values)
         view = {name: values.pop(name) for name in VIEW_PARAMETERS if name in values}
         self.filters = Filters({parameters[name]: value for name, value in values.items()}, **view)
+
+    def _refuse_backward_periods(self, values: dict[str, Any]) -> None:
+        now = values.get("at") or timezone.now()
+        for start in list(values):
+            end = self.parameters[start].not_after if start in self.parameters else ""
+            if end in values and time_of(values[start], now) > time_of(values[end], now):
+                self.errors[start] = f"“{self.data[start]}” is later than {end}, “{self.data[end]}”."
+                del values[start]
 
     @property
     def unknown(self) -> dict[str, str]:
@@ -185,6 +196,11 @@ def did_you_mean(text: str, known: Iterable[str]) -> str:
 
 def text_schema(pattern: str) -> dict[str, object]:
     return {"type": "string", "maxLength": MAX_LENGTH, "pattern": pattern}
+
+
+def time_of(bound: datetime | timedelta, now: datetime) -> datetime:
+    """The bound of a period is a time, or an age."""
+    return now - bound if isinstance(bound, timedelta) else bound
 
 
 def read_past_time(text: str) -> datetime:

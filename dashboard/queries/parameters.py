@@ -397,6 +397,7 @@ _STARTED = by_name(
         filters.read_time,
         schema=AT.schema,
         where=dict.fromkeys(_RECORD_TABLES, lambda time: Q(started_at__gte=time)),
+        not_after="until",
         label="Started since",
         placeholder="Started since YYYY-MM-DD",
     ),

@@ -174,3 +174,17 @@ def test_only_good_news_is_green():
     assert tones[EventType.UPGRADE_FINISHED] == tones[EventType.HEALTH_CHANGED] == "quiet"
     assert badge_of_event(EventType.UPGRADE_FINISHED, "Completed").tone == "good"
     assert badge_of_event(EventType.HEALTH_CHANGED, "Unavailable").tone == "bad"
+
+
+@pytest.mark.parametrize("route", ["events", "events.csv", "upgrades", "rollouts.csv"])
+def test_a_period_that_ends_before_it_begins_is_refused(api, route):
+    detail = api(route, 400, since=stamp(2), until=stamp(1))["detail"]
+    assert detail == f"since: “{stamp(2)}” is later than until, “{stamp(1)}”."
+
+
+def test_the_order_of_a_period_holds_for_ages_and_dates_and_on_the_page(api, client):
+    api("events", 400, since="1h", until="2h")
+    api("events", 400, since="1m", until=stamp(5))
+    api("events", since="1m", until=stamp(5), at=stamp(5))
+    api("events", since=stamp(5), until=stamp(5)[:10])
+    assert "is later than until" in client.get("/changes?since=1h&until=2h").text
