@@ -68,6 +68,11 @@ class Announcements:
             for each in news
         ]
 
+    def dates_out_of_sight(self, report: ClusterReport) -> dict[str, datetime]:
+        """By code, the dates of the findings that stood when less of the cluster became readable."""
+        sight = self._memory((EventKind.CLUSTER, report.namespace, report.name)).last_sight
+        return sight.since if sight else {}
+
     def add_cluster(self, judged: Judged) -> None:
         report = judged.report
         subject = EventKind.CLUSTER, report.namespace, report.name

@@ -142,7 +142,9 @@ class History:
         tracker = _decoded(rollout, RolloutTracker) if rollout else None
         rolled = track_rollout(tracker, before, tracked.report, cluster.facts, cluster.differences, self.poll)
         self._keep_records(Rollout, rollout, rolled)
-        report = with_dates(rolled.report, before, self.seen_at)
+        report = with_dates(
+            rolled.report, before, self.seen_at, self.announcements.dates_out_of_sight(report)
+        )
         records = {
             UPGRADE: Records(upgrading, tracked.closed, tracked.open),
             ROLLOUT: Records(tracker, rolled.closed, rolled.open),

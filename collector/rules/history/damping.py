@@ -45,6 +45,8 @@ class LastSight(Report, frozen=True):
 
     values: Values
     unread: frozenset[str]
+    # By code, since when each finding among the values has stood.
+    since: dict[str, datetime] = {}
 
 
 class Ahead(Report, frozen=True):

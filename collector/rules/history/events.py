@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from collector.events import EventType
 from collector.reports import ChangeRecord, ClassRef, ClusterReport, Finding, ObjectRef, UpgradeState
 from collector.rules.clock import Clock
@@ -105,7 +107,16 @@ def cluster_news(judged: Judged, memory: Memory, occasion: Occasion) -> tuple[li
     compared = damping.within_sight(compared, _unread(before or report), _unread(report), silent=not changed)
     percents = {topic: each.open.record.percent for topic, each in records.items() if each.open}
     shifts, memory = damping.damp(compared, clock, percents)
-    return found + [_shift_news(shift, judged) for shift in shifts], memory
+    return found + [_shift_news(shift, judged) for shift in shifts], _with_finding_dates(memory, before)
+
+
+def _with_finding_dates(memory: Memory, before: ClusterReport | None) -> Memory:
+    """A finding that leaves the report only because less can be read will need its date again."""
+    if (sight := memory.last_sight) is None or before is None:
+        return memory
+    dates = sight.since | {found.code: found.since for found in before.findings if found.since}
+    standing = {code: since for code, since in dates.items() if sight.values.get(code)}
+    return replace(memory, last_sight=replace(sight, since=standing))
 
 
 def gone_news(report: ClusterReport, ended: dict[str, ChangeRecord]) -> list[News]:

@@ -8,9 +8,20 @@ from msgspec.structs import replace
 from collector.models import ClusterSnapshot, Source, SourceSnapshot
 from collector.rules.history.finding_dates import undated
 from collector.store.judging import judge_all_due
-from tests.support.builders import OLD, at, condition, definition, edit, fleet_class, fleet_cluster, stamp
+from tests.support.builders import (
+    NEW,
+    OLD,
+    at,
+    condition,
+    definition,
+    edit,
+    fleet_class,
+    fleet_cluster,
+    stamp,
+)
 from tests.support.dumps import store
 from tests.support.rollouts import rewrite
+from tests.support.verdicts import Store
 
 CODE = "UnreadableAcknowledgement"
 
@@ -80,3 +91,25 @@ def test_a_source_stored_without_dates_gets_no_snapshot_for_them(since):
     row.save()
     store(objects, at=at(1))
     assert SourceSnapshot.objects.latest("pk") == row
+
+
+def test_a_finding_keeps_its_date_through_polls_that_cannot_see_it(since):
+    source, code = Store(), "KubeletNewerThanControlPlane"
+    ahead = fleet_cluster("shop", workers=[NEW])
+    source.poll(0, fleet_cluster("shop"))
+    source.poll(1, ahead)
+    for minute in (2, 3):
+        source.poll(minute, ahead, refused=["Machine"])
+        assert since(code) == {}
+    source.poll(4, ahead)
+    assert since(code) == {"shop": stamp(1)}
+
+
+def test_a_finding_that_is_seen_to_clear_during_an_outage_loses_its_date(since):
+    source = Store()
+    source.poll(0, fleet_cluster("shop"))
+    source.poll(1, faulty("shop"))
+    for minute, objects in ((2, faulty("shop")), (3, fleet_cluster("shop")), (4, fleet_cluster("shop"))):
+        source.poll(minute, objects, refused=["Machine"])
+    source.poll(5, faulty("shop"))
+    assert since() == {"shop": None}
