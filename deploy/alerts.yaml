@@ -77,6 +77,11 @@ groups:
         annotations:
           summary: "Clusters in {{ $labels.namespace }} on {{ $labels.source }} that run an unsupported Kubernetes: {{ $value }}."
           description: The findings page lists them. If a vendor supports them, set endOfLife for the source.
+          # The findings page, beside the source's own page.
+          url: >-
+            {{ with printf "capiscope_page_info{kind='Source',source=%q}" $labels.source | query -}}
+            {{ . | first | label "url" | reReplaceAll "/sources$" "/findings" -}}
+            ?finding=EndOfLife&source={{ $labels.source | urlquery }}&namespace={{ $labels.namespace | urlquery }}{{ end }}
       - alert: CapiscopeNotificationsLate
         expr: max without (instance, pod) (capiscope_notification_backlog_age_seconds) > 120
         for: 5m

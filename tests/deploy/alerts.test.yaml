@@ -116,6 +116,7 @@ tests:
       - {series: 'capiscope_finding{pod="b", source="eu", namespace="team", kind="Cluster", name="one", code="EndOfLife", severity="Warning"}', values: 1x70}
       - {series: 'capiscope_finding{pod="a", source="eu", namespace="team", kind="Cluster", name="two", code="EndOfLife", severity="Warning"}', values: 1x70}
       - {series: 'capiscope_finding{pod="a", source="eu", namespace="team", kind="Cluster", name="soon", code="EndOfLifeSoon", severity="Warning"}', values: 1x70}
+      - {series: 'capiscope_page_info{pod="a", source="eu", namespace="", kind="Source", name="eu", url="https://c.example/sources"}', values: 1x70}
     alert_rule_test:
       - {eval_time: 59m, alertname: CapiscopeEndOfLife}
       - eval_time: 60m
@@ -125,6 +126,7 @@ tests:
             exp_annotations:
               summary: "Clusters in team on eu that run an unsupported Kubernetes: 2."
               description: The findings page lists them. If a vendor supports them, set endOfLife for the source.
+              url: https://c.example/findings?finding=EndOfLife&source=eu&namespace=team
 
   - name: a route fires when its oldest event keeps waiting, and not while it keeps up
     interval: 1m

@@ -1,6 +1,7 @@
 import re
 import subprocess
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import pytest
 import time_machine
@@ -131,3 +132,22 @@ def test_every_metric_is_documented():
     documented = re.findall(r"^\| `capiscope_(\w+)`", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
 
     assert documented == list(GAUGES)
+
+
+def test_what_an_alert_can_name_has_its_page_and_a_stall_its_cause(client, gauge, settings):
+    settings.PUBLIC_URL = urlsplit("http://localhost")
+    for minutes in (60, 0):
+        objects = [broken_class(), *cluster(target=NEW), *cluster("bank")]
+        ingest(objects, NOW - timedelta(minutes=minutes), "eu")
+    (stalled,) = client.get("/api/v1/clusters?state=Stalled").json()["items"]
+    wait = stalled["upgrade"]["waitingOn"][0]
+
+    assert gauge("stall_info", "cluster", "change", "reason", "object") == {
+        f"shop upgrade {wait['reason']} {wait['object']['kind']}/{wait['object']['name']}": 1
+    }
+    assert gauge("page_info", "kind", "name", "url") == {
+        "Source eu http://localhost/sources": 1,
+        f"Cluster shop http://localhost/clusters/eu/{stalled['namespace']}/shop": 1,
+        "ClusterClass gpu http://localhost/classes/eu/base/gpu": 1,
+    }
+    assert {client.get(url).status_code for url in gauge("page_info", "url")} == {200}
