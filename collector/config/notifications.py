@@ -13,7 +13,6 @@ from collector.events import EventKind, EventType
 MAX_ROUTES = 100
 _KEYS = ("name", "urlFile", "urlEnv", "selector", "sources", "namespaces", "events")
 _NOT_ABOUT_CLUSTERS = {
-    EventType.CLASS_CHANGED: EventKind.CLUSTER_CLASS,
     EventType.PROVIDER_CHANGED: EventKind.SOURCE,
     EventType.SOURCE_FAILED: EventKind.SOURCE,
     EventType.SOURCE_RECOVERED: EventKind.SOURCE,

@@ -2,7 +2,9 @@
 
 from django.db import models
 
+from collector.events import EventType
 from collector.models.sources import Source
+from collector.reports import Outcome
 
 
 class Event(models.Model):
@@ -44,6 +46,12 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.type} of {self.name or self.source_id} at {self.at}"
+
+    @property
+    def subject_went(self) -> bool:
+        """The cluster or class has no page from this time on."""
+        endings = (Outcome.CLUSTER_DELETED, Outcome.NO_LONGER_SEEN)
+        return self.type == EventType.CLUSTER_GONE or self.reason in endings
 
 
 class EventMemory(models.Model):

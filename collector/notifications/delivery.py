@@ -2,6 +2,7 @@
 
 import logging
 
+from django.db.models import Count, Min
 from django.utils import timezone
 
 from collector.notifications.message import MOST_EVENTS, compose
@@ -22,9 +23,11 @@ def deliver(name: str, after_lease: int) -> None:
     if not oldest:
         routes.record_nothing_owed(cursor, up_to)
         return
+    total, since = owed.aggregate(total=Count("pk"), since=Min("at")).values()
     try:
         receiver = Receiver(route)
-        receiver.send(*compose(route, oldest, owed.count(), receiver.longest_body), routes.SEND_TIMEOUT)
+        message = compose(route, oldest, total, since or oldest[0].at, receiver.longest_body)
+        receiver.send(*message, routes.SEND_TIMEOUT)
     except SendError as error:
         routes.record_failure(cursor, str(error), timezone.now())
         if str(error) != cursor.error:

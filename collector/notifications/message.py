@@ -1,7 +1,7 @@
 """Events as one bounded message of plain text."""
 
 import re
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -9,7 +9,7 @@ from django.conf import settings
 
 from collector.addresses import segment
 from collector.config.types import Route
-from collector.events import EventKind, EventType
+from collector.events import EventKind
 from collector.messages import one_line
 from collector.models import Event
 
@@ -44,14 +44,17 @@ class Message(NamedTuple):
     body: str
 
 
-def compose(route: Route, oldest: list[Event], total: int, longest_body: int) -> Message:
-    """Spells out as many of the oldest events as fit, and at least one. `total` counts all that are owed."""
+def compose(route: Route, oldest: list[Event], total: int, since: datetime, longest_body: int) -> Message:
+    """Spells out as many of the oldest events as fit, and at least one.
+
+    `total` counts all that are owed, and `since` is the earliest of their times: a dump can be of any age.
+    """
     title = plain(_headline(oldest[0]), LONGEST_TITLE) if total == 1 else f"{total} changes in the fleet"
     # Some services count the title as part of the body.
     room = min(longest_body, LONGEST_BODY) - len(title) - 2
     entries = [_entry(event) for event in oldest]
     for shown in range(len(entries), 0, -1):
-        rest = [f"and {total - shown} more: {_feed_link(route, oldest[0])}"] if total > shown else []
+        rest = [f"and {total - shown} more: {_feed_link(route, since)}"] if total > shown else []
         body = "\n\n".join(entries[:shown] + rest)
         if len(body) <= room:
             break
@@ -87,15 +90,15 @@ def _path(event: Event) -> str:
         return f"/plans/{segment(event.name)}"
     if event.kind == EventKind.SOURCE:
         return "/sources"
-    if event.type == EventType.CLUSTER_GONE:
+    if event.subject_went:
         return f"/changes?{urlencode({'source': event.source.name, 'namespace': event.namespace})}"
     address = "/".join(map(segment, (event.source.name, event.namespace, event.name)))
     # `~40` is the same name in a path, and no mention.
     return f"/{'clusters' if event.kind == EventKind.CLUSTER else 'classes'}/{address.replace('@', '~40')}"
 
 
-def _feed_link(route: Route, first: Event) -> str:
-    since = f"since={first.at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+def _feed_link(route: Route, earliest: datetime) -> str:
+    since = f"since={earliest.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     filters = {"source": route.sources, "namespace": route.namespaces, "selector": route.selector or ()}
     query = urlencode(filters, doseq=True)
     return _link(f"/changes?{since}&{query}" if 0 < len(query) <= LONGEST_QUERY else f"/changes?{since}")

@@ -18,7 +18,6 @@ from django.urls import reverse
 
 from collector.events import EventKind, EventType
 from collector.models import ClusterSnapshot, Event, Source
-from collector.reports import Outcome
 from collector.store.columns import split_labels
 from collector.store.events import report_of
 from collector.store.machines import CLUSTER_ADDRESS
@@ -195,12 +194,8 @@ def _item(fleet: Fleet, row: Event) -> FleetEvent:
 
 
 def _url(row: Event) -> str:
-    """The page as it was then. For a cluster that went, that is a moment before."""
-    went = row.type == EventType.CLUSTER_GONE or row.reason in (
-        Outcome.CLUSTER_DELETED,
-        Outcome.NO_LONGER_SEEN,
-    )
-    at = row.at - timedelta(microseconds=1) if went else row.at
+    """The page as it was then. For a cluster or class that went, that is a moment before."""
+    at = row.at - timedelta(microseconds=1) if row.subject_went else row.at
     if row.source is None:
         return f"{reverse('plan', args=[row.name])}?at={_rfc3339(at)}"
     if row.kind == EventKind.SOURCE:

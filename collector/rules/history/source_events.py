@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from collector.events import EventType
 from collector.objects.records import ClusterClass
-from collector.reports import ClassReport, ClassState, Management, Meaning, ObjectRef, SourceState
+from collector.reports import ClassReport, ClassState, Management, Meaning, ObjectRef, Outcome, SourceState
 from collector.rules.clock import Clock
 from collector.rules.history import damping, news
 from collector.rules.history.damping import Comparison, Memory, Shift, Values
@@ -47,7 +47,7 @@ def class_news(
 
 
 def class_gone_news() -> list[News]:
-    return [News(EventType.CLASS_CHANGED, "Class is no longer seen.")]
+    return [News(EventType.CLASS_CHANGED, "Class is no longer seen.", Outcome.NO_LONGER_SEEN)]
 
 
 def _class_values(report: ClassReport) -> Values:

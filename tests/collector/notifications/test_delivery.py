@@ -28,6 +28,10 @@ from collector.sources.spec import SourceSpec
 from collector.store import fleet_settings, routes
 from collector.store.events import append
 from collector.store.sources import register
+from dashboard.access import tokens
+from dashboard.access.scope import EVERYTHING, Grant, Scope
+from tests.support.builders import NEW, OLD, fleet_class, fleet_cluster
+from tests.support.dumps import store
 from tests.support.receiver import SECRET
 
 pytestmark = pytest.mark.django_db
@@ -69,9 +73,8 @@ def happen(name="shop", source="eu", **fields):
     if source and not Source.objects.filter(name=source).exists():
         register(SourceSpec(name=source, ingested=True))
     usual = {"type": "UpgradeStalled", "kind": "Cluster", "namespace": "a", "message": "v1.36 to v1.37."}
-    row = Event(
-        at=timezone.now(), source=Source.objects.filter(name=source).first(), name=name, **usual | fields
-    )
+    usual |= {"at": timezone.now()}
+    row = Event(source=Source.objects.filter(name=source).first(), name=name, **usual | fields)
     with transaction.atomic():
         append([row])
 
@@ -252,3 +255,50 @@ def test_a_receiver_that_never_answers_is_given_up(route, webhook):
     with pytest.raises(SendError, match="did not answer within 1 seconds"):
         Receiver(route()).send("title", "body", timedelta(seconds=1))
     over.set()
+
+
+def links(body):
+    return re.findall(r"http://localhost/fleet(\S+)", body)
+
+
+def test_the_link_to_the_feed_lists_all_that_the_message_stands_for(route, webhook, client):
+    own = {"source": "admin@eu/1", "labels": "\nteam=x\n"}
+    schedule = beat(route(sources=("admin@eu/1",), namespaces=("a", "b"), selector="team in (x,y),!sandbox"))
+    for number in range(12):
+        # The later a dump is ingested here, the older it is.
+        happen(f"own-{number}", at=timezone.now() - timedelta(hours=number), **own)
+    for other in ({"source": "us"}, {"namespace": "c"}, {"labels": "\nteam=z\n"}):
+        happen("other", **own | other)
+
+    work(schedule)
+
+    link = links(*webhook.messages("all"))[-1]
+    listed = client.get(link.replace("/changes", "/api/v1/events")).json()["items"]
+    assert [each["name"] for each in listed] == [f"own-{number}" for number in range(12)]
+    page = client.get(link)
+    assert (page.status_code, "own-11" in page.text, "/other" in page.text) == (200, True, False)
+
+
+def test_every_link_of_a_cluster_or_class_that_went_opens(route, webhook, client):
+    schedule, now = beat(route(events=tuple(EventType))), timezone.now()
+    upgrading = fleet_cluster("shop", NEW, workers=[OLD])
+    store(upgrading, fleet_class(), fleet_cluster("bank"), at=now - timedelta(minutes=1))
+    store(fleet_cluster("bank"), at=now)
+
+    work(schedule)
+
+    told = client.get("/api/v1/events").json()["items"]
+    assert {each["type"] for each in told} == {"ClassChanged", "UpgradeFinished", "ClusterGone"}
+    urls = [*links(*webhook.messages("all")), *(each["url"] for each in told)]
+    assert [client.get(url).status_code for url in urls] == [200] * 6
+
+
+def test_a_limited_reader_sees_no_route(route, client, settings):
+    beat(route("payments"))
+    happen()
+    settings.ACCESS, now = "token", timezone.now()
+    for scope, sees in ((EVERYTHING, True), (Scope(frozenset({Grant("eu", None)})), False)):
+        token = tokens.issue(f"sees-{sees}".lower(), scope, now, now + timedelta(days=1))
+        for path in ("/sources", "/api/v1/sources", "/metrics"):
+            reply = client.get(path, headers={"Authorization": f"Bearer {token}"})
+            assert (reply.status_code, "payments" in reply.text) == (200, sees)

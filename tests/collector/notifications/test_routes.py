@@ -66,3 +66,8 @@ def test_doctor_loads_each_url_and_sends_nothing(tmp_path, webhook, monkeypatch)
         assert words in output.getvalue()
     assert SECRET not in output.getvalue()
     assert webhook.requests == []
+
+
+def test_a_team_may_ask_to_hear_when_its_clusters_are_rebased(tmp_path):
+    path = written(tmp_path, "{name: a, urlEnv: A, selector: team=a, events: ClassChanged}")
+    assert config.load(path).fleet.notifications[0].events == ("ClassChanged",)
