@@ -23,13 +23,13 @@ from collector.store import fleet_settings, pulse, routes
 from collector.store.leases import CLOCK_SKEW, is_due, is_free
 from collector.store.sources import Refused, configure, register
 from collector.tasks import (
+    DUE_DATES,
     follow_plans,
     judge_due,
     notify,
     poll_source,
     prune_history,
     read_release_feed,
-    watch_due_dates,
 )
 
 logger = logging.getLogger(__name__)
@@ -38,13 +38,14 @@ TICK_SECONDS = 0.5
 RELOAD_EVERY = timedelta(seconds=3)
 # Of the sources whose last poll hung, so many are polled at once. The other threads stay free for the rest.
 HUNG_POLLS = 128
+# By the name of the task.
 CHORES = {
-    prune_history: timedelta(days=1),
-    judge_due: timedelta(hours=1),
-    follow_plans: timedelta(seconds=10),
-    watch_due_dates: timedelta(minutes=5),
+    prune_history.name: timedelta(days=1),
+    judge_due.name: timedelta(hours=1),
+    follow_plans.name: timedelta(seconds=10),
+    DUE_DATES: timedelta(minutes=5),
     # The task reads only the products that are due.
-    read_release_feed: timedelta(minutes=30),
+    read_release_feed.name: timedelta(minutes=30),
 }
 _TIMINGS = ("settings", "lease", "leased_until", "next_poll_at", "failures", "state", "last_poll_seconds")
 
@@ -91,16 +92,16 @@ class Schedule:
             register(ingested[source.name])
         fleet_settings.store(configuration.fleet)
         # New settings may judge an ingested source otherwise, and no poll would notice.
-        self._chores_at[judge_due] = now
+        self._chores_at[judge_due.name] = now
         if configuration.fleet.plans:
-            self._chores_at[follow_plans] = self._chores_at[watch_due_dates] = now
+            self._chores_at[follow_plans.name] = self._chores_at[DUE_DATES] = now
         else:
-            self._chores_at.pop(follow_plans, None)
-            self._chores_at.pop(watch_due_dates, None)
+            self._chores_at.pop(follow_plans.name, None)
+            self._chores_at.pop(DUE_DATES, None)
         if configuration.fleet.release_feed:
-            self._chores_at[read_release_feed] = now
+            self._chores_at[read_release_feed.name] = now
         else:
-            self._chores_at.pop(read_release_feed, None)
+            self._chores_at.pop(read_release_feed.name, None)
         self._configuration = configuration
 
     def _send_due(self, now: datetime) -> None:
@@ -117,7 +118,7 @@ class Schedule:
             # While no worker takes them, the queue holds one round of tasks and no more.
             room = max(0, len(self._source_ids) + len(self._chores_at) + len(cursors) - waiting)
             for task in chores[:room]:
-                task.apply_async(producer=producer)
+                app.send_task(task, producer=producer, ignore_result=True)
                 self._chores_at[task] = now + CHORES[task]
                 room -= 1
             for cursor in cursors[:room]:

@@ -11,7 +11,6 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from collector import polling
 from collector.celery import app
@@ -25,6 +24,9 @@ from collector.store.ring_records import record_passes
 
 logger = logging.getLogger(__name__)
 
+# Beat sends this task by name. The dashboard defines it, since a forecast is made of the dashboard's queries.
+DUE_DATES = "capiscope.due_dates"
+
 # A source that hangs fails now in one way and now in another. So many ways are logged for one outage.
 PROBLEMS_PER_OUTAGE = 5
 REPEAT_DATABASE_TROUBLE_SECONDS = 600
@@ -37,7 +39,7 @@ _database_troubles: dict[str, float] = {}
 
 @app.task(name="capiscope.poll")
 def poll_source(source_id: int, after_lease: int) -> None:
-    with _database_may_fail():
+    with database_may_fail():
         polled = polling.poll(source_id, after_lease)
         if polled and _is_news(polled):
             level = logging.WARNING if polled.problem else logging.INFO
@@ -46,39 +48,33 @@ def poll_source(source_id: int, after_lease: int) -> None:
 
 @app.task(name="capiscope.notify")
 def notify(route: str, after_lease: int) -> None:
-    with _database_may_fail():
+    with database_may_fail():
         deliver(route, after_lease)
 
 
 @app.task(name="capiscope.judge")
 def judge_due() -> None:
     """For new rules and new dates, on the sources that no poll will bring up to them."""
-    with _database_may_fail(), suppress(LeaseLost):
+    with database_may_fail(), suppress(LeaseLost):
         judge_all_due(timezone.now())
 
 
 @app.task(name="capiscope.feed")
 def read_release_feed() -> None:
-    with _database_may_fail(), suppress(LeaseLost):
+    with database_may_fail(), suppress(LeaseLost):
         read_due_products(timezone.now())
         judge_all_due(timezone.now())
 
 
 @app.task(name="capiscope.plans")
 def follow_plans() -> None:
-    with _database_may_fail():
+    with database_may_fail():
         record_passes(timezone.now())
-
-
-@app.task(name="capiscope.due_dates")
-def watch_due_dates() -> None:
-    with _database_may_fail():
-        import_string(settings.PLAN_RISK_CHECK)()
 
 
 @app.task(name="capiscope.prune")
 def prune_history() -> None:
-    with _database_may_fail():
+    with database_may_fail():
         # The history that proves a pass may be about to go.
         record_passes(timezone.now())
         if deleted := prune(timezone.now() - timedelta(days=settings.RETENTION_DAYS)):
@@ -108,7 +104,7 @@ def _log_database_trouble(trouble: str) -> None:
 
 
 @contextmanager
-def _database_may_fail() -> Iterator[None]:
+def database_may_fail() -> Iterator[None]:
     try:
         yield
     except DatabaseError as error:

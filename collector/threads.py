@@ -11,6 +11,7 @@ from threading import Thread
 from typing import Any, NoReturn
 
 from celery import beat
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseError
@@ -69,9 +70,15 @@ def allow_open_files(polls: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
 
 
+def find_tasks() -> None:
+    """Those in the `tasks` module of each installed application."""
+    app.autodiscover_tasks([each.name for each in apps.get_app_configs()], force=True)
+
+
 def run_worker(concurrency: int) -> None:
     turns.keep_connections()
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
+    find_tasks()
     app.WorkController(
         pool_cls="threads",
         concurrency=concurrency,

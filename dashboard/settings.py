@@ -18,8 +18,6 @@ DATA_DIR: Path = env.path("CAPISCOPE_DATA_DIR") or user_data_path("capiscope")
 CONFIG_FILE: str | None = env.text("CAPISCOPE_CONFIG")
 BROKER_URL: str | None = env.broker("CAPISCOPE_BROKER_URL")
 RETENTION_DAYS: int = env.number("CAPISCOPE_RETENTION_DAYS", 400, most=36500)
-# Workers call it. A forecast is made of the dashboard's queries, which the collector does not import.
-PLAN_RISK_CHECK = "dashboard.queries.plan_risks.announce_risks"
 DEMO: bool = env.flag("CAPISCOPE_DEMO")
 
 _SQLITE = "django.db.backends.sqlite3"

@@ -8,10 +8,11 @@ from django.utils import timezone
 from collector.celery import QUEUE, app, use_broker
 from collector.config import ConfigError, Configuration, FleetSettings
 from collector.models import Source
-from collector.schedule import HUNG_POLLS, Schedule
+from collector.schedule import CHORES, HUNG_POLLS, Schedule
 from collector.sources.spec import SourceSpec
 from collector.store import fleet_settings, leases
 from collector.store.sources import register
+from collector.threads import find_tasks
 
 pytestmark = pytest.mark.django_db
 A, B = SourceSpec(name="a"), SourceSpec(name="b", interval=timedelta(minutes=1))
@@ -168,3 +169,8 @@ def test_sources_that_hung_take_turns_and_never_keep_a_healthy_one_waiting():
     for poll in polls[:5]:
         leases.release(poll)
     assert sent(schedule, 41) == names[HUNG_POLLS : HUNG_POLLS + 5]
+
+
+def test_a_worker_knows_every_chore_that_beat_sends():
+    find_tasks()
+    assert CHORES.keys() <= app.tasks.keys()

@@ -7,7 +7,7 @@ import pytest
 from collector.models import Event, RingRecord
 from collector.rules.goals.plans import Ring
 from collector.store.ring_records import record_passes
-from collector.tasks import watch_due_dates
+from dashboard.tasks import watch_due_dates
 from tests.support.builders import NEW, OLD, at, fleet_cluster
 from tests.support.plans import plan, store_plans
 from tests.support.verdicts import Store
