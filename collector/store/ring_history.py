@@ -25,6 +25,7 @@ from collector.rules.goals.typos import far_goal_warnings
 from collector.rules.goals.verdict import Verdict
 from collector.store.doubts import cause_of_doubt
 from collector.store.load import SourceView, source_views
+from collector.store.matching import unindexed
 from collector.store.rings import RingExtent
 from collector.store.soaks import load_soaks
 from collector.store.subjects import IDENTITY, SUBJECT, Identity, subject_of, with_subject
@@ -143,7 +144,9 @@ def _next_chance(extent: RingExtent, at: datetime) -> _Chance | None:
     ]
     if doubted := [view.row for view in counted if _is_doubted(extent, view)]:
         return _Chance(max(_next_state(source, at) for source in doubted))
-    rows = ClusterSnapshot.objects.filter(valid_at(at), extent.members(view.row for view in counted))
+    rows = ClusterSnapshot.objects.filter(
+        valid_at(at), unindexed(extent.members(view.row for view in counted))
+    )
     grouped = with_subject(rows, extent.plan.goal).values_list(*SUBJECT)
     groups = [
         (subject_of(tuple(cells)), end)

@@ -132,7 +132,9 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
         return None
     rows = fleet.cluster_history(address).filter(uid=latest.uid)
     samples = list(rows.values_list("valid_from", "release_counts")[: MAX_SNAPSHOTS + 1])
-    changed = rows.exclude(document__changes=[]).values_list("document__changes", flat=True)
+    # No further back than the samples, since snapshots that list no change can be many.
+    recent = rows.filter(valid_from__gte=samples[-1][0])
+    changed = recent.exclude(document__changes=[]).values_list("document__changes", flat=True)
     changes = [change for stored in changed[: MAX_CHANGES + 1] for change in load.changes(stored)]
     gone_at = latest.valid_to if fleet.has_ended(latest) else None
     if gone_at:

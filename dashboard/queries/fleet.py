@@ -19,6 +19,7 @@ from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
 from collector.store import fleet_settings
 from collector.store.load import SourceView, source_views
+from collector.store.matching import unindexed
 from dashboard.access.scope import Scope, scope_of
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
@@ -91,7 +92,9 @@ class Fleet:
         return self.named(filters) if filters[SOURCE] else self.counted(filters)
 
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
-        return ClusterSnapshot.objects.filter(valid_at(self.at), self._within(sources))
+        # For a past time and few sources, SQLite would go through all their history and not by time.
+        within = unindexed(self._within(sources)) if self.at else self._within(sources)
+        return ClusterSnapshot.objects.filter(valid_at(self.at), within)
 
     def clusters_so_far(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         """Every snapshot up to this time, not only those that are valid at it."""

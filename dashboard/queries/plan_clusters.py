@@ -144,7 +144,8 @@ def _done_since(view: PlanView, clusters: list[Identity]) -> dict[Identity, date
     is_done = cache(lambda cells: judge(goal, subject_of(cells)).verdict is Verdict.DONE)
     snapshots = fleet.clusters_so_far(fleet.counted(Filters()))
     if len(clusters) <= _MOST_ADDRESSES:
-        snapshots = snapshots.filter(at_addresses(clusters))
+        # These clusters are in scope. With a condition on sources too, SQLite would read all their history.
+        snapshots = ClusterSnapshot.objects.filter(at_addresses(clusters), valid_from__lte=fleet.now)
     grouped = with_subject(snapshots, goal).values_list(*IDENTITY, *SUBJECT)
     began: dict[Identity, datetime] = {}
     arrived: dict[Identity, datetime] = {}

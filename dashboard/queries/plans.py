@@ -157,7 +157,9 @@ def rings_of(fleet: Fleet, address: Address) -> list[Membership]:
     """The plans that select the cluster, each with the cluster's ring."""
     ids = {view.report.name: pk for pk, view in fleet.views.items()}
     sources = fleet.counted(Filters({SOURCE: (address.source,)}))
-    cluster = fleet.clusters(sources).filter(namespace=address.namespace, name=address.name)
+    cluster = fleet.clusters(sources).filter(
+        source=ids.get(address.source), namespace=address.namespace, name=address.name
+    )
     found = []
     for plan in fleet.settings.plans:
         numbered = cluster.filter(selects(plan, ids)).annotate(ring=ring_number(plan, ids))

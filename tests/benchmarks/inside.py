@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from django.db import connection
-from django.db.models import Count
+from django.db.models import Count, F
 from django.test import Client
 from django.utils import timezone
 
@@ -64,10 +64,12 @@ def landmarks():
     return Landmarks(quiet, noisy, newest.at, newest.pk)
 
 
-def quiet_poll():
-    """Moves the times that a poll moves when it finds nothing new, for the source whose turn it is."""
+def mark_polled():
+    """Marks the source whose turn it is as just polled and changed, which voids what is cached of it."""
     source, now = Source.objects.earliest("observed_at").pk, timezone.now()
-    Source.objects.filter(pk=source).update(observed_at=now, last_success_at=now, last_poll_at=now)
+    Source.objects.filter(pk=source).update(
+        observed_at=now, last_success_at=now, last_poll_at=now, edition=F("edition") + 1
+    )
     run = Coverage.objects.filter(source=source).latest("first_at")
     Coverage.objects.filter(pk=run.pk).update(last_at=now)
 

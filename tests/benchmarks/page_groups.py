@@ -84,8 +84,7 @@ def history_pairs(fleet):
         "`at=` with a month and a year of history before it": [
             f"/?at={fleet.ago(days)}" for days in (335, 2)
         ],
-        "a cluster with a few snapshots, and with one an hour for a year": [
-            f"/{fleet.quiet_cluster}",
-            f"/{fleet.noisy_cluster}",
+        "a cluster with a snapshot an hour, after two months and a year": [
+            f"/{fleet.noisy_cluster}?at={fleet.ago(days)}" for days in (305, 2)
         ],
     }

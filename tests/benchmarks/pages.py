@@ -65,7 +65,7 @@ def _measure(product, call, database, options):
 
         def after_a_poll(path):
             # In use, some source has nearly always been polled since the last request.
-            call("quiet_poll")
+            call("mark_polled")
             return site.milliseconds(path)
 
         say("Timing requests: the first time, and the median of the next")

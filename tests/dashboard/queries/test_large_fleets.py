@@ -1,0 +1,79 @@
+"""What keeps reads quick in a large fleet must not change their answers."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+
+from collector.models import RingRecord
+from collector.rules.goals.plans import Ring
+from collector.store.ring_records import record_passes
+from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+from dashboard.queries.menus import menu_options
+from dashboard.queries.parameters import CLUSTERS
+from tests.support.builders import NEW, OLD, at, fleet_cluster
+from tests.support.plans import plan, store_plans
+from tests.support.verdicts import Store
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def clock(time_machine):
+    time_machine.move_to(at(10), tick=False)
+    return time_machine
+
+
+def version_menu(scope=EVERYTHING):
+    fleet = Fleet(scope)
+    return menu_options(fleet, CLUSTERS, fleet.clusters(fleet.counted(Filters())))["version"]
+
+
+def test_a_kept_menu_follows_each_source_and_the_scope(clock):
+    eu, us = Store("eu"), Store("us")
+    eu.poll(0, fleet_cluster("a", OLD))
+    us.poll(0, fleet_cluster("b", OLD))
+    only_old = version_menu()
+    eu.poll(1, fleet_cluster("a", NEW))
+    both = version_menu()
+    assert version_menu(Scope(frozenset({Grant("us", None)}))) == only_old
+    us.poll(2, fleet_cluster("b", NEW))
+    only_new = version_menu()
+    assert only_old
+    assert only_new
+    assert sorted(both) == sorted(only_old + only_new)
+
+
+def test_kept_metrics_follow_a_cluster(client, clock):
+    store = Store("eu")
+    for minute, (runs, gone) in enumerate(((OLD, NEW), (NEW, OLD))):
+        store.poll(minute, fleet_cluster("a", runs))
+        text = client.get("/metrics").content.decode()
+        assert (f',version="{runs}"' in text, f',version="{gone}"' in text) == (True, False)
+
+
+def test_a_ring_passes_when_its_remembered_laggard_leaves(clock):
+    store_plans(plan(Ring(name="dev", selector="env=dev", soak=timedelta(minutes=4))))
+    store = Store("eu", stale_after=timedelta(minutes=3))
+    for minute in range(6):
+        late = fleet_cluster("b", OLD if minute < 3 else NEW, labels={"env": "dev" if minute < 5 else "lab"})
+        clock.move_to(at(minute))
+        store.poll(minute, [*fleet_cluster("a", NEW, labels={"env": "dev"}), *late])
+        record_passes(at(minute))
+        if minute == 4:
+            assert RingRecord.objects.get().search["laggard"][2] == "b"
+    assert RingRecord.objects.get().passed_at == at(5)
+
+
+@pytest.mark.parametrize("time", [None, at(0)])
+def test_sqlite_scans_snapshots_in_an_index_alone(clock, time):
+    if connection.vendor != "sqlite":
+        pytest.skip("Only SQLite's indexes hold whole rows.")
+    Store("eu").poll(0, fleet_cluster("a", OLD))
+    fleet = Fleet(EVERYTHING, time)
+    steps = fleet.clusters(fleet.counted(Filters())).explain().splitlines()
+    reads = [step for step in steps if "clustersnapshot" in step]
+    assert reads
+    assert all("COVERING INDEX" in step for step in reads)
