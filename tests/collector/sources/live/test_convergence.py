@@ -110,11 +110,16 @@ class World:
 
 
 def without_history(source):
-    """The status of an upgrade or rollout also rests on earlier readings, which a fresh source lacks."""
-    clusters = source.clusters.items()
-    return {
-        name: replace(found, upgrade=found.upgrade.target_version, rollout=None) for name, found in clusters
+    """Upgrades, rollouts and the start of a finding rest on earlier readings, which a fresh source lacks."""
+    clusters = {
+        name: replace(undated(found), upgrade=found.upgrade.target_version, rollout=None)
+        for name, found in source.clusters.items()
     }
+    return clusters, {name: undated(found) for name, found in source.classes.items()}
+
+
+def undated(report):
+    return replace(report, findings=tuple(replace(finding, since=None) for finding in report.findings))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -138,7 +143,5 @@ def test_polls_converge_on_a_fresh_full_read(transactional_db, server, relay, tm
         fresh = PolledSource(direct, f"fresh-{step}")
         assert source.poll().state == fresh.poll().state == "Ok"
         assert source.records == fresh.records, event.__name__
-        assert (without_history(source), source.classes) == (without_history(fresh), fresh.classes), (
-            event.__name__
-        )
+        assert without_history(source) == without_history(fresh), event.__name__
         assert source.row.warnings == fresh.row.warnings
