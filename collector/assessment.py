@@ -66,7 +66,7 @@ class Assessment:
         spec = self._spec
         poll = Poll(self._now, None, spec.stall_after, spec.fresh_for)
         for assessed in assess_clusters(self._records, self._facts):
-            cluster = with_age(_finished(assessed, poll), self.source, self._now, spec.context)
+            cluster = with_age(_finished(assessed, poll), self.source, self._now, spec.context_for_people)
             self._users.setdefault(cluster.cluster_class, []).append(_user(cluster))
             yield cluster
 

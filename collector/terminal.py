@@ -95,6 +95,11 @@ def _state_name(status: UpgradeStatus | RolloutStatus) -> str:
     return "RollingOut" if status.state is RolloutState.ROLLING else f"Rollout{status.state}"
 
 
+def _is_well(cluster: Cluster) -> bool:
+    only_notes = all(found.severity is Severity.INFO for found in cluster.findings)
+    return cluster.health is Health.HEALTHY and only_notes and not cluster.stale
+
+
 def _text(text: str | None, style: str = "") -> Text:
     """Plain text, so that Rich never reads a cluster's text as markup."""
     return Text(one_line(text or "") or "-", style)
@@ -138,7 +143,8 @@ class _Printer:
     def cluster_row(self, cluster: Cluster) -> Row:
         upgrade, distribution = cluster.upgrade, cluster.distribution
         state_name = _state_name(cluster.change)
-        state = [_text(state_name, _STATES[state_name])]
+        unearned = state_name == UpgradeState.UP_TO_DATE and not _is_well(cluster)
+        state = [_text(state_name, "" if unearned else _STATES[state_name])]
         if cluster.change.percent is not None:
             state[0].append(f" {cluster.change.percent}%")
         if cluster.stale:

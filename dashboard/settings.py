@@ -118,6 +118,7 @@ MIDDLEWARE = [
     "dashboard.access.middleware.known_hosts_only",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "dashboard.access.sign_in.sign_in",
+    "dashboard.pages.slashes.without_trailing_slash",
     "django.middleware.csrf.CsrfViewMiddleware",
     "dashboard.pages.refreshes.skip_unchanged",
     "dashboard.operations.outages.UnreadableDatabase",

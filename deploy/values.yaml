@@ -49,6 +49,8 @@ oauth2Proxy:
 thisCluster:
   enabled: true
   name: in-cluster
+  # What people's kubeconfigs call this cluster, for the kubectl lines that capiscope shows.
+  kubectlContext: ""
   # Empty: all. Otherwise the role is bound in these namespaces only, so include those of the ClusterClasses.
   namespaces: []
   # Adds the rules of role-openshift.yaml. See also podSecurityContext.

@@ -30,7 +30,7 @@ MAX_NAMESPACES = 2_000
 
 _JUDGING = ("stallAfter", "staleAfter", "endOfLife")
 _DEFAULTS = ("kubeconfig", "namespaces", "interval", "timeout", *_JUDGING)
-_SOURCE = ("name", "context", "inCluster", "ingested", *_DEFAULTS)
+_SOURCE = ("name", "context", "kubectlContext", "inCluster", "ingested", *_DEFAULTS)
 
 
 def parse(node: object, defaults_node: object, folder: Path, interval: timedelta | None) -> list[SourceSpec]:
@@ -71,7 +71,7 @@ def _source(node: object, where: str, defaults: dict[str, Any], folder: Path) ->
     own = _settings(node, where, _SOURCE)
     given = {key for key, value in own.items() if value is not False}
     if own.get("ingested"):
-        if misplaced := sorted(given - {"name", "ingested", *_JUDGING}):
+        if misplaced := sorted(given - {"name", "ingested", "kubectlContext", *_JUDGING}):
             raise Mistake(f"{where}.{misplaced[0]} has no effect on an ingested source. Remove it")
         if "name" not in own:
             raise Mistake(f"{where}.name is missing. Give the name that `ingest --source` uses")
@@ -107,7 +107,7 @@ def _settings(node: object, where: str, keys: Collection[str]) -> dict[str, Any]
 
 def _value(key: str, node: object, where: str) -> object:
     match key:
-        case "name" | "context":
+        case "name" | "context" | "kubectlContext":
             return scalar(node, where, source_name)
         case "inCluster" | "ingested":
             return scalar(node, where, flag)

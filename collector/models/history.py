@@ -98,6 +98,8 @@ class ClusterSnapshot(Snapshot):
     # The reason of the first entry of `waitingOn`, or empty.
     cause = models.TextField()
     last_progress_at = models.DateTimeField(null=True)
+    # For the search, as in `collector.store.columns.cause_words`. Empty if nothing is waited for or wrong.
+    cause_words = models.TextField(default="")
     # As in `collector.rules.unlisted_nodes`.
     unlisted_nodes = models.IntegerField(default=0)
     has_uncounted_nodes = models.BooleanField(default=False)

@@ -16,6 +16,8 @@ class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
     # Files merged as kubectl merges them. Empty for in-cluster, ingested and demo sources.
     kubeconfig: tuple[str, ...] = ()
     context: str | None = None
+    # What people's own kubeconfigs call this management cluster. It has no part in reading.
+    kubectl_context: str | None = None
     in_cluster: bool = False
     ingested: bool = False
     # Set on a simulated source: the time around which its story is laid out.
@@ -33,6 +35,11 @@ class SourceSpec(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def demo(self) -> bool:
         return self.demo_start is not None
+
+    @property
+    def context_for_people(self) -> str | None:
+        """The `--context` of the kubectl lines that are shown."""
+        return self.kubectl_context or self.context
 
     @property
     def reach(self) -> str:

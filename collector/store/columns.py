@@ -25,6 +25,7 @@ from collector.rules.version_totals import release_counts_of
 T = TypeVar("T")
 
 Labelled = ClusterReport | ClassReport
+MAX_CAUSE_WORDS_LENGTH = 600
 _MESSAGE = re.compile(rb'"(?:message|healthReason|problem)":(?:null|"(?:[^"\\]+|\\.)*+")')
 
 
@@ -92,6 +93,21 @@ def document_of(report: ClusterReport) -> dict[str, Any]:
     return {"format": REPORT_FORMAT, "report": pack(report), "summary": pack(report.summary())}
 
 
+def cause_words(report: ClusterReport) -> str:
+    """Each word of the causes once, in lower case. The row must stay narrow, so the last may be cut off."""
+    waits = [wait for status in (report.upgrade, report.rollout) if status for wait in status.waiting_on]
+    drift = report.upgrade.cause
+    texts = (
+        *(wait.reason for wait in waits),
+        *(wait.message for wait in waits[:1]),
+        report.health_reason or "",
+        drift.message if drift else "",
+        *(report.rollout.reasons if report.rollout else ()),
+        *(wait.message for wait in waits[1:]),
+    )
+    return " ".join(dict.fromkeys(" ".join(texts).lower().split()))[:MAX_CAUSE_WORDS_LENGTH]
+
+
 def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, Any]:
     """The fields of ClusterSnapshot that follow from a report."""
     upgrade, distribution = report.upgrade, report.distribution
@@ -122,5 +138,6 @@ def cluster_columns(report: ClusterReport, *, open_upgrade: bool) -> dict[str, A
         "rollout": report.rollout.state if report.rollout else "",
         "percent": report.change.percent,
         "cause": next((wait.reason for wait in report.change.waiting_on), ""),
+        "cause_words": cause_words(report),
         "last_progress_at": report.change.last_progress_at,
     }

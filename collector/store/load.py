@@ -218,11 +218,13 @@ class _RolloutTimer(Timer, frozen=True, kw_only=True):
 def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
     check_format(row.document.format)
     summary = unpack(row.document.summary, ClusterSummary)
-    return with_age(summary, view.age_of("Cluster", summary.namespace), view.now, view.spec.context)
+    age = view.age_of("Cluster", summary.namespace)
+    return with_age(summary, age, view.now, view.spec.context_for_people)
 
 
 def cluster_report(row: ClusterSnapshot, view: SourceView) -> ClusterReport:
-    return with_age(stored_report(row), view.age_of("Cluster", row.namespace), view.now, view.spec.context)
+    age = view.age_of("Cluster", row.namespace)
+    return with_age(stored_report(row), age, view.now, view.spec.context_for_people)
 
 
 def class_report(row: ClassSnapshot, view: SourceView) -> ClassReport:

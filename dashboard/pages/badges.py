@@ -35,7 +35,7 @@ _STALLED = Badge("Stalled", "bad", "stop")
 _HELD = Badge("Held", "warn", "pause")
 _DRIFTED = Badge("Drifted", "warn", "differs")
 _PENDING = Badge("Pending", "busy", "clock")
-_MOVING = Badge("Moving", "busy", "up")
+_UPGRADING = Badge("Upgrading", "busy", "up")
 _DONE = Badge("Done", "good", "check")
 _WARNING = Badge("Warning", "warn", "warning")
 
@@ -46,11 +46,12 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         UpgradeState.HELD: _HELD,
         UpgradeState.DRIFTED: _DRIFTED,
         UpgradeState.UNKNOWN: _UNKNOWN,
-        UpgradeState.UPGRADING: Badge("Upgrading", "busy", "up"),
+        UpgradeState.UPGRADING: _UPGRADING,
         UpgradeState.PENDING: _PENDING,
         UpgradeState.PROVISIONING: Badge("Provisioning", "quiet", "plus"),
         UpgradeState.DELETING: Badge("Deleting", "quiet", "cross"),
-        UpgradeState.UP_TO_DATE: Badge("Up to date", "good", "check"),
+        # The state is about versions only. `causes.earned_badge` makes it green if nothing else is wrong.
+        UpgradeState.UP_TO_DATE: Badge("At target", "quiet", "check"),
     },
     RolloutState: {
         RolloutState.STALLED: _STALLED._replace(word="Rollout stalled"),
@@ -92,18 +93,18 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         Bucket.UNKNOWN: Badge("Unconfirmed", "quiet", "question"),
     },
     Activity: {
-        Activity.MOVING: _MOVING,
+        Activity.MOVING: _UPGRADING,
         Activity.HELD: _HELD,
         Activity.QUEUED: Badge("Queued", "quiet", "clock"),
         Activity.IDLE: Badge("No work left", "quiet", "dash"),
     },
     StepState: {
         StepState.DONE: _DONE,
-        StepState.RUNNING: Badge("Running", "busy", "up"),
+        StepState.RUNNING: _UPGRADING,
         StepState.WAITING: Badge("To come", "quiet", "clock"),
     },
     Outcome: {
-        Outcome.IN_PROGRESS: Badge("In progress", "busy", "up"),
+        Outcome.IN_PROGRESS: _UPGRADING,
         Outcome.COMPLETED: Badge("Completed", "good", "check"),
         Outcome.COMPLETED_WITH_DRIFT: Badge("Completed with drift", "warn", "differs"),
         Outcome.UNCONFIRMED: Badge("Unconfirmed", "quiet", "question"),
@@ -130,7 +131,7 @@ _BADGES: dict[type[Enum], dict[Enum, Badge]] = {
         Position.DONE: _DONE,
         Position.SOAKING: Badge("Soaking", "busy", "clock"),
         Position.UNHEALTHY: Badge("Unhealthy", "bad", "warning"),
-        Position.MOVING: _MOVING,
+        Position.MOVING: _UPGRADING,
         Position.PENDING: _PENDING,
         Position.HELD: _HELD,
         Position.STALLED: _STALLED,

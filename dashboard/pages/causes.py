@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from enum import Enum
 from typing import NamedTuple
 
 from django.utils.html import format_html, format_html_join
@@ -9,8 +10,9 @@ from django.utils.safestring import SafeString
 
 from collector.reports import Cause, ClusterBase, Health, RolloutState, Severity, UpgradeState
 from dashboard.pages import markup
-from dashboard.pages.badges import badge_of
+from dashboard.pages.badges import Badge, badge_of
 from dashboard.pages.wording import is_ill, wait_title, words
+from dashboard.queries.trouble import URGENT_WARNINGS
 
 _STATE_TITLES = {UpgradeState.DRIFTED: "Off target", UpgradeState.UNKNOWN: "Unconfirmed"}
 # In these states, waiting is the normal course of things.
@@ -26,11 +28,25 @@ class Reason(NamedTuple):
 
 
 def reasons_of(cluster: ClusterBase) -> list[Reason]:
-    """The most telling first. A Warning is given only if nothing else is wrong, and an Info never."""
-    findings = (found for found in cluster.findings if found.severity is not Severity.INFO)
+    """The most telling first. A Warning that can wait is given only alone, and an Info never."""
+    warnings = [found for found in cluster.findings if found.severity is Severity.WARNING]
     # End of life is true of whole minors, so any other finding says more about this cluster.
-    particular_first = sorted(findings, key=lambda found: found.code.startswith("EndOfLife"))
-    return list(_serious_reasons(cluster)) or [Reason(words(f.code), f.message) for f in particular_first[:1]]
+    particular_first = sorted(warnings, key=lambda found: found.code.startswith("EndOfLife"))
+    serious = list(_serious_reasons(cluster))
+    return serious + [
+        Reason(words(found.code), found.message, tone="warn" if found.code in URGENT_WARNINGS else "")
+        for place, found in enumerate(particular_first)
+        if found.code in URGENT_WARNINGS or not (serious or place)
+    ]
+
+
+def earned_badge(cluster: ClusterBase, state: Enum) -> Badge:
+    """A cluster that has arrived is green only if it is freshly read, and nothing is wrong with it."""
+    badge = badge_of(state)
+    if state is not UpgradeState.UP_TO_DATE and badge.tone != "good":
+        return badge
+    is_well = not (cluster.stale or reasons_of(cluster))
+    return badge._replace(tone="good" if is_well else "quiet")
 
 
 def _serious_reasons(cluster: ClusterBase) -> Iterator[Reason]:

@@ -82,7 +82,8 @@ def _control(parameter: Parameter[Any], value: str, error: str | None, menu: Seq
     if parameter.choices:
         value = parameter.choice(value) or value
         offered = (each for each in parameter.choices if menu is None or each in menu or each == value)
-        options = _options({choice: words(choice) for choice in offered}, label, value)
+        names = {choice: parameter.choice_labels.get(choice) or words(choice) for choice in offered}
+        options = _options(names, label, value)
     elif menu is not None and len(menu) <= MOST_OPTIONS:
         options = _options({choice: choice for choice in menu}, label, value)
     placeholder, error = parameter.placeholder or label, error if value else None

@@ -23,7 +23,7 @@ from collector.reports import (
     VersionCount,
 )
 from dashboard.pages import wording
-from dashboard.pages.badges import badge_of, in_display_order
+from dashboard.pages.badges import Badge, badge_of, in_display_order
 from dashboard.pages.bars import chip, counted_chip
 from dashboard.pages.links import Addressed, detail_url
 
@@ -47,6 +47,10 @@ def labelled(state: Enum, style: str, word: str | None = None) -> SafeString:
 
 def badge(state: Enum) -> SafeString:
     return labelled(state, "badge")
+
+
+def drawn(look: Badge) -> SafeString:
+    return format_html('<span class="badge {}">{}{}</span>', look.tone, icon(look.icon), look.word)
 
 
 def mark(state: Enum) -> SafeString:

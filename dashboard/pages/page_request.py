@@ -15,6 +15,7 @@ from django_htmx.middleware import HtmxDetails
 from dashboard.api.routes import ROUTES
 from dashboard.pages.filter_bar import FilterBar, filter_bar
 from dashboard.pages.links import changed, given, with_query
+from dashboard.pages.navigation import NAVIGATION
 from dashboard.queries import whole_lists
 from dashboard.queries.filters import FilterForm, Filters, Parameter, Parameters
 from dashboard.queries.fleet import Fleet
@@ -22,18 +23,6 @@ from dashboard.queries.menus import Cells, menu_options
 from dashboard.queries.parameters import SOURCE
 
 PAGE_SIZE = 50
-NAVIGATION = (
-    ("fleet", "Fleet"),
-    ("changes", "Changes"),
-    ("machines", "Machines"),
-    ("wave", "Wave"),
-    ("plans", "Plans"),
-    ("upgrades", "Upgrades"),
-    ("findings", "Findings"),
-    ("classes", "Classes"),
-    ("sources", "Sources"),
-    ("api-docs", "API"),
-)
 _ROUTES = {route.name: route for route in ROUTES}
 
 

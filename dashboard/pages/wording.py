@@ -27,6 +27,8 @@ _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _UNNAMED_GOAL = "its target"
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LIST_ITEM = re.compile(r"^ *\* +(.+)", re.MULTILINE)
+# JSON keeps these values, and pages use the words of their badges.
+_PAGE_WORDS = {"UpToDate": "At target", "InProgress": "Upgrading", "Moving": "Upgrading"}
 # The other reasons read well as their own words.
 _WAIT_TITLES = {
     WaitReason.ON_DELETE: "Waits for manual deletion",
@@ -77,6 +79,8 @@ def out_of(count: int, whole: int, noun: str) -> str:
 
 def words(name: str) -> str:
     """`DrainBlocked` as `Drain blocked`."""
+    if name in _PAGE_WORDS:
+        return _PAGE_WORDS[name]
     return _WORD_START.sub(" ", name.replace("API", "Api")).capitalize().replace(" api ", " API ")
 
 
@@ -216,7 +220,7 @@ def _moving_verdict(cluster: ClusterReport, goal: str) -> str:
         for part in cluster.parts
         if part.activity is Activity.MOVING
     ]
-    now_moving = f"; {listing(moving)} {'is' if len(moving) == 1 else 'are'} moving" if moving else ""
+    now_moving = f"; {listing(moving)} {'is' if len(moving) == 1 else 'are'} upgrading" if moving else ""
     return f"The upgrade to {goal} is {done}{left}{now_moving}"
 
 

@@ -97,6 +97,20 @@ class LabelTotals(Report, frozen=True):
     rows: tuple[LabelTotal, ...]
 
 
+class NeedsLook(Report, frozen=True, kw_only=True):
+    """What someone coming on call should see. Acknowledged clusters are left out."""
+
+    # As `needsLook=true` lists them. The next four are among them, and may overlap.
+    clusters: int
+    health_unknown: int
+    error_findings: int
+    end_of_life: int
+    certificates_expiring: int
+    # Broken ClusterClasses, and sources that cannot be relied on. Only the `source` filter narrows these.
+    classes: int
+    sources: int
+
+
 class Summary(Report, frozen=True, kw_only=True):
     at: datetime
     clusters: int
@@ -107,6 +121,7 @@ class Summary(Report, frozen=True, kw_only=True):
     settled: int
     health: dict[Health, int]
     acknowledged: Acknowledged
+    needs_look: NeedsLook
     minors: tuple[MinorTotal, ...]
     versions: tuple[VersionTotal, ...]
     distribution_versions: tuple[DistributionTotal, ...]

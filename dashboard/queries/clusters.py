@@ -20,7 +20,6 @@ from collector.reports import (
     Severity,
     UpgradeState,
 )
-from collector.rules.finding_codes import FINDING_CODES
 from collector.store import load
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
@@ -28,34 +27,42 @@ from dashboard.queries.answers import ClusterHistory, MachineCount, Page, Versio
 from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.matching import has_tag
 from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
 from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
 from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import decode_release_counts
+from dashboard.queries.trouble import CERTIFICATES, COMING_OR_GOING, NEEDS_LOOK, codes_of, has_finding
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
-_ERROR_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.ERROR]
-_WARNING_CODES = [code for code, entry in FINDING_CODES.items() if entry.severity is Severity.WARNING]
 _STALLED = Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED)
-_BY_URGENCY = (
-    _STALLED,
-    Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD),
-    Q(state=UpgradeState.DRIFTED),
+_HELD = Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD)
+_UNDER_WAY = (
     Q(state=UpgradeState.UPGRADING),
     Q(rollout=RolloutState.ROLLING),
     Q(state=UpgradeState.PENDING) | Q(rollout=RolloutState.PENDING),
-    *(Q(state=state) for state in (UpgradeState.UNKNOWN, UpgradeState.PROVISIONING, UpgradeState.DELETING)),
 )
-_SETTLED = ~Q(state__in=(UpgradeState.PROVISIONING, UpgradeState.DELETING))
-_HAS_FINDINGS = ~Q(findings="\n")
+_BY_URGENCY = (
+    _STALLED,
+    _HELD,
+    Q(state=UpgradeState.DRIFTED),
+    *_UNDER_WAY,
+    *(Q(state=state) for state in (UpgradeState.UNKNOWN, *COMING_OR_GOING)),
+)
+_SETTLED = ~Q(state__in=COMING_OR_GOING)
+# Everything that needs a look comes before what is only under way.
 _BY_TROUBLE = (
     _STALLED,
     Q(health=Health.UNAVAILABLE) & _SETTLED,
-    _HAS_FINDINGS & has_tag("findings", _ERROR_CODES),
+    has_finding(codes_of(Severity.ERROR)),
     Q(health=Health.DEGRADED) & _SETTLED,
-    *_BY_URGENCY,
-    _HAS_FINDINGS & has_tag("findings", _WARNING_CODES),
+    _HELD,
+    Q(state=UpgradeState.DRIFTED),
+    has_finding([CERTIFICATES]),
+    NEEDS_LOOK,
+    *_UNDER_WAY,
+    Q(state=UpgradeState.PROVISIONING),
+    Q(state=UpgradeState.DELETING),
+    has_finding(codes_of(Severity.WARNING)),
 )
 _BY_ATTENTION = (*(Q(acknowledged=False) & trouble for trouble in _BY_TROUBLE), Q(acknowledged=True))
 _SORT_KEYS: dict[str, Key] = {

@@ -13,7 +13,7 @@ from collector.models import ClusterSnapshot
 from collector.rules.parsing import read_last_moment
 from dashboard.queries import filters
 from dashboard.queries.filters import Parameter, text_schema
-from dashboard.queries.matching import any_of, is_class, one_of, uses_class
+from dashboard.queries.matching import any_of, event_search, is_class, one_of, uses_class
 from dashboard.queries.parameters import (
     AT,
     CAUSE,
@@ -90,7 +90,8 @@ def _as_for_clusters(parameter: Parameter[Any]) -> Callable[[Any], Q]:
 
 # The filters that an event has columns for. The other cluster filters are asked of the event's cluster.
 OWN_CONDITIONS: dict[Parameter[Any], Callable[[Any], Q]] = {
-    **{each: each.where[ClusterSnapshot] for each in (SEARCH, NAMESPACE, NAME)},
+    **{each: each.where[ClusterSnapshot] for each in (NAMESPACE, NAME)},
+    SEARCH: event_search,
     **{each: _as_for_clusters(each) for each in (SELECTOR, PROVIDER, VERSION)},
     CLASS: lambda names: any_of(_OF_CLUSTER & uses_class(n) | _OF_CLASS & is_class(n) for n in names),
     CAUSE: one_of("reason"),

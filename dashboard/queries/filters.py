@@ -58,6 +58,8 @@ class Parameter(Generic[T]):
     # A parameter with a label gets a control in the filter bar.
     label: str = ""
     placeholder: str = ""
+    # What a menu calls a choice, where that is not the choice's own words.
+    choice_labels: Mapping[str, str] = field(default_factory=dict)
     menu: Menu | None = None
 
     def read(self, given: list[str]) -> object:

@@ -17,6 +17,7 @@ from dashboard.queries.classes import class_reports
 from dashboard.queries.clusters import summaries
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_classes, matching_clusters
+from dashboard.queries.matching import codes_with, search_words
 from dashboard.queries.menus import Cells
 from dashboard.queries.parameters import CLASS, FINDING, NAME, NAMESPACE, SEARCH, SELECTOR, SEVERITY, SOURCE
 from dashboard.queries.sources import missing_sources
@@ -92,8 +93,10 @@ def _of_sources(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:
     """Sources' own findings, unless a filter asks about clusters, classes or namespaces."""
     if not (_describes_clusters(filters) or filters[NAMESPACE] or filters[CLASS]):
         for view in fleet.listed(filters):
-            if all(text in view.report.name.lower() for text in filters[SEARCH].lower().split()):
-                yield from ((found.code, view.report) for found in view.report.management.findings)
+            for found in view.report.management.findings:
+                words = search_words(filters[SEARCH])
+                if all(word in view.report.name.lower() or codes_with(word, [found.code]) for word in words):
+                    yield found.code, view.report
 
 
 def _of_classes(fleet: Fleet, filters: Filters) -> Iterator[tuple[str, Bearer]]:

@@ -30,10 +30,10 @@ def _all_unknown(names: Iterable[str]) -> Q:
 # `machines.py` applies this filter, since each word may be found in the Machine or in its cluster.
 MACHINE_SEARCH = replace(
     SEARCH,
-    help_text="Words that must each occur in the Machine's name, Node name or provider ID, "
-    "or in its cluster's name, namespace, source, class or labels.",
+    help_text="Words that must each occur in the Machine's name, Node name, provider ID or kubelet version, "
+    "or in its cluster's name, namespace, source, class, labels or causes.",
     where={},
-    placeholder="Name or ID",
+    placeholder="Name, ID or version",
 )
 KUBELET = Parameter[tuple[str, ...]](
     "kubelet",

@@ -1,5 +1,6 @@
 """Machines across the fleet: a page of them with totals, or all of them a chunk at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
+from collector.objects.version import parse_version
 from collector.reports import MachineRole
 from collector.store.columns import split_labels
 from collector.store.machines import CLUSTER_ADDRESS
@@ -29,7 +31,7 @@ from dashboard.queries.machine_answers import (
     UnlistedNodes,
 )
 from dashboard.queries.machine_parameters import EXACT, MACHINE_SEARCH, SOFTWARE, UNKNOWN
-from dashboard.queries.matching import any_of, has_words, search_words
+from dashboard.queries.matching import any_of, cluster_search, has_words, search_words
 from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
@@ -102,8 +104,21 @@ def _matching(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
     for word in search_words(filters[MACHINE_SEARCH]):
         # Kubernetes allows only lower case in names, and to fold the case takes most of a search's time.
         own = Q(name__contains=word) | Q(node_name__contains=word) | Q(provider_id__icontains=word)
-        rows = rows.filter(in_clusters(has_words(word, "cluster_class")) | own)
+        rows = rows.filter(in_clusters(_in_cluster(word)) | own | _runs(word))
     return rows
+
+
+def _in_cluster(word: str) -> Q:
+    """A version is asked of the Machine itself, since its cluster may run several."""
+    return has_words(word, "cluster_class") if parse_version(word) else cluster_search(word)
+
+
+def _runs(word: str) -> Q:
+    if (version := parse_version(word)) is None:
+        return Q(pk__in=())
+    number = version.release.removeprefix("v")
+    # SQLite runs a regular expression in Python, so `contains` first passes over most rows.
+    return Q(kubelet_version__contains=number, kubelet_version__regex=rf"^v?{re.escape(number)}([^0-9]|$)")
 
 
 def _count_by_software(

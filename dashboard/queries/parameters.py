@@ -40,7 +40,7 @@ from collector.rules.selectors import (
     parse_selector,
 )
 from collector.store.columns import split_tags, tag, tags
-from dashboard.queries import filters, matching
+from dashboard.queries import filters, matching, trouble
 from dashboard.queries.filters import DEFAULT_LIMIT, Menu, Parameter, Parameters, text_schema
 from dashboard.queries.matching import any_of, has_tag, has_words, one_of
 
@@ -110,11 +110,23 @@ AT = Parameter(
 LIMIT = whole_number("limit", f"How many items to give, by default {DEFAULT_LIMIT}.", 1, MAX_LIMIT)
 SEARCH = Parameter(
     "q",
-    "Words that must each occur in the name, namespace, source, class or labels.",
+    "Words that must each occur in the name, namespace, source, class, labels, versions or causes.",
     "",
-    where=dict.fromkeys(_NAMED_TABLES, has_words)
-    | {ClusterSnapshot: lambda q: has_words(q, "cluster_class")},
+    where={
+        ClusterSnapshot: matching.cluster_search,
+        ClassSnapshot: matching.class_search,
+        Upgrade: matching.upgrade_search,
+        Rollout: matching.rollout_search,
+    },
     label="Search",
+    placeholder="Name, version, cause",
+)
+# For goals. A search by version or cause would drop each cluster as it moves, before it is done.
+NAME_SEARCH = replace(
+    SEARCH,
+    help_text="Words that must each occur in the name, namespace, source, class or labels.",
+    where={ClusterSnapshot: lambda q: has_words(q, "cluster_class")},
+    placeholder="Name or label",
 )
 # Fleet applies this filter, together with the reader's scope.
 SOURCE = texts("source", "The name of a source.", label="Source")
@@ -201,6 +213,14 @@ ACKNOWLEDGED = Parameter[bool | None](
     choices=("true", "false"),
     where={ClusterSnapshot: lambda value: Q(acknowledged=value)},
 )
+NEEDS_LOOK = Parameter[bool | None](
+    "needsLook",
+    "Whether the cluster is in trouble that nobody has acknowledged: the list for someone coming on call.",
+    None,
+    lambda text: text == "true",
+    choices=("true", "false"),
+    where={ClusterSnapshot: lambda value: trouble.NEEDS_LOOK if value else ~trouble.NEEDS_LOOK},
+)
 FINDING = texts(
     "finding",
     "A finding code.",
@@ -229,6 +249,12 @@ SEVERITY = texts(
     choices=Severity,
     label="Severity",
     menu=Menu("findings", _severities),
+)
+CLUSTER_SEVERITY = texts(
+    "severity",
+    "The severity of one of the cluster's findings.",
+    choices=Severity,
+    where={ClusterSnapshot: lambda severities: trouble.has_finding(trouble.codes_of(*severities))},
 )
 
 
@@ -369,15 +395,21 @@ SOURCES = by_name(SOURCE, AT)
 _NAMED = by_name(SEARCH, SOURCE, AT, NAMESPACE, NAME, CLASS, SELECTOR)
 # The cluster filters. The clusters, findings and upgrades lists take them all.
 SUMMARY = _NAMED | by_name(
-    PROVIDER, VERSION, OLDEST, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH, ACKNOWLEDGED
+    PROVIDER, VERSION, OLDEST, STATE, ROLLOUT, HEALTH, FINDING, CAUSE, REACH, ACKNOWLEDGED, NEEDS_LOOK
 )
 CLUSTERS = SUMMARY | by_name(
+    CLUSTER_SEVERITY,
     sort_by(
         *("attention", "name", "namespace", "source", "class", "version", "target"),
         *("state", "health", "percent", "progress"),
-    )
+    ),
 )
 CLASSES = _NAMED | by_name(
+    replace(
+        SEARCH,
+        help_text="Words that must each occur in the name, namespace, source, labels or finding codes.",
+        placeholder="Name or finding",
+    ),
     replace(
         STATE,
         help_text="The state of the class.",
@@ -435,9 +467,13 @@ UPGRADES = SUMMARY | by_name(
     *_STARTED.values(),
     sort_by(*_RECORD_ORDERS, "from", "to", "outcome"),
 )
-ROLLOUTS = SUMMARY | by_name(OUTCOME, *_STARTED.values(), sort_by(*_RECORD_ORDERS, "outcome"))
+ROLLOUTS = SUMMARY | by_name(
+    replace(OUTCOME, choice_labels={Outcome.IN_PROGRESS: "Rolling out"}),
+    *_STARTED.values(),
+    sort_by(*_RECORD_ORDERS, "outcome"),
+)
 # Filters on state are left out: they would drop the very clusters that are in the way.
-GATE = GOALS | PROOFS | _NAMED | by_name(PROVIDER, READ_AFTER)
+GATE = GOALS | PROOFS | _NAMED | by_name(NAME_SEARCH, PROVIDER, READ_AFTER)
 WAVE = GATE | by_name(POSITION, BLOCKER, READY, CAUSE, STALLED_EARLIER)
 PLAN = Parameter(
     "plan",

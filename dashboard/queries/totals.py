@@ -7,7 +7,7 @@ import msgspec
 from django.db.models import Count
 
 from collector.objects.version import parse_version
-from collector.reports import Health, RolloutState, UpgradeState
+from collector.reports import ClassState, Health, RolloutState, UpgradeState
 from collector.rules.expiry import upstream_dates
 from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
@@ -18,8 +18,18 @@ from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.label_totals import states_by_label
 from dashboard.queries.sources import missing_sources
+from dashboard.queries.trouble import Symptoms, count_trouble
 
-_ALIKE = ("state", "rollout", "health", "acknowledged", "versions", "end_of_life", "release_counts")
+_ALIKE = (
+    "state",
+    "rollout",
+    "health",
+    "findings",
+    "acknowledged",
+    "versions",
+    "end_of_life",
+    "release_counts",
+)
 Tally = defaultdict[str | None, Counter[str]]
 
 
@@ -30,22 +40,19 @@ def decode_release_counts(text: str) -> ReleaseCounts:
 
 def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
-    alike = (
-        matching_clusters(fleet, filters, sources)
-        .values_list(
-            "state", "rollout", "health", "acknowledged", "versions", "end_of_life", "release_counts"
-        )
-        .annotate(count=Count("*"))
-    )
+    alike = matching_clusters(fleet, filters, sources).values_list(*_ALIKE).annotate(count=Count("*"))
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     rollouts, settled = dict.fromkeys(RolloutState, 0), 0
     named: Counter[str] = Counter()
     end_of_life: Counter[str] = Counter()
     by_counts: Counter[str] = Counter()
     accepted: Counter[tuple[str, str, str]] = Counter()
-    for state, rollout, condition, acknowledged, versions, support, release_counts, count in alike:
+    unacknowledged: Counter[Symptoms] = Counter()
+    for state, rollout, condition, findings, acknowledged, versions, support, release_counts, count in alike:
         if acknowledged:
             accepted[state, rollout, condition] += count
+        else:
+            unacknowledged[Symptoms(state, rollout, condition, findings)] += count
         states[state] += count
         if rollout:
             rollouts[rollout] += count
@@ -58,6 +65,7 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
 
     clusters = _clusters_by_version(named)
     by_release, by_minor = _machines_by_version(by_counts)
+    doubts = missing_sources(fleet, filters)
     dates = upstream_dates(release_feed.load())
 
     def counts(version: str | None, tally: Counter[str]) -> dict[str, int]:
@@ -73,6 +81,11 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
         settled=settled,
         health=health,
         acknowledged=_acknowledged(accepted),
+        needs_look=count_trouble(
+            unacknowledged,
+            classes=fleet.classes(sources).filter(state=ClassState.BROKEN).count(),
+            sources=sum(1 for doubt in doubts if doubt.state),
+        ),
         minors=tuple(
             MinorTotal(
                 version=minor,
@@ -93,7 +106,7 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
             if (version := parse_version(text)) and not version.is_kubernetes and version.patch is not None
         ),
         by=states_by_label(fleet, filters),
-        missing_sources=missing_sources(fleet, filters),
+        missing_sources=doubts,
     )
 
 

@@ -10,12 +10,21 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from collector.reports import ChangeRecord, ClusterSummary, RolloutState, SideSummary
+from collector.reports import (
+    ChangeRecord,
+    ClusterSummary,
+    Health,
+    Outcome,
+    RolloutRecord,
+    RolloutState,
+    SideSummary,
+)
 from dashboard.pages import bars, causes, links, markup, plans, wording
 from dashboard.pages.badges import badge_of, badge_of_event
 from dashboard.pages.page_request import Pager
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterCount, FleetEvent
+from dashboard.queries.plan_answers import PlanRow
 
 register = template.Library()
 
@@ -121,7 +130,26 @@ def state_cell(
             tone(state),
             percent,
         )
-    return format_html("<td>{}{}</td>", markup.badge(state), note)
+    return format_html("<td>{}{}</td>", state_badge(cluster, state), note)
+
+
+@register.filter
+def state_badge(cluster: ClusterSummary, state: Enum) -> SafeString:
+    return markup.drawn(causes.earned_badge(cluster, state))
+
+
+@register.filter
+def outcome_badge(record: ChangeRecord) -> SafeString:
+    rolling = isinstance(record, RolloutRecord) and record.outcome is Outcome.IN_PROGRESS
+    return markup.badge(RolloutState.ROLLING if rolling else record.outcome)
+
+
+@register.filter
+def position_badge(row: PlanRow) -> SafeString:
+    """A plan's row knows the cluster's health, and not its findings."""
+    look = badge_of(row.position)
+    unearned = look.tone == "good" and row.health is not Health.HEALTHY
+    return markup.drawn(look._replace(tone="quiet") if unearned else look)
 
 
 @register.filter

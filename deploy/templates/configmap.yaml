@@ -2,7 +2,9 @@
 {{- $sources := list }}
 {{- with .Values.thisCluster }}
   {{- if .enabled }}
-    {{- $sources = append $sources (dict "name" .name "inCluster" true "namespaces" .namespaces) }}
+    {{- $source := dict "name" .name "inCluster" true "namespaces" .namespaces }}
+    {{- with .kubectlContext }}{{ $_ := set $source "kubectlContext" . }}{{ end }}
+    {{- $sources = append $sources $source }}
   {{- end }}
 {{- end }}
 {{- range .Values.sources }}

@@ -15,8 +15,29 @@ def test_a_phone_shows_every_page_in_the_menu_and_sorts_in_one_line(new_page):
     ingest([*blocked_shop(), cluster_class()], at(1))
     page = new_page(viewport={"width": 375, "height": 700})
     page.goto("/")
-    expect(page.get_by_role("link", name="API", exact=True)).to_be_in_viewport(ratio=1)
+    assert (
+        page.locator(".masthead").bounding_box()["height"]
+        < 1.5 * page.locator(".brand").bounding_box()["height"]
+    )
+    page.get_by_role("button", name="Menu").click()
+    links = page.get_by_role("navigation", name="Pages").get_by_role("link")
+    expect(links).to_have_count(10)
+    for link in links.all():
+        expect(link).to_be_in_viewport(ratio=1)
     assert len({link.bounding_box()["y"] for link in page.locator("thead a").all()}) == 1
+
+
+def test_a_wide_screen_shows_the_pages_in_one_row_by_purpose(page):
+    page.set_viewport_size({"width": 1100, "height": 700})
+    page.goto("/")
+    expect(page.get_by_role("button", name="Menu")).to_be_hidden()
+    expect(page.get_by_role("group", name="Upgrade").get_by_role("link")).to_have_text(
+        ["Wave", "Plans", "Upgrades"]
+    )
+    assert (
+        page.locator(".masthead").bounding_box()["height"]
+        < 1.5 * page.locator(".brand").bounding_box()["height"]
+    )
 
 
 def test_a_long_source_name_keeps_its_end_and_the_row_dense(page):

@@ -12,10 +12,20 @@ from tests.deploy.chart import BEHIND_PROXY, DEPLOY, SCALED, only, pods
 from tests.support.needs import ROOT
 
 EVERY_OPTION = BEHIND_PROXY | {
-    "thisCluster": {"openshift": True, "extraControlPlanes": [{"group": "x.example", "resource": "planes"}]},
+    "thisCluster": {
+        "openshift": True,
+        "kubectlContext": "hub",
+        "extraControlPlanes": [{"group": "x.example", "resource": "planes"}],
+    },
     "sources": [
         {"name": "arn:aws:eks:eu/prod", "secret": "prod", "key": "value", "interval": 60},
-        {"name": "no", "secret": "prod", "context": "other", "namespaces": ["team-a"]},
+        {
+            "name": "no",
+            "secret": "prod",
+            "context": "other",
+            "kubectlContext": "admin@no",
+            "namespaces": ["team-a"],
+        },
         {"name": "air-gapped", "ingested": True, "staleAfter": "7d"},
     ],
     "defaults": {"stallAfter": "45m", "endOfLife": {"1.30": "2027-03-31"}},
@@ -104,7 +114,7 @@ def test_a_new_source_list_restarts_no_pod_and_an_uninstall_keeps_the_volume(api
 
 
 def test_the_source_list_is_a_valid_configuration_whose_kubeconfigs_are_mounted(tools, tmp_path):
-    objects = tools.render(EVERY_OPTION)
+    objects = tools.render(EVERY_OPTION | {"monitoring": {}})
     (tmp_path / "sources.yaml").write_text(only(objects, "ConfigMap")["data"]["sources.yaml"])
 
     loaded = config.load(tmp_path / "sources.yaml")
@@ -114,6 +124,7 @@ def test_the_source_list_is_a_valid_configuration_whose_kubeconfigs_are_mounted(
     assert (here.in_cluster, here.namespaces, here.stall_after) == (True, (), timedelta(minutes=45))
     assert (prod.interval, prod.end_of_life) == (timedelta(minutes=1), {"1.30": date(2027, 3, 31)})
     assert (other.name, other.context, other.namespaces, dumps.ingested) == ("no", "other", ("team-a",), True)
+    assert [source.context_for_people for source in loaded.sources] == ["hub", None, "admin@no", None]
     mounts = pods(objects)["web"]["containers"][0]["volumeMounts"]
     (mount,) = (mount for mount in mounts if mount["name"].startswith("kubeconfig"))
     assert prod.kubeconfig == (f"{mount['mountPath']}/value",)

@@ -5,6 +5,8 @@ import json
 import re
 from collections import defaultdict
 
+from tests.released.corrections import REORDERED
+
 ABSENT = "<absent>"
 # Keys that hold a sentence, which may be reworded. A `reason` of one word is a code, and must stay.
 PROSE = {"message", "why", "action", "healthReason", "basis", "error"}
@@ -37,7 +39,7 @@ def unexplained(released, today, corrections):
     """One line for each kind of difference that no correction explains, and for each unused correction."""
     kinds, used = defaultdict(list), set()
     for request, answer in released.items():
-        for place, was, now in differences(answer, today[request]):
+        for place, was, now in differences(answer, _lined_up(request, answer, today[request])):
             explaining = {i for i, row in enumerate(corrections) if _explains(row, request, place, now)}
             used |= explaining
             if not explaining:
@@ -49,6 +51,14 @@ def unexplained(released, today, corrections):
     if len(lines) > LINES_SHOWN:
         lines[LINES_SHOWN:] = [f"and {len(lines) - LINES_SHOWN} more"]
     return "\n".join(lines)
+
+
+def _lined_up(request, was, now):
+    """Today's answer with its items in the released order, if that order was corrected."""
+    if not (re.fullmatch(REORDERED, request) and "items" in was and "items" in now):
+        return now
+    places = {item["url"]: place for place, item in enumerate(was["items"])}
+    return now | {"items": sorted(now["items"], key=lambda item: places.get(item["url"], len(places)))}
 
 
 def _explains(correction, request, place, now):

@@ -14,6 +14,10 @@ class Correction(NamedTuple):
     reason: str
 
 
+# Lists in the default order, `attention`, which put end of life, expiring certificates and unknown health
+# after routine upgrades. Their items are still compared, each with the same cluster's.
+REORDERED = r"/api/v1/clusters(\?(?!.*sort=).*)?"
+
 # For a4af816/answers.json.gz.
 RECORDINGS: list[Correction] = [
     Correction(

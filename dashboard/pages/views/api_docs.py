@@ -1,5 +1,6 @@
 """The JSON routes, from the table that serves them, with commands that can be pasted."""
 
+import shlex
 from typing import NamedTuple
 
 from django.conf import settings
@@ -9,14 +10,32 @@ from django.urls import reverse
 from dashboard.api.routes import ROUTES
 from dashboard.pages.page_request import respond
 
+TOKEN_COMMAND = "export CAPISCOPE_TOKEN=$(capiscope token create scripts --everything)"
+# POSIX shell. The body is a subshell, so that its variables and `exit` leave the reader's shell alone.
+_GET_FUNCTION = """\
+capiscope_get() (
+  next={base}"$1"
+  while [ -n "$next" ]; do
+    page=$(curl -fsS -H "Authorization: Bearer $CAPISCOPE_TOKEN" \\
+      {origin}"$next") || exit
+    printf '%s\\n' "$page"
+    next=$(printf '%s' "$page" | jq -r '.next // empty')
+  done
+)"""
+
 
 class Recipe(NamedTuple):
     title: str
     route: str
     jq: str
 
+    @property
+    def command(self) -> str:
+        return f"capiscope_get {shlex.quote(self.route)} |\n  jq -r {shlex.quote(self.jq)}"
+
 
 RECIPES = (
+    Recipe("Which clusters need a look?", "clusters?needsLook=true", '.items[] | "\\(.namespace)/\\(.name)"'),
     Recipe(
         "What is stalled, and why?",
         "clusters?state=Stalled",
@@ -33,16 +52,17 @@ RECIPES = (
         '.items[] | .name as $class | .outdatedRefs[] | "\\($class): \\(.kind) \\(.current) -> \\(.latest)"',
     ),
     Recipe(
-        "How did the last ten upgrades end?", "upgrades?limit=10", ".items[] | [.name, .to, .outcome] | @tsv"
+        "Which upgrades were completed, and when?",
+        "upgrades?outcome=Completed",
+        ".items[] | [.name, .to, .finishedAt] | @tsv",
     ),
 )
 
 
 def api_docs(request: HttpRequest) -> HttpResponse:
     base = reverse("api:openapi").removesuffix("openapi.json")
-    needs_token = settings.ACCESS in ("proxy", "token")
-    curl = 'curl -fsS -H "Authorization: Bearer $CAPISCOPE_TOKEN"' if needs_token else "curl -fsS"
     root = request.build_absolute_uri(base)
+    origin = root.removesuffix(base)
     return respond(
         request,
         "api_docs.html",
@@ -51,8 +71,10 @@ def api_docs(request: HttpRequest) -> HttpResponse:
             "section": "api-docs",
             "base": base,
             "root": root,
-            "needs_token": needs_token,
+            "needs_token": settings.ACCESS in ("proxy", "token"),
             "routes": ROUTES,
-            "recipes": [(r.title, f"{curl} '{root}{r.route}' |\n  jq -r '{r.jq}'") for r in RECIPES],
+            "token_command": TOKEN_COMMAND,
+            "get_function": _GET_FUNCTION.format(base=shlex.quote(base), origin=shlex.quote(origin)),
+            "recipes": [(recipe.title, recipe.command) for recipe in RECIPES],
         },
     )

@@ -20,7 +20,7 @@ from collector.rules.versions import sort_key
 from dashboard.pages.links import detail_url, with_query
 from dashboard.pages.markup import by_concern
 from dashboard.pages.page_request import PageRequest
-from dashboard.pages.views.fleet import StateTile
+from dashboard.pages.tiles import StateTile
 from dashboard.queries import classes as queries
 from dashboard.queries import whole_lists
 from dashboard.queries.addresses import Address

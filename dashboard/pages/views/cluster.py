@@ -5,8 +5,9 @@ from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 
-from collector.reports import Change, ClusterReport
+from collector.reports import Change, ClusterReport, UpgradeState
 from dashboard.pages.badges import badge_of
+from dashboard.pages.causes import earned_badge
 from dashboard.pages.charts import machines_chart
 from dashboard.pages.groups import group_list
 from dashboard.pages.links import detail_url
@@ -99,10 +100,9 @@ def _class_url(page: PageRequest, report: ClusterReport) -> str | None:
 
 def _tone(report: ClusterReport) -> str:
     """Good news about versions does not outshine bad health."""
-    tone = badge_of(report.change.state).tone
-    if tone == "good" and is_ill(report):
+    if report.change.state is UpgradeState.UP_TO_DATE and is_ill(report):
         return badge_of(report.health).tone
-    return "quiet" if tone == "good" and report.stale else tone
+    return earned_badge(report, report.change.state).tone
 
 
 def _period(history: ClusterHistory, chosen: str) -> tuple[datetime, datetime]:

@@ -32,11 +32,11 @@ from dashboard.queries.parameters import (
     GOALS,
     HEALTHY,
     NAME,
+    NAME_SEARCH,
     NAMESPACE,
     PAGING,
     POSITION,
     PROOFS,
-    SEARCH,
     SELECTOR,
     SOAK,
     SOAK_TOLERANCE,
@@ -75,7 +75,7 @@ def wave(request: HttpRequest) -> HttpResponse:
     has_goal = any(GOALS[name].is_goal for name in GOALS.keys() & request.GET.keys())
     if newest and not has_goal and not is_refresh(request):
         return redirect(changed(request, version=newest.line))
-    bar = filter_bar(request, page.form, menus, first=[SELECTOR], last=[SEARCH])
+    bar = filter_bar(request, page.form, menus, first=[SELECTOR], last=[NAME_SEARCH])
     # The goal has controls of its own, and clearing the filters leaves it alone.
     extras = [extra for extra in bar.extras if extra.name not in (ACCEPT_UNCONFIRMED.name, *PROOFS)]
     narrowing = given(request, (WAVE | page.form.labels).keys() - GOALS.keys() - PROOFS.keys() - TIME.keys())

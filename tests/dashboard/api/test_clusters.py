@@ -64,7 +64,7 @@ def test_each_filter_keeps_just_its_clusters(fleet, api, names, query, expected)
 @pytest.mark.parametrize(
     ("sort", "expected"),
     [
-        ("", "blog vault shop relic"),
+        ("", "blog vault relic shop"),
         ("-name", "vault shop relic blog"),
         ("-source", "relic blog shop vault"),
         ("version", "relic blog shop vault"),

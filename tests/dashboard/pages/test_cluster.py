@@ -34,7 +34,7 @@ def shortly_after(clock):
         ),
         (
             shop(NEW, [NEW], [OLD, host(NEW, created=0)]),
-            f"The upgrade to {NEW} is 66% done; shop-md is moving.",
+            f"The upgrade to {NEW} is 66% done; shop-md is upgrading.",
         ),
         (
             shop(NEW, [NEW], [NEW, host(NEW, OLD)]),

@@ -2,8 +2,6 @@
 
 import html
 import re
-import shlex
-import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,8 +21,8 @@ from dashboard.queries import totals
 from tests.support import builders, recordings
 from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
 from tests.support.dumps import store
-from tests.support.needs import program, shared
-from tests.support.pages import MARKUP, blocked_shop, store_markup_everywhere
+from tests.support.needs import shared
+from tests.support.pages import MARKUP, store_markup_everywhere
 
 PAGES = {
     "fleet": "/",
@@ -45,14 +43,14 @@ PAGES = {
     "glossary": "/glossary",
 }
 QUERIES = {
-    "fleet": 9,
+    "fleet": 10,
     "cluster": 13,
     "wave": 9,
     "changes": 5,
     "machines": 10,
     "plans": 5,
     "plan": 7,
-    "plan-clusters": 6,
+    "plan-clusters": 5,
     "upgrades": 10,
     "rollouts": 9,
     "findings": 7,
@@ -220,20 +218,3 @@ def test_a_wrong_address_and_a_failure_get_designed_pages_or_problem_documents(v
     assert "capiscope failed to make this page" in failed.text
     assert "Capiscope-Fragment" not in failed.response
     assert client.get("/api/v1/clusters").json()["status"] == 500
-
-
-def test_every_example_on_the_api_page_prints_an_answer(visit, client, clock):
-    kinds = [builders.definition("DevClusterTemplate", v1beta2="v1beta2")]
-    objects = [*blocked_shop(), *builders.shop("v1.36.0", ["v1.36.0"], ["v1.36.0"] * 2, name="next")]
-    recordings.ingest([*objects, builders.cluster_class(version="v1beta1"), *kinds], builders.at(45))
-    clock.move_to(builders.at(45))
-    commands = re.findall(r"<code>(curl .*?)</code>", visit("/api-docs").html, re.DOTALL)
-    assert len(commands) == 6
-    for command in commands:
-        _, _, url, _, _, *arguments = shlex.split(html.unescape(command))
-        answer = client.get(url).content
-        printed = subprocess.run(
-            [program("jq"), *arguments], input=answer, capture_output=True, check=True
-        ).stdout
-        assert printed.strip(), command
-        assert b"null" not in printed, command

@@ -59,7 +59,7 @@ def test_a_class_shows_each_conditions_history_and_its_clusters_by_version(visit
     text = visit("/classes/eu/platform/standard").text
     assert f"cannot be reconciled, and 2 clusters use it. Kubernetes versions offered {OLD} {NEW}" in text
     assert "5 min ago Condition VariablesReady True → False no such variable" in text
-    assert f"{OLD} 1 cluster a apps Up to date {NEW} 1 cluster b" in text
+    assert f"{OLD} 1 cluster a apps At target {NEW} 1 cluster b" in text
 
 
 def test_a_version_group_of_a_class_leads_to_just_its_clusters(visit):

@@ -101,7 +101,7 @@ def test_every_count_that_is_a_link_leads_to_that_many_rows(visit):
         for words, url in links(visit(start))
         if numbers(words) and urlsplit(url).path in COUNTED
     }
-    assert {urlsplit(url).path for url, _ in counts} == set(COUNTED) - {"/classes"}
+    assert {urlsplit(url).path for url, _ in counts} == set(COUNTED)
     assert {(url, rows_in(visit(url))) for url, _ in counts} == counts
 
 
@@ -121,7 +121,10 @@ def test_a_reader_limited_to_a_namespace_is_told_so_and_meets_no_dead_link(visit
         assert response.status_code == 200, url
         page, name = Page(response), resolve(urlsplit(url).path).url_name
         visited.add(name)
-        assert name == "api-docs" or "only the sources and namespaces that you may see" in page.text, url
+        assert (
+            name in ("api-docs", "glossary")
+            or "only the sources and namespaces that you may see" in page.text
+        ), url
         # Filters combine without end, so links are followed only from pages that have none.
         for _, link in page.links if "?" not in url else ():
             if link.startswith("/") and not link.startswith("/api/") and kind(link) not in seen:

@@ -64,7 +64,7 @@ def test_a_row_shows_the_upgrade_or_else_the_rollout(visit):
 def test_each_tile_leads_to_its_clusters_and_a_rolling_cluster_is_not_settled(visit, client):
     found = {word: (count, visit(url).names) for word, (count, url) in tiles(visit("/")).items()}
     assert all(count == len(names) for count, names in found.values())
-    assert found["Up to date"][1] == ["down", "calm", "edited"]
+    assert found["At target"][1] == ["down", "calm", "edited"]
     assert found["Rollout stalled"][1] == ["stuck"]
     summary = client.get("/api/v1/summary").json()
     assert (summary["states"]["UpToDate"], summary["settled"]) == (7, 3)
@@ -84,7 +84,7 @@ def test_each_tile_leads_to_its_clusters_and_a_rolling_cluster_is_not_settled(vi
 def test_a_clusters_page_gives_the_verdict_the_reasons_and_the_record(visit, name, sentence):
     text = visit(f"/clusters/eu/apps/{name}").text
     assert sentence in text
-    assert re.search(rf"{REASON} .* Rollouts .* {REASON} 2 Machines done In progress 40%", text)
+    assert re.search(rf"{REASON} .* Rollouts .* {REASON} 2 Machines done Rolling out 40%", text)
 
 
 def test_outdated_and_awaited_machines_are_marked(visit):

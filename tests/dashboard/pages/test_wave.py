@@ -33,7 +33,7 @@ def test_with_no_clusters_it_asks_for_a_version(visit):
 def test_it_gives_the_gates_verdict_the_positions_and_the_share_done(visit, fleet):
     page = visit("/wave", version="v1.34")
     assert "Gate Not done 4 of 5 clusters have not got to v1.34." in page.text
-    assert "1 Done 0 Moving 0 Pending 0 Held 1 Stalled 0 Drifted 3 Not yet asked" in page.text
+    assert "1 Done 0 Upgrading 0 Pending 0 Held 1 Stalled 0 Drifted 3 Not yet asked" in page.text
     assert "to 20% at 2026-01-10 00:10:00 UTC" in page.html
     assert "Gate Done" in visit("/wave", version="v1.34", selector="env=dev").text
 

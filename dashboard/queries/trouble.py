@@ -1,0 +1,82 @@
+"""Which clusters need a look from someone who comes on call: once as SQL, and once for counting."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from collector.reports import Health, RolloutState, Severity, UpgradeState
+from collector.rules.finding_codes import FINDING_CODES
+from collector.store.columns import split_tags
+from collector.store.matching import has_tag
+from dashboard.queries.answers import NeedsLook
+
+
+def codes_of(*severities: str) -> list[str]:
+    return [code for code, entry in FINDING_CODES.items() if entry.severity in severities]
+
+
+END_OF_LIFE, CERTIFICATES = "EndOfLife", "CertificatesExpiring"
+# The warnings that end in an outage or an unpatched cluster if nobody acts.
+URGENT_WARNINGS = (END_OF_LIFE, CERTIFICATES)
+_ERRORS = codes_of(Severity.ERROR)
+_STATES = (UpgradeState.STALLED, UpgradeState.HELD, UpgradeState.DRIFTED, UpgradeState.UNKNOWN)
+_ROLLOUTS = (RolloutState.STALLED, RolloutState.HELD)
+_ILL = (Health.UNAVAILABLE, Health.DEGRADED)
+# Unknown health is to be expected of a cluster that is being created or deleted.
+COMING_OR_GOING = (UpgradeState.PROVISIONING, UpgradeState.DELETING)
+
+
+def has_finding(codes: list[str]) -> Q:
+    # Most rows have no finding, and the first comparison spares them a search for each code.
+    return ~Q(findings="\n") & has_tag("findings", codes)
+
+
+NEEDS_LOOK = Q(acknowledged=False) & (
+    Q(state__in=_STATES)
+    | Q(rollout__in=_ROLLOUTS)
+    | Q(health__in=_ILL)
+    | (Q(health=Health.UNKNOWN) & ~Q(state__in=COMING_OR_GOING))
+    | has_finding([*_ERRORS, *URGENT_WARNINGS])
+)
+
+
+class Symptoms(NamedTuple):
+    """The columns of ClusterSnapshot that tell whether a cluster is in trouble."""
+
+    state: str
+    rollout: str
+    health: str
+    findings: str
+
+    @property
+    def codes(self) -> set[str]:
+        return set(split_tags(self.findings))
+
+    @property
+    def is_trouble(self) -> bool:
+        return (
+            self.state in _STATES
+            or self.rollout in _ROLLOUTS
+            or self.health in _ILL
+            or (self.health == Health.UNKNOWN and self.state not in COMING_OR_GOING)
+            or not self.codes.isdisjoint((*_ERRORS, *URGENT_WARNINGS))
+        )
+
+
+def count_trouble(unacknowledged: Mapping[Symptoms, int], *, classes: int, sources: int) -> NeedsLook:
+    troubled = Counter({each: count for each, count in unacknowledged.items() if each.is_trouble})
+
+    def with_finding(*codes: str) -> int:
+        return sum(count for each, count in troubled.items() if not each.codes.isdisjoint(codes))
+
+    return NeedsLook(
+        clusters=troubled.total(),
+        health_unknown=sum(count for each, count in troubled.items() if each.health == Health.UNKNOWN),
+        error_findings=with_finding(*_ERRORS),
+        end_of_life=with_finding(END_OF_LIFE),
+        certificates_expiring=with_finding(CERTIFICATES),
+        classes=classes,
+        sources=sources,
+    )
