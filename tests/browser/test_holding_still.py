@@ -135,7 +135,7 @@ def test_a_row_that_is_sorted_elsewhere_takes_the_reader_along_only_if_it_has_th
     link.focus()
     place = scroll_to(link, 50)
     scroll_to(passing.locator("tr", has_text="shop"))
-    neighbour = passing.locator("tr", has_text="ancient")
+    neighbour = passing.locator("tr", has_text="calm0")
     neighbours_place = top(neighbour)
     store(UPGRADE[-1], 2)
     for page in (watching, passing):
