@@ -52,6 +52,11 @@ def only(objects, kind):
     return found
 
 
+def source_list(objects):
+    (found,) = (obj["data"]["sources.yaml"] for obj in objects if "sources.yaml" in obj.get("data", {}))
+    return found
+
+
 def pods(objects):
     """The spec of each pod, by component."""
     templates = [obj["spec"]["template"] for obj in objects if obj["kind"] in ("Deployment", "Job")]

@@ -8,7 +8,7 @@ import yaml
 
 from collector import config
 from collector.objects.kinds import kind_of
-from tests.deploy.chart import BEHIND_PROXY, DEPLOY, SCALED, only, pods
+from tests.deploy.chart import BEHIND_PROXY, DEPLOY, SCALED, only, pods, source_list
 from tests.support.needs import ROOT
 
 EVERY_OPTION = BEHIND_PROXY | {
@@ -115,7 +115,7 @@ def test_a_new_source_list_restarts_no_pod_and_an_uninstall_keeps_the_volume(api
 
 def test_the_source_list_is_a_valid_configuration_whose_kubeconfigs_are_mounted(tools, tmp_path):
     objects = tools.render(EVERY_OPTION | {"monitoring": {}})
-    (tmp_path / "sources.yaml").write_text(only(objects, "ConfigMap")["data"]["sources.yaml"])
+    (tmp_path / "sources.yaml").write_text(source_list(objects))
 
     loaded = config.load(tmp_path / "sources.yaml")
 
@@ -204,7 +204,7 @@ def test_the_chart_passes_lint_and_names_this_release(tools):
 def test_a_notification_secret_reaches_only_the_pods_that_send(tools, tmp_path):
     routes = [{"name": "a", "secret": "slack", "selector": "team=a"}, {"name": "b", "urlEnv": "B_URL"}]
     objects = tools.render(SCALED | {"notifications": routes, "publicUrl": "https://example.com"})
-    (tmp_path / "sources.yaml").write_text(only(objects, "ConfigMap")["data"]["sources.yaml"])
+    (tmp_path / "sources.yaml").write_text(source_list(objects))
 
     first, second = config.load(tmp_path / "sources.yaml").fleet.notifications
 

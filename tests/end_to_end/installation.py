@@ -121,12 +121,13 @@ class Installation:
         upgrades = [(record["source"], record["outcome"]) for record in self.items("upgrades")]
         assert sorted(upgrades) == [(source, "Completed") for source in sorted(sources)]
         rows = self.query(
-            "SELECT source_id, digest, valid_from, valid_to FROM collector_clustersnapshot"
+            "SELECT source_id, report, valid_from, valid_to FROM collector_clustersnapshot"
+            " JOIN collector_clusterdocument ON snapshot_id = id"
             " ORDER BY source_id, valid_from, id"
         )
         assert len(rows) >= 2 * len(sources)
-        for (source, digest, _, ended), (next_source, next_digest, began, _) in pairwise(rows):
-            assert (ended == began and digest != next_digest) if source == next_source else ended is None
+        for (source, report, _, ended), (next_source, next_report, began, _) in pairwise(rows):
+            assert (ended == began and report != next_report) if source == next_source else ended is None
         self.assert_nothing_crashed()
 
     def assert_nothing_crashed(self):

@@ -156,7 +156,7 @@ def test_with_half_of_twenty_sources_dead_the_others_stay_fresh(
     alive = {f"live-{number}": kubeconfig for number in range(10)}
     production.configure(hanging | failing | alive, interval="2s", staleAfter="1m")
     launch(production)
-    wait_until(lambda: redis_server.client.llen(QUEUE) > 20, "a round of polls, and the pruning")
+    wait_until(lambda: redis_server.client.llen(QUEUE) > 21, "a round of polls, pruning and judging")
     production.start("worker")
     lengths = []
 
@@ -168,7 +168,7 @@ def test_with_half_of_twenty_sources_dead_the_others_stay_fresh(
     wait_until(lambda: min(polls_begun(production)[name] for name in alive) >= 3, "three rounds")
     production.wait_for_clusters("UpToDate", 10)
 
-    assert max(lengths) == 21
+    assert max(lengths) == 22
     assert {name for name, source in production.sources().items() if not source["stale"]} >= alive.keys()
     waits = wait_until(
         lambda: production.query(

@@ -65,12 +65,16 @@ def test_a_time_within_the_clock_skew_gives_the_answer_for_now(upgraded, api):
 
 @pytest.mark.parametrize("url", [*URLS, *PAGES])
 def test_a_pruned_time_says_so(upgraded, client, url):
-    assert b"pruned" not in ask(client, url, at=stamp(1)).getvalue().lower()
+    def says_pruned(minute):
+        # The feed has this key whatever the time.
+        return (
+            b"pruned" in ask(client, url, at=stamp(minute)).getvalue().replace(b"prunedBefore", b"").lower()
+        )
+
+    assert not says_pruned(1)
     prune(at(5))
-    assert ("pruned" in ask(client, url, at=stamp(1)).text.lower()) != url.startswith(
-        ("/api/v1/upgrades", "/api/v1/rollouts")
-    )
-    assert b"pruned" not in ask(client, url, at=stamp(5)).getvalue().lower()
+    assert says_pruned(1) != url.startswith(("/api/v1/upgrades", "/api/v1/rollouts"))
+    assert not says_pruned(5)
 
 
 def test_the_gate_is_not_done_on_the_snapshots_that_pruning_left(upgraded, api):
