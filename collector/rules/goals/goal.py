@@ -73,7 +73,7 @@ class Goal(Report, frozen=True, kw_only=True):
         accepted = (
             " A version that can never be reported is judged by its spec, or else by its control plane."
         )
-        return f"In each cluster, {text}.{accepted if self.accept_unconfirmed else ''}"
+        return f"The goal: in each cluster, {text}.{accepted if self.accept_unconfirmed else ''}"
 
     @property
     def query(self) -> dict[str, tuple[str, ...]]:
