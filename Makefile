@@ -19,7 +19,7 @@ demo: .venv/.runtime ## Serve a simulated fleet
 	.venv/bin/capiscope serve --demo $(ARGS)
 
 test: .venv/.development ## Run the tests; those that lack a server program or the reference data skip
-	PATH="$$PWD/.tools/uv/bin:$$PATH" .venv/bin/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	PATH="$$PWD/.tools/uv/bin:$$PATH" .venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.development ## Check the lock file, style, types and the direction of imports
 	$(UV) lock --check

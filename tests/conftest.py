@@ -5,6 +5,13 @@ import pytest
 from tests.support.receiver import Webhook
 from tests.support.servers import ApiServer, Postgres, Redis
 
+SLOW = ("tests/test_on_postgres.py", "tests/browser/", "tests/end_to_end/", "tests/deploy/")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that the run does not end with one process working alone."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+
 
 @pytest.fixture(scope="session")
 def session_api_server():
