@@ -33,8 +33,9 @@ def has_words(text: str, *more_columns: str, also: Callable[[str], Q] | None = N
     """`also` gives one more way in which a row may match a word."""
 
     def found(word: str) -> Q:
-        # On SQLite, `icontains` ignores only the case of ASCII letters, and a source's name is free text.
-        sources = Source.objects.filter(name__iregex=re.escape(word))
+        # A source's name is free text, and a database may ignore the case of ASCII letters only.
+        either_case = "".join(f"(?:{re.escape(char)}|{re.escape(char.upper())})" for char in word)
+        sources = Source.objects.filter(name__regex=either_case)
         columns = ("name", "namespace", "labels", *more_columns)
         named = Q(source__in=sources) | any_of(Q((f"{column}__icontains", word)) for column in columns)
         return named | also(word) if also else named
