@@ -7,10 +7,10 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 SYNC = UV_PROJECT_ENVIRONMENT=.venv $(UV) sync --frozen --inexact --python .tools/uv/bin/python
 
-.PHONY: help run demo test lint bench
+.PHONY: help run demo test test-all lint bench
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
 
 run: .venv/.runtime ## Serve the current kubeconfig context on http://127.0.0.1:8000
 	.venv/bin/capiscope serve $(ARGS)
@@ -20,6 +20,9 @@ demo: .venv/.runtime ## Serve a simulated fleet
 
 test: .venv/.development ## Run the tests; those that lack a server program or the reference data skip
 	PATH="$$PWD/.tools/uv/bin:$$PATH" .venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-all: ## The same, with every seed and recording, and all the storage tests on PostgreSQL
+	$(MAKE) test ARGS='-m "" $(ARGS)'
 
 lint: .venv/.development ## Check the lock file, style, types and the direction of imports
 	$(UV) lock --check

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from collector import demo
@@ -49,6 +50,7 @@ def faults_of(page, url):
     return faults
 
 
+@pytest.mark.thorough
 def test_the_pages_of_a_full_fleet_have_no_fault(page, clock, settings):
     settings.DEMO = True
     clock.move_to(NOW)

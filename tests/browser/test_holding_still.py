@@ -9,6 +9,7 @@ from tests.support.builders import NEW, OLD, at, cluster_class, joining, leaving
 from tests.support.pages import blocked_shop
 from tests.support.plans import plan, store_plans
 from tests.support.recordings import ingest
+from tests.support.thorough import some
 
 URL = "/clusters/test/team/shop"
 # They are at rest throughout, and the last has findings.
@@ -40,7 +41,7 @@ READINGS = [
 OPEN_ROWS = "[...document.querySelectorAll('main details')].filter((row) => row.open)"
 
 
-@pytest.fixture(params=["auto", "none"], ids=["anchoring", "no anchoring"])
+@pytest.fixture(params=some(["none", "auto"]), ids=["no anchoring", "anchoring"])
 def open_page(request, new_page):
     """Not every browser anchors its scroll position by itself."""
 

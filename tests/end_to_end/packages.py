@@ -17,7 +17,7 @@ def runtime_environment(folder):
     uv = program("uv")
     call(uv, "venv", "--seed", "--python", sys.executable, folder)
     call(uv, "export", "--frozen", "--no-dev", "--no-emit-project", "--output-file", requirements)
-    call(uv, "pip", "install", "--python", python, "--requirement", requirements)
+    call(uv, "pip", "install", "--python", python, "--compile-bytecode", "--requirement", requirements)
     return python
 
 

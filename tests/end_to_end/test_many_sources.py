@@ -17,6 +17,7 @@ CROWDED = f"import os; [os.dup(2) for _ in range(1030)]; {CAPISCOPE}"
 FEW_FILES = f"import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (500, 500)); {CAPISCOPE}"
 
 
+@pytest.mark.thorough
 def test_hundreds_of_hanging_sources_take_a_thread_each_and_the_healthy_one_is_polled(
     capiscope, api_server, kubeconfig, silent_server, tmp_path
 ):

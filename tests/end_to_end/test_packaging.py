@@ -6,6 +6,7 @@ import pytest
 
 from tests.end_to_end.packages import call, wheel
 from tests.support.needs import ROOT, unavailable
+from tests.support.thorough import some
 
 
 def repository(_):
@@ -14,7 +15,7 @@ def repository(_):
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, repository])
+@pytest.mark.parametrize("package", some([wheel, repository]))
 def test_an_installed_package_serves_pages_with_their_static_files(
     capiscope, installed_python, package, silent_server, tmp_path
 ):

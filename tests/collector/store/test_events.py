@@ -32,6 +32,7 @@ from tests.support.builders import (
     stamp,
 )
 from tests.support.recordings import ingest
+from tests.support.thorough import some
 from tests.support.verdicts import Store, reading
 
 pytestmark = pytest.mark.django_db
@@ -301,7 +302,7 @@ def test_a_follower_misses_no_event_of_concurrent_writers():
     assert (len(followed[1:]), followed[1:]) == (60, told(field="pk"))
 
 
-@pytest.mark.parametrize("folder", [*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS])
+@pytest.mark.parametrize("folder", some([*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS], 2))
 def test_a_recording_gives_each_event_once(folder):
     frames = recordings.frames(folder)
     for frame in frames:

@@ -6,6 +6,7 @@ import pytest
 
 from collector.rules.cluster.outdated import BOOTSTRAP, ROLLOUT_AFTER, TEMPLATE
 from tests.support.recordings import FOLDERS, ROLLOUT_FOLDERS, assess, frame, frames
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 pytestmark = pytest.mark.django_db
@@ -69,7 +70,7 @@ def test_a_rollout_lasts_from_the_first_outdated_machine_until_it_is_done(folder
     assert all(record.start_witnessed and not record.delays for record in store.rollouts)
 
 
-@pytest.mark.parametrize("folder", [*FOLDERS, *ROLLOUT_FOLDERS])
+@pytest.mark.parametrize("folder", some([*ROLLOUT_FOLDERS, *FOLDERS], 2))
 def test_the_same_rollouts_show_without_conditions_on_the_machines(folder):
     store = Store()
     for each in frames(folder):

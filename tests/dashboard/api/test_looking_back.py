@@ -19,6 +19,7 @@ from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, sta
 from tests.support.dumps import store
 from tests.support.pages import Page
 from tests.support.plans import plan, store_plans
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 PAGES = (
@@ -105,7 +106,7 @@ def test_a_page_names_an_unknown_parameter_and_the_wave_gives_no_verdict(upgrade
     assert "not applied" not in client.get("/clusters/eu/apps/a?show=all&range=day").text
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", some(range(4)))
 def test_each_point_of_the_chart_equals_the_wave_at_that_time(api, clock, seed):
     chance, minute, seen = random.Random(seed), 0, set()
     polled = [Store(name, stale_after=timedelta(minutes=4)) for name in ("eu", "us")]

@@ -19,6 +19,7 @@ from dashboard.queries.addresses import Address
 from dashboard.queries.fleet import Fleet
 from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
 from tests.support.plans import plan, store_plans
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 STALE_AFTER = 3
@@ -162,7 +163,7 @@ def naive_pass(polls, soak, end):
     return None
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", some(range(24), 8))
 def test_a_ring_passes_exactly_when_its_soak_was_observed(poll, clock, seed):
     chance, soak, end = random.Random(seed), (0, 3, 6)[seed % 3], 30
     store_plans(plan(Ring(name="dev", selector="env=dev", soak=timedelta(minutes=soak))))

@@ -23,6 +23,7 @@ from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, sta
 from tests.support.dumps import store
 from tests.support.needs import shared
 from tests.support.pages import MARKUP, store_markup_everywhere
+from tests.support.thorough import some
 
 PAGES = {
     "fleet": "/",
@@ -184,7 +185,7 @@ def test_every_page_can_be_seen_before_anything_was_recorded(visit):
         assert page.names == []
 
 
-@pytest.mark.parametrize("folder", [*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS])
+@pytest.mark.parametrize("folder", some([*recordings.FOLDERS, *recordings.ROLLOUT_FOLDERS], 2))
 def test_every_page_renders_what_real_controllers_wrote(visit, clock, folder):
     frames = recordings.frames(folder)
     for frame in frames[len(frames) // 2], frames[-1]:

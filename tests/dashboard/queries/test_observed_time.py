@@ -11,6 +11,7 @@ import time_machine
 from collector.store import leases
 from collector.store.publish import record_failure
 from tests.support.builders import NAMESPACE, NEW, at, edit, rollout, stamp
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 pytestmark = pytest.mark.django_db
@@ -63,7 +64,7 @@ def observed_seconds(readings, state, until):
     return sum(60 * max(0, min(b, until) - a) for (a, *_), (b, *_) in pairs if b - a <= STALE_AFTER)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", some(range(3)))
 def test_done_held_and_stalled_rest_on_readings(client, seed):
     chance, seen = random.Random(seed), Counter()
     for number in range(4):

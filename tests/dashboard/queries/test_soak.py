@@ -17,6 +17,7 @@ from collector.store.publish import record_failure
 from collector.store.soaks import load_soaks
 from collector.store.subjects import IDENTITY
 from tests.support.builders import NEW, OLD, at, condition, fleet_cluster, host
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 pytestmark = pytest.mark.django_db
@@ -132,7 +133,7 @@ def served_minutes(readings, name):
 
 
 @pytest.mark.parametrize("ingested", [False, True])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", some(range(3)))
 def test_no_soak_is_served_before_it_was_observed(seed, ingested):
     chance, store, seen = random.Random(seed), source(ingested=ingested), Counter()
     readings, minute, states = [], 0, {"shop": "old", "blog": "old"}
