@@ -13,6 +13,7 @@ FOLDERS = ["tests/collector/store", "tests/dashboard/queries", "tests/dashboard/
 LONG = "replay or recording or schemathesis or fits_its_schema or observed or each_point or oracle"
 
 
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize(
     "chosen", [f"not ({LONG})", pytest.param(LONG, marks=pytest.mark.thorough)], ids=["most", "long"]
 )

@@ -1,12 +1,16 @@
 """Real Chromium against a real server, under the product's own Content-Security-Policy."""
 
+import threading
+
 import pytest
 import time_machine
+from django.core.signals import request_finished, request_started
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.builders import at
 from tests.support.needs import program
+from tests.support.processes import wait_until
 
 # Generous, because it is only ever waited out by a test that fails.
 PATIENCE_MILLISECONDS = 30_000
@@ -30,7 +34,26 @@ def clock():
 
 
 @pytest.fixture
-def new_page(browser, live_server, transactional_db, clock):
+def requests_ended(transactional_db):
+    """A closed tab's request may still be reading, which would lock the tables against being emptied."""
+    running = set()
+
+    def started(**_):
+        running.add(threading.current_thread())
+
+    def finished(**_):
+        running.discard(threading.current_thread())
+
+    request_started.connect(started)
+    request_finished.connect(finished)
+    yield
+    wait_until(lambda: not any(thread.is_alive() for thread in list(running)), "the last requests")
+    request_started.disconnect(started)
+    request_finished.disconnect(finished)
+
+
+@pytest.fixture
+def new_page(browser, live_server, requests_ended, clock):
     """Opens a tab. Any script error or breach of the policy fails the test."""
     contexts, faults = [], []
 

@@ -21,6 +21,14 @@ def names(page):
     return expect(page.locator("tbody .name"))
 
 
+def go_back_to_the_whole_fleet(page):
+    """Back reloads the page. Closing a tab before that has ended can hang Playwright."""
+    page.go_back()
+    expect(page).to_have_url("/")
+    names(page).to_have_text(EVERYTHING)
+    page.wait_for_load_state()
+
+
 def test_slash_focuses_the_search_and_typing_filters_without_a_reload(page):
     page.goto("/")
     page.evaluate("window.sameDocument = true")
@@ -75,8 +83,7 @@ def test_back_skips_a_half_typed_selector_that_enter_completed(page, half):
     field.press("Enter")
     page.clock.run_for(300)
     names(page).to_have_text(["till"])
-    page.go_back()
-    expect(page).to_have_url("/")
+    go_back_to_the_whole_fleet(page)
 
 
 def test_back_skips_a_refused_selector_that_was_left_for_a_menu(page):
@@ -85,8 +92,7 @@ def test_back_skips_a_refused_selector_that_was_left_for_a_menu(page):
     expect(page.locator("#selector-error")).to_be_visible()
     page.get_by_label("State", exact=True).select_option("UpToDate")
     names(page).to_have_text(["search", "till"])
-    page.go_back()
-    expect(page).to_have_url("/")
+    go_back_to_the_whole_fleet(page)
 
 
 def test_a_bad_selector_is_explained_on_a_line_of_its_own_until_it_is_mended(page):
