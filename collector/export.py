@@ -23,6 +23,7 @@ from collector.reports import (
     UpgradeRecord,
     Wait,
 )
+from collector.times import stamp
 
 Row = TypeVar("Row")
 Cell = str | int | datetime | None
@@ -66,7 +67,7 @@ def _cell(value: Cell) -> str:
         case bool():
             return str(value).lower()
         case datetime():
-            return f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+            return stamp(value.astimezone(UTC))
         case int():
             return str(value)
     text = _CONTROL.sub(" ", value)

@@ -28,6 +28,7 @@ from collector.reports import (
     UpgradeState,
     UpgradeStatus,
 )
+from collector.times import stamp
 
 Row = Sequence[Text]
 Cluster = ClusterSummary | ClusterReport
@@ -199,7 +200,7 @@ class _Printer:
             for wait in status.waiting_on[:most_waits]
         }
         for wait, style in waits.items():
-            since = f" (since {wait.since:%Y-%m-%dT%H:%M:%SZ})" if wait.since else ""
+            since = f" (since {stamp(wait.since)})" if wait.since else ""
             text = f"{wait.object.kind} {wait.object.name}: {wait.message}{since}"
             yield _Note(name, _text(wait.reason, style), text, f"See: {wait.kubectl}")
         unwell = cluster.health in (Health.DEGRADED, Health.UNAVAILABLE)
@@ -248,7 +249,7 @@ def _summary(report: FleetReport | FleetListing) -> Text:
     total = len(report.clusters)
     summary = Text(f"{total} cluster{'' if total == 1 else 's'}")
     if read_at := max(filter(None, (source.observed_at for source in report.sources)), default=None):
-        summary.append(f" at {read_at:%Y-%m-%dT%H:%M:%SZ}")
+        summary.append(f" at {stamp(read_at)}")
     counts = [Text(f"{states[state]} {state}", style) for state, style in _STATES.items() if states[state]]
     summary += Text(": " if counts else "") + Text(", ").join(counts) + "."
     if failed := [source.name for source in report.sources if source.observed_at is None]:

@@ -79,6 +79,15 @@ def add_interval_option(parser: ArgumentParser) -> None:
     )
 
 
+def add_address_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="where to listen; * is every address (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--port", type=number_argument(0, 65535), default=8000, help="default: 8000; 0 takes a free one"
+    )
+
+
 def add_source_options(parser: ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--kubeconfig", metavar="FILE", help="default: $KUBECONFIG, or ~/.kube/config")

@@ -12,6 +12,7 @@ from collector.config.types import Route
 from collector.events import EventKind
 from collector.messages import one_line
 from collector.models import Event
+from collector.times import stamp
 
 MOST_EVENTS = 10
 LONGEST_BODY = 4000
@@ -98,7 +99,7 @@ def _path(event: Event) -> str:
 
 
 def _feed_link(route: Route, earliest: datetime) -> str:
-    since = f"since={earliest.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    since = f"since={stamp(earliest.astimezone(UTC))}"
     filters = {"source": route.sources, "namespace": route.namespaces, "selector": route.selector or ()}
     query = urlencode(filters, doseq=True)
     return _link(f"/changes?{since}&{query}" if 0 < len(query) <= LONGEST_QUERY else f"/changes?{since}")

@@ -24,6 +24,7 @@ from collector.rules.management import has_reached_end_of_life_since
 from collector.rules.source_facts import ReadScope, source_facts_of
 from collector.sources.spec import SourceSpec
 from collector.store import leases, release_feed, source_history
+from collector.store.load import stored_scope
 from collector.store.objects import Delta
 from collector.store.snapshots import History
 
@@ -43,10 +44,6 @@ def fingerprint(spec: SourceSpec, feed: Feed) -> str:
     """Of the rules, their data, the release feed and the source's settings for them."""
     settings = msgspec.json.encode((spec.stall_after, spec.end_of_life, feed), order="sorted")
     return hashlib.sha256(_rules_digest() + settings).hexdigest()[:16]
-
-
-def stored_scope(source: Source) -> ReadScope | None:
-    return msgspec.convert(source.scope, ReadScope) if source.scope else None
 
 
 def occasion_of(source: Source, scope: ReadScope, at: datetime, *, new_rules: bool = False) -> Occasion:

@@ -89,7 +89,7 @@ def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False
     sources = sources.defer("cursors").order_by("name")
     if not past:
         return {
-            s.pk: SourceView(s.pk, s.spec, _report(s, now), now, s, _read_scope(s), None, _unread(s))
+            s.pk: SourceView(s.pk, s.spec, _report(s, now), now, s, stored_scope(s), None, _unread(s))
             for s in sources
         }
     runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
@@ -118,7 +118,7 @@ def _is_retired(source: Source, at: datetime) -> bool:
     return source.retired_at is not None and source.retired_at <= at
 
 
-def _read_scope(source: Source) -> ReadScope | None:
+def stored_scope(source: Source) -> ReadScope | None:
     return msgspec.convert(source.scope, ReadScope) if source.scope else None
 
 

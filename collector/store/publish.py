@@ -16,7 +16,8 @@ from collector.rules.history.timing import Poll
 from collector.rules.source_facts import ReadScope, scope_of
 from collector.store import leases, release_feed, source_history
 from collector.store.announcements import Announcements
-from collector.store.judging import fingerprint, judge, judge_stored, occasion_of, stored_scope
+from collector.store.judging import fingerprint, judge, judge_stored, occasion_of
+from collector.store.load import stored_scope
 from collector.store.objects import Delta, decode, delta_of
 from collector.store.snapshots import History
 

@@ -9,6 +9,7 @@ from django.db import connection
 from collector.models import Source
 from collector.reports import SourceState
 from collector.store.leases import CLOCK_SKEW, lease_time
+from collector.times import stamp
 
 # By source id: its last recorded poll, and why the next could not be recorded.
 # Only `serve` can show these, because its pages and its polls share a process.
@@ -42,7 +43,7 @@ def trouble(source: Source, now: datetime) -> str | None:
         return f"Polls cannot be stored: {cause}. Check the free space and permissions of the data folder."
     if source.last_poll_at is None:
         return None
-    when = f"{source.last_poll_at:%Y-%m-%dT%H:%M:%SZ}"
+    when = stamp(source.last_poll_at)
     if is_ahead(source.last_poll_at, now):
         return (
             f"Its last poll is dated {when}, which is in the future, so its age is unknown. "
@@ -58,10 +59,10 @@ def trouble(source: Source, now: datetime) -> str | None:
 
 
 def clock_warnings(source: Source, now: datetime) -> list[str]:
-    if source.spec.ingested or not is_ahead(source.observed_at, now):
+    if source.spec.ingested or source.observed_at is None or not is_ahead(source.observed_at, now):
         return []
     return [
-        f"A clock has stepped back. Until it reaches {source.observed_at:%Y-%m-%dT%H:%M:%SZ} again, "
+        f"A clock has stepped back. Until it reaches {stamp(source.observed_at)} again, "
         "changes are dated and judged at that time."
     ]
 

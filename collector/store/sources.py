@@ -13,6 +13,7 @@ from collector.objects.reading import Reading
 from collector.sources.spec import SourceSpec
 from collector.store import leases, source_history
 from collector.store.publish import Published, publish
+from collector.times import stamp
 
 
 class Refused(Exception):
@@ -79,8 +80,8 @@ def ingest(spec: SourceSpec, reading: Reading, at: datetime) -> Published:
             raise Refused(f"The source {spec.name} is being written. Try again in a moment.")
         if source.observed_at is not None and at < source.observed_at:
             raise Refused(
-                f"This dump, of {at:%Y-%m-%dT%H:%M:%SZ}, is older than the newest poll of {spec.name}, of "
-                f"{source.observed_at:%Y-%m-%dT%H:%M:%SZ}. "
+                f"This dump, of {stamp(at)}, is older than the newest poll of {spec.name}, of "
+                f"{stamp(source.observed_at)}. "
                 "Ingest dumps oldest first, or give its true time with --at."
             )
         return publish(source, reading, at)

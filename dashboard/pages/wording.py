@@ -22,6 +22,7 @@ from collector.reports import (
 )
 from collector.rules.finding_codes import listing
 from collector.rules.version_totals import running_releases
+from collector.times import exact_stamp
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _UNNAMED_GOAL = "its target"
@@ -65,7 +66,7 @@ def exact(time: datetime) -> str:
 
 
 def rfc3339(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return exact_stamp(time.astimezone(UTC))
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from django.urls import register_converter
 
 from collector.addresses import EMPTY, segment
+from collector.times import exact_stamp
 
 __all__ = ["ADDRESS_PATTERN", "Address", "segment"]
 
@@ -21,7 +22,7 @@ class Address(NamedTuple):
     def under(self, base: str, at: datetime | None = None) -> str:
         """Its URL below a list's. A past view leads to the same time, since the object may be gone now."""
         url = "/".join((base, *map(segment, self)))
-        return f"{url}?at={at.isoformat().replace('+00:00', 'Z')}" if at else url
+        return f"{url}?at={exact_stamp(at)}" if at else url
 
 
 class NameConverter:

@@ -22,8 +22,9 @@ from collector.store.soaks import load_soaks
 from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, subject_of, with_subject
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.goal_parameters import asks_for_health, goal_of, terms_of
 from dashboard.queries.json_arrays import json_arrays, rows_of
-from dashboard.queries.parameters import CAUSE, asks_for_health, goal_of, terms_of
+from dashboard.queries.parameters import CAUSE
 from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
 
 _STALE = "It was there when last read, which is too long ago"

@@ -17,8 +17,9 @@ from collector.store.subjects import SUBJECT, SubjectCells, with_subject
 from dashboard.queries.answers import DoneAt
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.goal_parameters import goal_of
 from dashboard.queries.matching import any_of
-from dashboard.queries.parameters import SOURCE, goal_of
+from dashboard.queries.parameters import SOURCE
 
 # Each point that is not in the cache costs one pass over the fleet, however long the history is.
 MAX_STEPS = 24

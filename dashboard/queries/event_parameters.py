@@ -11,6 +11,7 @@ from collector.durations import parse_duration
 from collector.events import EventKind, EventType
 from collector.models import ClusterSnapshot
 from collector.rules.parsing import read_last_moment
+from collector.times import exact_stamp
 from dashboard.queries import filters
 from dashboard.queries.filters import Parameter, text_schema
 from dashboard.queries.matching import any_of, event_search, is_class, one_of, uses_class
@@ -42,7 +43,7 @@ class Cursor(NamedTuple):
     id: int
 
     def __str__(self) -> str:
-        return f"{self.at.isoformat().replace('+00:00', 'Z')}_{self.id}"
+        return f"{exact_stamp(self.at)}_{self.id}"
 
 
 def _read_cursor(text: str) -> Cursor:

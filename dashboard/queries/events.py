@@ -22,6 +22,7 @@ from collector.store.columns import split_labels
 from collector.store.events import report_of
 from collector.store.machines import CLUSTER_ADDRESS
 from collector.store.matching import unindexed
+from collector.times import exact_stamp
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import Events, FleetEvent
 from dashboard.queries.event_parameters import (
@@ -79,7 +80,7 @@ def with_next(answer: Events, path: str, query: QueryDict) -> Events:
     following[name] = place
     for bound, time in ((SINCE, answer.since), (UNTIL, answer.until)):
         if time:
-            following[bound.name] = _rfc3339(time)
+            following[bound.name] = exact_stamp(time)
     return msgspec.structs.replace(answer, next=f"{path}?{following.urlencode(safe=':/,')}")
 
 
@@ -197,12 +198,10 @@ def _url(row: Event) -> str:
     """The page as it was then. For a cluster or class that went, that is a moment before."""
     at = row.at - timedelta(microseconds=1) if row.subject_went else row.at
     if row.source is None:
-        return f"{reverse('plan', args=[row.name])}?at={_rfc3339(at)}"
+        return f"{reverse('plan', args=[row.name])}?at={exact_stamp(at)}"
     if row.kind == EventKind.SOURCE:
-        return f"{reverse('sources')}?{urlencode({'source': row.source.name, 'at': _rfc3339(at)}, safe=':')}"
+        return (
+            f"{reverse('sources')}?{urlencode({'source': row.source.name, 'at': exact_stamp(at)}, safe=':')}"
+        )
     base = f"{reverse('fleet')}clusters" if row.kind == EventKind.CLUSTER else reverse("classes")
     return Address(row.source.name, row.namespace, row.name).under(base, at)
-
-
-def _rfc3339(time: datetime) -> str:
-    return time.isoformat().replace("+00:00", "Z")

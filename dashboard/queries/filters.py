@@ -13,6 +13,7 @@ from django.utils import timezone
 from collector.rules.parsing import read_time as read_time
 from collector.rules.parsing import read_version as read_version
 from collector.rules.selectors import Selector, all_of, is_label_key, is_label_value, parse_selector
+from collector.times import stamp
 
 DEFAULT_LIMIT, MAX_LENGTH, MAX_REPEATS = 100, 2000, 100
 # These parameters shape an answer without narrowing it. Each is a field of `Filters`.
@@ -208,5 +209,5 @@ def time_of(bound: datetime | timedelta, now: datetime) -> datetime:
 def read_past_time(text: str) -> datetime:
     time, now = read_time(text), timezone.now()
     if time > now + MAX_CLOCK_SKEW:
-        raise ValueError(f"“{text}” is in the future. The server's time is {now:%Y-%m-%dT%H:%M:%SZ}.")
+        raise ValueError(f"“{text}” is in the future. The server's time is {stamp(now)}.")
     return time

@@ -20,6 +20,7 @@ from collector.reports import Management, SourceReport, SourceState
 from collector.store import fleet_settings
 from collector.store.load import SourceView, source_views
 from collector.store.matching import unindexed
+from collector.times import stamp
 from dashboard.access.scope import Scope, scope_of
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
@@ -79,7 +80,7 @@ class Fleet:
         if not cuts:
             return None
         return (
-            f"The history of {', '.join(cuts)} before {max(cuts.values()):%Y-%m-%dT%H:%M:%SZ} was pruned. "
+            f"The history of {', '.join(cuts)} before {stamp(max(cuts.values()))} was pruned. "
             "Only upgrade records are kept from that time."
         )
 

@@ -15,8 +15,9 @@ from dashboard.queries.answers import ClusterCount, LabelTotal, LabelTotals, Sum
 from dashboard.queries.cohorts import Cohort
 from dashboard.queries.filters import LABEL_PREFIX, Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
+from dashboard.queries.goal_parameters import GATE, POSITION, WAVE
 from dashboard.queries.matching import label_value
-from dashboard.queries.parameters import GATE, HEALTH, POSITION, ROLLOUT, SELECTOR, STATE, WAVE
+from dashboard.queries.parameters import HEALTH, ROLLOUT, SELECTOR, STATE
 
 # A label's value, what these clusters have for each filter, and their number.
 Alike = tuple[str | None, Mapping[str, str], int]

@@ -8,16 +8,16 @@ from collector.rules.goals.judge import Ruling
 from collector.rules.goals.plans import RingState
 from collector.rules.goals.soak import with_health
 from collector.rules.goals.verdict import Verdict
+from collector.times import stamp
 from dashboard.queries import wave
 from dashboard.queries.answers import Gate, GateRing, GateVerdict, JudgedScope
 from dashboard.queries.cohorts import Cohort, size
 from dashboard.queries.filters import Filters, did_you_mean
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import PLAN, READ_AFTER, RING
+from dashboard.queries.goal_parameters import PLAN, RING
 from dashboard.queries.plans import ring_progress
 from dashboard.queries.rings import PlanView, RingCohort, RingView
-from dashboard.queries.soak_words import stamp
-from dashboard.queries.sources import is_awaited, partly_read_sources
+from dashboard.queries.sources import is_awaited, not_read_since, partly_read_sources
 
 _WORST_FIRST = (GateVerdict.NOT_DONE, GateVerdict.UNKNOWN, GateVerdict.DONE)
 _LIMITED = "This view is limited: it judges only the clusters that you may see, and the plan may have others."
@@ -48,10 +48,7 @@ def _answer(fleet: Fleet, filters: Filters, goal: Goal, rings: list[RingView], m
     verdict, reason = _verdict(judged) if rings else (GateVerdict.UNKNOWN, mistake)
     if awaited and verdict is GateVerdict.DONE:
         verdict = GateVerdict.UNKNOWN
-        reason = " ".join(
-            f"Source {name} has not been read since {filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
-            for name in awaited
-        )
+        reason = " ".join(not_read_since(awaited, filters))
     if not all(ring.is_wholly_seen for ring in rings):
         reason += f" {_LIMITED}"
     cohorts = [_as_gated(ring, cohort) for ring in rings for cohort in ring.cohorts]

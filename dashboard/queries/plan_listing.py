@@ -9,14 +9,10 @@ from collector.rules.goals.verdict import Position
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters, Parameter
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import BLOCKER, POSITION, READY, TIME, by_name, texts
+from dashboard.queries.goal_parameters import BLOCKER, POSITION, READY
+from dashboard.queries.parameters import TIME, by_name, flag, texts
 from dashboard.queries.plan_answers import PlanRow
 from dashboard.queries.plans import plan_rows
-
-
-def _flag(name: str, meaning: str) -> Parameter[bool | None]:
-    return Parameter(name, meaning, None, lambda text: text == "true", choices=("true", "false"))
-
 
 _RING = texts("ring", "List only the clusters of this ring.")
 _CAUSE = Parameter(
@@ -25,9 +21,9 @@ _CAUSE = Parameter(
     "",
     choices=tuple(dict.fromkeys((*WaitReason, *Position, *Hitch))),
 )
-_OUT_OF_ORDER = _flag("outOfOrder", "Whether the cluster moved before its ring opened.")
-_UNASSIGNED = _flag("unassigned", "Whether the cluster is in no ring.")
-_SKIPPED = _flag("skipped", "Whether the cluster is left out of the counts, as being created or deleted.")
+_OUT_OF_ORDER = flag("outOfOrder", "Whether the cluster moved before its ring opened.")
+_UNASSIGNED = flag("unassigned", "Whether the cluster is in no ring.")
+_SKIPPED = flag("skipped", "Whether the cluster is left out of the counts, as being created or deleted.")
 PARAMETERS = by_name(_RING, POSITION, _CAUSE, BLOCKER, READY, _OUT_OF_ORDER, _UNASSIGNED, _SKIPPED) | TIME
 
 

@@ -18,6 +18,7 @@ from collector.rules.goals.verdict import Position, Verdict
 from collector.store.matching import any_of
 from collector.store.rings import NO_RING, ring_number, selects
 from collector.store.subjects import SubjectCells
+from collector.times import exact_stamp, stamp
 from dashboard.queries import plan_clusters
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import DoneAt, Page
@@ -25,7 +26,8 @@ from dashboard.queries.cohorts import judged_cohort
 from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters, Parameter
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import GOALS, SOURCE
+from dashboard.queries.goal_parameters import GOALS
+from dashboard.queries.parameters import SOURCE
 from dashboard.queries.plan_answers import (
     Membership,
     OpenPlan,
@@ -174,7 +176,7 @@ def rings_of(fleet: Fleet, address: Address) -> list[Membership]:
 
 def _url(fleet: Fleet, plan: Plan) -> str:
     url = reverse("api:plan", args=[plan.name])
-    return f"{url}?at={fleet.at.isoformat().replace('+00:00', 'Z')}" if fleet.at else url
+    return f"{url}?at={exact_stamp(fleet.at)}" if fleet.at else url
 
 
 def _heading(fleet: Fleet, plan: Plan) -> dict[str, Any]:
@@ -284,7 +286,7 @@ def _reason(view: RingView) -> str:
 def _restart(view: RingView) -> Iterator[str]:
     if view.soak and view.soak.restart:
         at, hitch = view.soak.restart
-        yield f"The soak started again because a cluster was {_HITCHES[hitch]} at {at:%Y-%m-%dT%H:%M:%SZ}."
+        yield f"The soak started again because a cluster was {_HITCHES[hitch]} at {stamp(at)}."
 
 
 def _detail(plan: PlanView, view: RingView) -> RingDetail:

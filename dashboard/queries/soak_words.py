@@ -1,9 +1,8 @@
 """A soak in sentences."""
 
-from datetime import datetime
-
 from collector.durations import duration_text
 from collector.rules.goals.soak import Hitch, Soak, Terms
+from collector.times import stamp
 
 _RESTARTS = {
     Hitch.OFF_GOAL: "it left the goal",
@@ -11,10 +10,6 @@ _RESTARTS = {
     Hitch.ROLLOUT: "a rollout began",
     Hitch.DEGRADED: "it became Degraded for longer than the tolerance",
 }
-
-
-def stamp(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def soak_reason(soak: Soak) -> str:

@@ -1,13 +1,15 @@
 """Which sources an answer cannot rely on."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from collector.store.doubts import cause_of_doubt
 from collector.store.load import SourceView
+from collector.times import stamp
 from dashboard.queries.answers import SourceDoubt
 from dashboard.queries.filters import Filters, did_you_mean
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import READ_AFTER, SOURCE
+from dashboard.queries.goal_parameters import READ_AFTER
+from dashboard.queries.parameters import SOURCE
 
 
 def missing_sources(
@@ -60,6 +62,11 @@ def is_awaited(view: SourceView, filters: Filters) -> bool:
     """Whether `readAfter` asks for a newer reading. Waiting brings no newer dump, so dumps are exempt."""
     after, read_at = filters[READ_AFTER], view.report.last_success_at
     return after is not None and not view.spec.ingested and (read_at is None or read_at < after)
+
+
+def not_read_since(awaited: Iterable[str], filters: Filters) -> list[str]:
+    after = filters[READ_AFTER]
+    return [f"Source {name} has not been read since {stamp(after)}." for name in awaited] if after else []
 
 
 def partly_read_sources(fleet: Fleet, sources: list[SourceView]) -> dict[str, tuple[str, ...]]:

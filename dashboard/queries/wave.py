@@ -28,19 +28,11 @@ from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.goal_details import accepted_clusters, with_machines_in_the_way
+from dashboard.queries.goal_parameters import BLOCKER, POSITION, READY, STALLED_EARLIER
 from dashboard.queries.label_totals import positions_by_label
-from dashboard.queries.parameters import (
-    BLOCKER,
-    CAUSE,
-    NAMESPACE,
-    POSITION,
-    READ_AFTER,
-    READY,
-    SELECTOR,
-    STALLED_EARLIER,
-)
+from dashboard.queries.parameters import CAUSE, NAMESPACE, SELECTOR
 from dashboard.queries.soak_words import soak_reason
-from dashboard.queries.sources import is_awaited, partly_read_sources
+from dashboard.queries.sources import is_awaited, not_read_since, partly_read_sources
 from dashboard.queries.unmatched import unknown_class, unmatched_values
 from dashboard.queries.wave_words import share, why_not_done
 
@@ -138,10 +130,9 @@ def _judgement(cohorts: Cohorts) -> dict[str, Any]:
     far = (far_goal_warning(floor, cohorts.running) for floor in goal.floors)
     warnings = tuple(filter(None, (*unmatched_values(cohorts), *far, unknown_class(cohorts))))
     awaited = tuple(view.report.name for view in cohorts.sources if is_awaited(view, cohorts.filters))
-    doubts = [*(doubt.message for doubt in cohorts.doubts), *warnings] or [
-        f"Source {name} has not been read since {cohorts.filters[READ_AFTER]:%Y-%m-%dT%H:%M:%SZ}."
-        for name in awaited
-    ]
+    doubts = [*(doubt.message for doubt in cohorts.doubts), *warnings] or not_read_since(
+        awaited, cohorts.filters
+    )
     if verdicts[Verdict.NOT_DONE]:
         verdict, reason = GateVerdict.NOT_DONE, why_not_done(cohorts, counted)
     else:

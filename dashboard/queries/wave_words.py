@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from collector.rules.goals.soak import Hitch, ends_at
 from collector.rules.goals.verdict import Position, Verdict
+from collector.times import stamp
 from dashboard.queries.cohorts import Cohort, Cohorts
-from dashboard.queries.soak_words import stamp
 
 # Each is said of one cluster, and of several.
 _BEHIND = ("has not got to {}", "have not got to {}")

@@ -22,6 +22,7 @@ from collector.sources.dumps import NothingRelevant, read_dump
 from collector.store import sources
 from collector.store.judging import judge_all_due
 from collector.store.ring_records import record_passes
+from collector.times import stamp
 
 # Room for a site's clock that is wrong, or set to local time.
 MAX_AHEAD = timedelta(days=1)
@@ -53,10 +54,11 @@ class Command(ProductCommand):
             raise CommandError(f"{error} If everything is really gone, add --allow-empty.") from error
         records, now = reading.records, timezone.now()
         at: datetime = options["at"] or newest_time(records) or now
-        stamp = f"{at:%Y-%m-%dT%H:%M:%SZ}"
         # It would never go stale, and every later dump would be refused as older.
         if at > now + MAX_AHEAD:
-            raise CommandError(f"This dump's time, {stamp}, is in the future. Give its true time with --at.")
+            raise CommandError(
+                f"This dump's time, {stamp(at)}, is in the future. Give its true time with --at."
+            )
         prepare_database()
         spec = ingested_spec(options["source"], options)
         sources.ingest(spec, reading, at)
@@ -68,4 +70,4 @@ class Command(ProductCommand):
         for warning in (*reading.notes, *malformed):
             self.stderr.write(one_line(f"warning: {warning}"), str)
         count = len(records) - len(malformed)
-        self.stdout.write(f"{spec.name}: stored {count} object{'' if count == 1 else 's'} as of {stamp}.")
+        self.stdout.write(f"{spec.name}: stored {count} object{'' if count == 1 else 's'} as of {stamp(at)}.")

@@ -10,6 +10,7 @@ from collector.reports import Report
 from collector.rules import versions
 from collector.rules.goals.runtimes import Runtime, parse_runtime
 from collector.rules.parsing import read_time, read_version
+from collector.times import exact_stamp
 
 MAX_VALUES, MAX_LENGTH = 100, 2000
 _NAME = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
@@ -55,7 +56,7 @@ class Goal(Report, frozen=True, kw_only=True):
             self.to_class and f"class {self.to_class}",
             _either(self.runtime),
             self.os_image and f"image {_either(self.os_image)}",
-            self.created_after and f"Machines made after {_stamp(self.created_after)}",
+            self.created_after and f"Machines made after {exact_stamp(self.created_after)}",
         )
         return " and ".join(part for part in parts if part)
 
@@ -67,7 +68,7 @@ class Goal(Report, frozen=True, kw_only=True):
             self.to_class and f"the class {self.to_class} is applied and rolled out",
             self.runtime and f"every Machine runs {_at_least(self.runtime, 'series')}",
             self.os_image and f"every Machine's OS image contains {images}",
-            self.created_after and f"every Machine was made after {_stamp(self.created_after)}",
+            self.created_after and f"every Machine was made after {exact_stamp(self.created_after)}",
         )
         text = ", and ".join(clause for clause in clauses if clause)
         accepted = (
@@ -83,7 +84,7 @@ class Goal(Report, frozen=True, kw_only=True):
             "toClass": (self.to_class,) if self.to_class else (),
             "runtime": self.runtime,
             "osImage": self.os_image,
-            "createdAfter": (_stamp(self.created_after),) if self.created_after else (),
+            "createdAfter": (exact_stamp(self.created_after),) if self.created_after else (),
             "acceptUnconfirmed": ("true",) if self.accept_unconfirmed else (),
         }
         return {key: values for key, values in texts.items() if values}
@@ -110,10 +111,6 @@ def _either(texts: Sequence[str]) -> str:
 
 def _at_least(floors: Sequence[str], unit: str) -> str:
     return f"{floors[0]} or newer" if len(floors) == 1 else f"at least {_either(floors)}, by its {unit}"
-
-
-def _stamp(time: datetime) -> str:
-    return time.isoformat().replace("+00:00", "Z")
 
 
 class GoalError(ValueError):

@@ -10,6 +10,7 @@ from collector.rules.goals.goal import Goal
 from collector.rules.goals.runtimes import floor_for, meets_floors
 from collector.rules.goals.unconfirmed import was_wholly_read
 from collector.rules.versions import kubernetes
+from collector.times import stamp
 
 
 class MachineFacts(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
@@ -88,4 +89,4 @@ def _misses(goal: Goal, machine: MachineReport) -> Iterator[MachineInTheWay]:
     if goal.os_image and not has_image(machine.os_image or "", goal):
         yield MachineInTheWay(machine.name, "osImage", machine.os_image)
     if goal.created_after and not (made and made > goal.created_after):
-        yield MachineInTheWay(machine.name, "createdAfter", f"{made:%Y-%m-%dT%H:%M:%SZ}" if made else None)
+        yield MachineInTheWay(machine.name, "createdAfter", stamp(made) if made else None)

@@ -28,11 +28,11 @@ from collector.demo import seed
 from collector.management.base import USAGE_ERROR, ProductCommand, prepare_database
 from collector.management.options import (
     Options,
+    add_address_options,
     add_interval_option,
     add_source_options,
     configuration,
     names_sources,
-    number_argument,
     reloader,
 )
 from collector.models import Source
@@ -59,12 +59,7 @@ class Command(ProductCommand):
         parser.add_argument("--demo", action="store_true", help="show a simulated fleet, and keep nothing")
         add_source_options(parser)
         add_interval_option(parser)
-        parser.add_argument(
-            "--host", default="127.0.0.1", help="where to listen; * is every address (default: %(default)s)"
-        )
-        parser.add_argument(
-            "--port", type=number_argument(0, 65535), default=8000, help="default: 8000; 0 takes a free one"
-        )
+        add_address_options(parser)
 
     def handle(self, **options: Any) -> None:
         check_exposure(options["host"])

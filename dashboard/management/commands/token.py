@@ -13,6 +13,7 @@ from collector.durations import parse_period
 from collector.management.base import USAGE_ERROR, ProductCommand, prepare_database
 from collector.management.options import argument, name_argument
 from collector.models import Source
+from collector.times import stamp
 from dashboard.access import tokens
 from dashboard.access.grants import grants_for
 from dashboard.access.scope import EVERYTHING, Scope
@@ -125,4 +126,4 @@ def _describe(scope: Scope) -> str:
 
 
 def _time(moment: datetime | None) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "never"
+    return stamp(moment) if moment else "never"

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from collector.management.base import ProductCommand
-from collector.management.options import number_argument
+from collector.management.options import add_address_options, number_argument
 from dashboard.access.startup import check_exposure
 from dashboard.environment import as_host
 from dashboard.operations.listening import every_address
@@ -15,12 +15,7 @@ class Command(ProductCommand):
     help = "Serve the pages and the API in production. `worker` and `beat` do the polling."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--host", default="127.0.0.1", help="where to listen; * is every address (default: %(default)s)"
-        )
-        parser.add_argument(
-            "--port", type=number_argument(0, 65535), default=8000, help="default: 8000; 0 takes a free one"
-        )
+        add_address_options(parser)
         parser.add_argument(
             "--workers",
             type=number_argument(1, 256),

@@ -22,28 +22,30 @@ from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import wave as waves
 from dashboard.queries import whole_lists
 from dashboard.queries.answers import Stall, Wave, WaveCluster
-from dashboard.queries.label_totals import wave_with_links
-from dashboard.queries.menus import menu_options
-from dashboard.queries.parameters import (
+from dashboard.queries.goal_parameters import (
     ACCEPT_UNCONFIRMED,
-    BY_LABEL,
     GATE,
     GOAL,
     GOALS,
     HEALTHY,
+    POSITION,
+    PROOFS,
+    SOAK,
+    SOAK_TOLERANCE,
+    WAVE,
+    terms_of,
+)
+from dashboard.queries.label_totals import wave_with_links
+from dashboard.queries.menus import menu_options
+from dashboard.queries.parameters import (
+    BY_LABEL,
     NAME,
     NAME_SEARCH,
     NAMESPACE,
     PAGING,
-    POSITION,
-    PROOFS,
     SELECTOR,
-    SOAK,
-    SOAK_TOLERANCE,
     SOURCE,
     TIME,
-    WAVE,
-    terms_of,
 )
 from dashboard.queries.soak_words import proof_sentence
 

@@ -15,7 +15,8 @@ from dashboard.access.scope import Grant, Scope
 from dashboard.queries import wave
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.parameters import GOAL, NAME, NAMESPACE
+from dashboard.queries.goal_parameters import GOAL
+from dashboard.queries.parameters import NAME, NAMESPACE
 from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
 from tests.support.dumps import store
 

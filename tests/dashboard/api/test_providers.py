@@ -8,8 +8,8 @@ from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.queries.cohorts import Cohorts
 from dashboard.queries.filters import FilterForm, Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.goal_parameters import WAVE
 from dashboard.queries.management import provider_rows
-from dashboard.queries.parameters import WAVE
 from tests.collector.rules.test_management import operated
 from tests.support.builders import at, shop, stamp
 from tests.support.pages import Page

@@ -9,8 +9,9 @@ from dashboard.queries.clusters import cluster_history, get_cluster, last_seen, 
 from dashboard.queries.filters import Filters
 from dashboard.queries.findings import list_findings
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.goal_parameters import GOAL
 from dashboard.queries.menus import menu_options
-from dashboard.queries.parameters import CLUSTERS, GOAL
+from dashboard.queries.parameters import CLUSTERS
 from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import summarise
 from dashboard.queries.wave import gate, wave
