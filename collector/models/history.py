@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -21,13 +22,30 @@ def span_of(valid_from: datetime, valid_to: datetime) -> int:
 
 def valid_at(at: datetime | None) -> Q:
     """The snapshots that were valid at that time, or (None) the current ones."""
-    if at is None:
-        return Q(valid_to=None)
-    condition = Q(span=None, valid_from__lte=at)
-    for span, bound in enumerate(SPANS):
-        earliest = max(at, _FIRST_TIME + bound) - bound
-        condition |= Q(span=span, valid_from__range=(earliest, at), valid_to__gt=at)
-    return condition
+    return Q(valid_to=None) if at is None else valid_within(at, at)
+
+
+def valid_within(start: datetime, end: datetime) -> Q:
+    """The snapshots that were valid at some time in that period."""
+    return Q(_ValidWithin(start, end))
+
+
+class _ValidWithin(models.Func):
+    """One range of the index on time for each span. As thirty lookups, it takes Django 5 ms to build."""
+
+    output_field = models.BooleanField()
+
+    def __init__(self, start: datetime, end: datetime) -> None:
+        super().__init__("span", "valid_from", "valid_to")
+        self.start, self.end = start, end
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> Any:
+        span, since, until = (compiler.compile(column)[0] for column in self.get_source_expressions())
+        ranges, times = [f"({span} IS NULL AND {since} <= %s)"], [self.end]
+        for number, bound in enumerate(SPANS):
+            ranges.append(f"({span} = {number} AND {since} BETWEEN %s AND %s AND {until} > %s)")
+            times += max(self.start, _FIRST_TIME + bound) - bound, self.end, self.start
+        return f"({' OR '.join(ranges)})", list(map(connection.ops.adapt_datetimefield_value, times))
 
 
 class Snapshot(models.Model):

@@ -42,6 +42,8 @@ class Version(NamedTuple):
             return (self[:2] > other[:2]) - (self[:2] < other[:2])
         if self[:3] != other[:3]:
             return 1 if self[:3] > other[:3] else -1
+        if self.prerelease == other.prerelease:
+            return 0
         return (self.order > other.order) - (self.order < other.order)
 
 

@@ -44,6 +44,8 @@ class Search(msgspec.Struct, frozen=True, kw_only=True):
     readings: str = ""
     # The cluster whose soak last held the ring up. To ask it first spares a look at all the others.
     laggard: Identity | None = None
+    # The earliest that its soak can end.
+    laggard_until: datetime | None = None
 
 
 class _Chance(NamedTuple):
@@ -51,6 +53,7 @@ class _Chance(NamedTuple):
 
     at: datetime
     laggard: Identity | None = None
+    laggard_until: datetime | None = None
 
 
 def _digest(value: object) -> str:
@@ -97,12 +100,11 @@ def search(
     at = start = max((each.not_before for each in known), default=BEGINNING)
     if not extent.sources or extent.absent_sources or extent.unread_namespaces:
         return Search(question=question)
-    laggard = next((each.laggard for each in reversed(known) if each.laggard), None)
+    last = next((_Chance(at, e.laggard, e.laggard_until) for e in reversed(known) if e.laggard), _Chance(at))
     while at <= until and at < blocked_since:
-        chance = _still_soaking(extent, laggard, at) if laggard else None
-        if (chance := chance or _next_chance(extent, at)) is None:
+        if (chance := _still_soaking(extent, last, at) or _next_chance(extent, at)) is None:
             return Search(question=question, passed_at=at)
-        at, laggard = min(chance.at, _next_retirement(extent, at)), chance.laggard
+        at, last = min(chance.at, _next_retirement(extent, at)), chance
     live = [source for source in extent.sources if not source.retired_at]
     # A poll that is under way will be dated after its source's last reading. A dump changes the question.
     settled = min([until, *(each.observed_at or BEGINNING for each in live if not each.spec.ingested)])
@@ -114,24 +116,26 @@ def search(
         question=question,
         not_before=max(start, settled),
         readings=readings if searched_all else "",
-        laggard=laggard,
+        laggard=last.laggard,
+        laggard_until=last.laggard_until,
     )
 
 
-def _still_soaking(extent: RingExtent, cluster: Identity, at: datetime) -> _Chance | None:
-    """None unless this cluster alone shows that the ring cannot pass at that time."""
-    sources = [each for each in extent.sources if each.pk == cluster[0] and not each.retired_at]
-    own = ClusterSnapshot.objects.filter(**dict(zip(IDENTITY, cluster, strict=True)))
-    if not own.filter(valid_at(at), extent.members(sources)).exists():
+def _still_soaking(extent: RingExtent, last: _Chance, at: datetime) -> _Chance | None:
+    """None unless the last laggard alone shows that the ring cannot pass at that time."""
+    _, cluster, until = last
+    if cluster is None or not any(each.pk == cluster[0] and not each.retired_at for each in extent.sources):
         return None
-    terms = Terms(extent.ring.soak, extent.plan.soak_tolerance)
-    soak = load_soaks([cluster], extent.plan.goal, terms, at).get(cluster)
-    # Whether a new cluster is exempt depends on the others.
-    if soak is None or soak.created_at or soak.passes or soak.is_skipped:
+    if (leaves_at := _leaves_at(extent, cluster, at)) is None:
         return None
-    if soak.ends_at is None or soak.ends_at <= at:
-        return None
-    return _Chance(min(soak.ends_at, _leaves_at(extent, cluster, at)), cluster)
+    if until is None or until <= at:
+        terms = Terms(extent.ring.soak, extent.plan.soak_tolerance)
+        soak = load_soaks([cluster], extent.plan.goal, terms, at).get(cluster)
+        # Whether a new cluster is exempt depends on the others.
+        if soak is None or soak.created_at or soak.passes or soak.is_skipped:
+            return None
+        until = soak.ends_at
+    return _Chance(min(until, leaves_at), cluster, until) if until and until > at else None
 
 
 def _next_chance(extent: RingExtent, at: datetime) -> _Chance | None:
@@ -186,24 +190,23 @@ def _next_chance_of_soak(extent: RingExtent, rows: QuerySet[ClusterSnapshot], at
         return None
     last = max(behind, key=behind.__getitem__)
     if behind[last] > at:
-        return _Chance(min(behind[last], _leaves_at(extent, last, at)), last)
+        return _Chance(min(behind[last], _leaves_at(extent, last, at) or NEVER), last)
     # Only a reading is missing.
     source = next(each for each in extent.sources if each.pk == last[0])
     return _Chance(min(_next_state(source, at), ends[last] or NEVER))
 
 
-def _leaves_at(extent: RingExtent, cluster: Identity, at: datetime) -> datetime:
-    """When the cluster next ceased to count in the ring."""
-    own = ClusterSnapshot.objects.filter(
-        extent.members(extent.sources), **dict(zip(IDENTITY, cluster, strict=True))
-    )
+def _leaves_at(extent: RingExtent, cluster: Identity, at: datetime) -> datetime | None:
+    """When the cluster next ceased to count in the ring. None if it did not count at that time."""
+    source = (each for each in extent.sources if each.pk == cluster[0])
+    own = ClusterSnapshot.objects.filter(extent.members(source), **dict(zip(IDENTITY, cluster, strict=True)))
     rows = own.filter(Q(valid_to=None) | Q(valid_to__gt=at)).exclude(state=UpgradeState.DELETING)
     end = at
     for valid_from, valid_to in rows.order_by("valid_from", "pk").values_list("valid_from", "valid_to"):
         if valid_from > end:
             break
         end = valid_to or NEVER
-    return end if end > at else NEVER
+    return end if end > at else None
 
 
 def _next_member(extent: RingExtent, at: datetime) -> datetime:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, get_args
 
-from django.db.models import Case, Q
+from django.db.models import Max, Q, QuerySet
 
 from collector.models import ClusterSnapshot, Coverage, Source
-from collector.models.history import SPANS
+from collector.models.history import valid_within
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.observed import Readings
 from collector.rules.goals.soak import (
@@ -23,6 +23,7 @@ from collector.rules.goals.soak import (
     soak_of,
     soaks_of,
 )
+from collector.store.json_arrays import typed_rows
 from collector.store.matching import unindexed
 from collector.store.objects import CHUNK
 from collector.store.subjects import (
@@ -30,14 +31,12 @@ from collector.store.subjects import (
     SUBJECT,
     Identity,
     SubjectCells,
-    at_addresses,
     subject_of,
     with_subject,
 )
 
-# A few clusters are looked up by address. More are found by time, and then picked out by name.
-_FEW, _MOST_NAMED = 10, 3000
-_BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
+# Clusters are looked up by each combination of source, namespace and name. More are found by time.
+_MOST_SEEKS, _MOST_NAMED = 20_000, 3000
 # The first look goes back this much further than the soak, since the clock may have stood still.
 _MARGIN, _LEAST_LOOK = 1.1, timedelta(hours=1)
 
@@ -51,12 +50,21 @@ class _Row(NamedTuple):
     condition: Condition
 
 
+_COLUMNS = {
+    **dict(zip(IDENTITY, (int, str, str, str), strict=True)),
+    **{name: _Row.__annotations__[name] for name in _Row._fields[:-1]},
+    **dict(zip(SUBJECT, get_args(SubjectCells), strict=True)),
+}
 _Histories = dict[Identity, list[_Row]]
 
 
 def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
     """`clusters` are judged together, and are values of IDENTITY. They may be of several sources."""
-    return soaks_of(_Loader(goal, terms, at).pasts(clusters), terms, at)
+    return soaks_of(load_pasts(clusters, goal, terms, at), terms, at)
+
+
+def load_pasts(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Past]:
+    return _Loader(goal, terms, at).pasts(clusters)
 
 
 class _Loader:
@@ -115,32 +123,30 @@ class _Loader:
 
     def _query(self, clusters: list[Identity], start: datetime) -> Iterator[tuple[Identity, _Row]]:
         """Can give other clusters of the same sources too."""
-        snapshots = ClusterSnapshot.objects.filter(_valid_within(start, self.at), _narrowed_to(clusters))
-        columns = (*IDENTITY, *_Row._fields[:-1], *SUBJECT)
+        snapshots = _snapshots(clusters, start, self.at)
         own, subject = len(IDENTITY), -len(SUBJECT)
-        cells: tuple[Any, ...]
-        for cells in with_subject(snapshots, self.goal).values_list(*columns).iterator():
+        for cells in typed_rows(with_subject(snapshots, self.goal), **_COLUMNS):
             yield cells[:own], _Row._make((*cells[own:subject], self.condition(cells[subject:])))
 
 
-def _narrowed_to(clusters: list[Identity]) -> Q | Case:
-    if len(clusters) <= _FEW:
-        return at_addresses(clusters)
-    named = Q(name__in={each[2] for each in clusters}) if len(clusters) <= _MOST_NAMED else Q()
-    return unindexed(Q(source__in={each[0] for each in clusters}) & named)
+def _snapshots(clusters: list[Identity], start: datetime, end: datetime) -> QuerySet[ClusterSnapshot]:
+    """At least those of these clusters that were valid in that period."""
+    sources, namespaces, names = ({each[column] for each in clusters} for column in range(3))
+    if len(sources) * len(namespaces) * len(names) > _MOST_SEEKS:
+        named = Q(name__in=names) if len(names) <= _MOST_NAMED else Q()
+        return ClusterSnapshot.objects.filter(
+            unindexed(Q(source__in=sources) & named), valid_within(start, end)
+        )
+    own = ClusterSnapshot.objects.filter(source__in=sources, namespace__in=namespaces, name__in=names)
+    before = own.filter(valid_from__lte=start).values("source", "namespace", "name")
+    starts = before.annotate(latest=Max("valid_from")).values("latest")
+    # The index on addresses has `valid_from`, so older snapshots are passed over without being opened.
+    return own.filter(Q(valid_from__gt=start) | Q(valid_from__in=starts), valid_from__lte=end)
 
 
 @lru_cache(maxsize=16384)
 def _condition(goal: Goal, cells: SubjectCells) -> Condition:
     return condition_of(goal, subject_of(cells))
-
-
-def _valid_within(start: datetime, end: datetime) -> Q:
-    condition = Q(span=None, valid_from__lte=end)
-    for span, bound in enumerate(SPANS):
-        earliest = start - min(bound, max(start - _BEGINNING, timedelta()))
-        condition |= Q(span=span, valid_from__range=(earliest, end), valid_to__gt=start)
-    return condition
 
 
 def _unbroken(rows: list[_Row]) -> list[_Row]:
@@ -153,8 +159,8 @@ def _readings(source: Source, start: datetime, end: datetime) -> Readings:
     """From the last run that began before `start`."""
     runs = Coverage.objects.filter(source=source, complete=True, first_at__lte=end).order_by("first_at", "pk")
     before = runs.filter(first_at__lt=start).values_list("first_at", flat=True).last()
-    times = runs.filter(first_at__gte=before or start).values_list("first_at", "last_at")
-    return Readings(list(times), source.fresh_for)
+    times = typed_rows(runs.filter(first_at__gte=before or start), first_at=datetime, last_at=datetime)
+    return Readings(sorted(times), source.fresh_for)
 
 
 def _stretches(rows: list[_Row], readings: Readings) -> list[Stretch]:

@@ -35,6 +35,11 @@ def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[A
     )
 
 
+def columns_asked(goal: Goal) -> tuple[object, ...]:
+    """Equal for two goals to which `with_subject` gives the same columns."""
+    return bool(goal.to_class), goal.created_after
+
+
 @lru_cache(maxsize=16384)
 def subject_of(cells: SubjectCells) -> Subject:
     facts, state, rollout, cluster_class, has_older_machine = cells

@@ -1,6 +1,7 @@
 """What every page does with a request: check the query string, open the fleet, and pick page or fragment."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from http import HTTPStatus
 from typing import Any, NamedTuple, cast
 
@@ -103,7 +104,7 @@ class PageRequest:
 
     def pager(self, total: int, count_whole: Callable[[], int] | None = None) -> Pager:
         """`count_whole` counts the list without its filters. By default it is a list of clusters."""
-        count_whole = count_whole or whole_lists.clusters(self.fleet, self.filters).count
+        count_whole = count_whole or partial(whole_lists.count_clusters, self.fleet, self.filters)
         is_filtered = any(not parameter.is_goal for parameter in self.filters.given)
         offset, size = self.filters.offset, self.filters.limit or PAGE_SIZE
         # If the list has shrunk below this offset, Previous leads to its last page.

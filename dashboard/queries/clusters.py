@@ -1,10 +1,13 @@
 """Cluster lists, single clusters, and their history."""
 
+import heapq
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
+from typing import Any
 
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import Case, F, Max, Q, QuerySet, When
 from django.urls import reverse
 from msgspec.structs import replace
 
@@ -27,8 +30,9 @@ from dashboard.queries.answers import ClusterHistory, MachineCount, Page, Versio
 from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
+from dashboard.queries.ordering import TIE_BREAKERS, Key, ordering, ranked, unless_empty
 from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
+from dashboard.queries.per_source import count_rows, per_source
 from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import decode_release_counts
 from dashboard.queries.trouble import CERTIFICATES, COMING_OR_GOING, NEEDS_LOOK, codes_of, has_finding
@@ -64,9 +68,12 @@ _BY_TROUBLE = (
     Q(state=UpgradeState.DELETING),
     has_finding(codes_of(Severity.WARNING)),
 )
-_BY_ATTENTION = (*(Q(acknowledged=False) & trouble for trouble in _BY_TROUBLE), Q(acknowledged=True))
+_ATTENTION = Case(
+    When(acknowledged=True, then=len(_BY_TROUBLE)),
+    default=ranked(_BY_TROUBLE, otherwise=len(_BY_TROUBLE) + 1),
+)
 _SORT_KEYS: dict[str, Key] = {
-    "attention": ranked(_BY_ATTENTION),
+    "attention": _ATTENTION,
     "state": ranked(_BY_URGENCY),
     "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
     "class": unless_empty("cluster_class"),
@@ -90,13 +97,32 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
     return found
 
 
-def list_clusters(fleet: Fleet, filters: Filters, *, total: int | None = None) -> Page[ClusterSummary]:
-    """A caller that has counted the same clusters already gives `total`, which saves a scan."""
-    rows = matching_clusters(fleet, filters, fleet.listed(filters))
-    ordered = rows.order_by(*ordering(fleet, filters.sort, _SORT_KEYS))
-    ids = list(ordered.values_list("pk", flat=True)[filters.window])
+def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
+    by_attention = filters.sort in ("", "attention")
+    ids, total = _by_attention(fleet, filters) if by_attention else _in_order(fleet, filters)
     found = summaries(fleet, ids)
-    return Page(items=tuple(found[pk] for pk in ids), total=rows.count() if total is None else total)
+    return Page(items=tuple(found[pk] for pk in ids), total=total)
+
+
+def _by_attention(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
+    """The ids in the window, and the total. Ranking is slow, so each source's clusters are kept in order."""
+
+    def rows(sources: list[load.SourceView]) -> Any:
+        matching = matching_clusters(fleet, filters, sources)
+        return matching.values_list("source", _ATTENTION, *TIE_BREAKERS)
+
+    parts = per_source(
+        fleet, fleet.listed(filters), ("attention", filters.narrowing(ClusterSnapshot)), rows, sorted
+    ).values()
+    shown = islice(heapq.merge(*parts), filters.window.start, filters.window.stop)
+    return [row[-1] for row in shown], sum(map(len, parts))
+
+
+def _in_order(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
+    sources, rows = fleet.listed(filters), partial(matching_clusters, fleet, filters)
+    ordered = rows(sources).order_by(*ordering(fleet, filters.sort, _SORT_KEYS))
+    total = count_rows(fleet, sources, filters.narrowing(ClusterSnapshot), rows)
+    return list(ordered.values_list("pk", flat=True)[filters.window]), total
 
 
 def get_cluster(fleet: Fleet, address: Address) -> ClusterReport | None:

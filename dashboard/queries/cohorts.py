@@ -1,15 +1,16 @@
-"""The matching clusters, judged against a goal. One query finds them, so no answer mixes two polls."""
+"""The matching clusters, judged against a goal. No answer mixes two polls of one source."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, islice
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from collector.models import ClusterSnapshot
 from collector.objects.version import Version, parse_version
 from collector.reports import Health, UpgradeState
 from collector.rules.goals.goal import Goal
@@ -17,17 +18,27 @@ from collector.rules.goals.judge import judge, verdict_but_for_upgrade
 from collector.rules.goals.readiness import Blocker, Caution, blockers, cautions, source_cautions
 from collector.rules.goals.soak import Soak, Terms, with_health
 from collector.rules.goals.verdict import GateFacts, Position, Verdict
+from collector.store.json_arrays import json_arrays, rows_of
 from collector.store.load import SourceView
-from collector.store.soaks import load_soaks
-from collector.store.subjects import IDENTITY, SUBJECT, Identity, SubjectCells, subject_of, with_subject
+from collector.store.subjects import (
+    IDENTITY,
+    SUBJECT,
+    Identity,
+    SubjectCells,
+    columns_asked,
+    subject_of,
+    with_subject,
+)
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.goal_parameters import asks_for_health, goal_of, terms_of
-from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.parameters import CAUSE
+from dashboard.queries.per_source import per_source
+from dashboard.queries.soaks import soaks_in
 from dashboard.queries.sources import has_new_settings, is_awaited, missing_sources
 
-_STALE = "It was there when last read, which is too long ago"
+SNAPSHOT_ARRAYS = json_arrays("pk", *IDENTITY)
+STALE = "It was there when last read, which is too long ago"
 _NOT_ON_THE_WAY = (Position.NOT_ASKED, Position.UNKNOWN)
 _BY_URGENCY = (
     *(Position.STALLED, Position.UNHEALTHY, Position.HELD, Position.DRIFTED, Position.MOVING),
@@ -86,18 +97,18 @@ class Cohorts:
         # Sources are read first, so a poll that lands in between cannot make old clusters look fresh.
         self.sources = fleet.counted(filters)
         self.doubts = missing_sources(fleet, filters, fleet.with_malformed_objects(filters))
-        self.clusters = matching_clusters(fleet, filters.without(CAUSE), self.sources)
+        self._matching = filters.without(CAUSE)
+        self.clusters = matching_clusters(fleet, self._matching, self.sources)
 
         stale = {view.id for view in self.sources if view.report.stale}
         too_old = {view.id: why_too_old(view, filters) for view in self.sources}
         # None for a limited reader, who is not told what is installed.
         cluster_api = {view.id: view.report.management.cluster_api_version for view in self.sources}
         alike: dict[tuple[bool, str, SubjectCells, str, str | None], dict[Identity, int]] = defaultdict(dict)
-        found = with_subject(self.clusters, self.goal).values_list("source", "cause", *SUBJECT)
-        for source, cause, *rest in found.annotate(**json_arrays("pk", *IDENTITY)):
-            subject, (ids, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
-            snapshots = zip(rows_of(cells), msgspec.json.decode(ids), strict=True)
-            alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
+        question = self._matching.narrowing(ClusterSnapshot), columns_asked(self.goal)
+        for source, parts in per_source(fleet, self.sources, question, self._groups, _with_snapshots).items():
+            for cause, subject, snapshots in parts:
+                alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
         self.healthy, self.terms = asks_for_health(filters), terms_of(filters)
         self.all = [
             replace(judged_cohort(self.goal, self.healthy, *facts), snapshots=each)
@@ -109,17 +120,27 @@ class Cohorts:
             self.all = [part for cohort in self.all for part in _by_soak(cohort, self.soaks)]
         self.running = _running_versions({subject[0] for _, _, subject, *_ in alike})
 
+    def _groups(self, sources: list[SourceView]) -> Any:
+        rows = with_subject(matching_clusters(self.fleet, self._matching, sources), self.goal)
+        return rows.values_list("source", "cause", *SUBJECT).annotate(**SNAPSHOT_ARRAYS)
+
     def _load_soaks(self, terms: Terms) -> dict[int, Soak]:
         ids = {cluster: pk for cohort in self.all for cluster, pk in cohort.snapshots.items()}
-        found = load_soaks(ids, self.goal, terms, self.fleet.now)
+        found = soaks_in(self.fleet, self._matching.narrowing(ClusterSnapshot), ids, self.goal, terms)
         return {pk: found.get(cluster) or Soak() for cluster, pk in ids.items()}
-
-    def verdict_of(self, stale: bool, subject: SubjectCells) -> Verdict:
-        """For the snapshots of another time, and without the soak."""
-        return judged_cohort(self.goal, self.healthy, stale, _STALE if stale else "", subject, "").verdict
 
     def where(self, *positions: Position) -> list[Cohort]:
         return [cohort for cohort in self.all if cohort.position in positions]
+
+
+def _with_snapshots(rows: list[Any]) -> list[tuple[str, SubjectCells, dict[Identity, int]]]:
+    arrays = len(SNAPSHOT_ARRAYS)
+    return [(row[0], row[1:-arrays], snapshots_in(row[-arrays:])) for row in rows]
+
+
+def snapshots_in(cells: Sequence[str]) -> dict[Identity, int]:
+    """From the cells of SNAPSHOT_ARRAYS."""
+    return dict(zip(rows_of(cells[1:]), msgspec.json.decode(cells[0]), strict=True))
 
 
 def size(cohorts: Iterable[Cohort]) -> int:
@@ -142,7 +163,7 @@ def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
 def why_too_old(view: SourceView, filters: Filters) -> str:
     """Why the source's last reading cannot prove a cluster done. Empty if it can."""
     if view.report.stale:
-        return _STALE
+        return STALE
     if has_new_settings(view):
         return "It was there when last read, which was before its source's settings changed"
     if is_awaited(view, filters):

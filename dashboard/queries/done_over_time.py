@@ -4,7 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import cache as memoized
+from functools import partial
+from typing import TypeVar, cast
 
 from django.core.cache import cache
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
@@ -13,11 +14,12 @@ from collector.models import ClusterSnapshot, Coverage, Upgrade
 from collector.objects.version import Version
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
-from collector.store.subjects import SUBJECT, SubjectCells, with_subject
+from collector.store.subjects import SUBJECT, SubjectCells, columns_asked, with_subject
 from dashboard.queries.answers import DoneAt
+from dashboard.queries.cohorts import STALE, judged_cohort
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.goal_parameters import goal_of
+from dashboard.queries.goal_parameters import asks_for_health, goal_of
 from dashboard.queries.matching import any_of
 from dashboard.queries.parameters import SOURCE
 
@@ -29,6 +31,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # No record says when work on a class, a runtime or an image began.
 _DAYS_WITHOUT_A_START = timedelta(days=7)
 
+T = TypeVar("T")
 # Whether the source was stale, and what a snapshot says.
 Facts = tuple[bool, SubjectCells]
 
@@ -57,17 +60,26 @@ def _first_asked(
     return crossings.filter(Exists(same)).order_by("started_at").values_list("started_at", flat=True).first()
 
 
-def done_over_time(
-    fleet: Fleet, filters: Filters, start: datetime, judge: Callable[[bool, SubjectCells], Verdict]
-) -> list[DoneAt]:
-    """The points from `start` up to, and without, the fleet's own time. `judge` takes the `Facts`."""
-    judge = memoized(judge)
+def done_over_time(fleet: Fleet, filters: Filters, start: datetime) -> list[DoneAt]:
+    """The points from `start` up to, and without, the fleet's own time. A soak is not taken into account."""
+    goal, healthy = goal_of(filters), asks_for_health(filters)
+    narrowing = [(p.name, value) for p, value in filters.given.items() if p.where or p is SOURCE]
+    question = repr((fleet.scope, narrowing, columns_asked(goal)))
+
+    def point(at: datetime, key: str) -> DoneAt:
+        # Other goals share the counts, which are the costly part.
+        counts = _cached(key, lambda: _counts(Fleet(fleet.scope, at), filters))
+        verdicts: Counter[Verdict] = Counter()
+        for (stale, subject), clusters in counts.items():
+            verdicts[judged_cohort(goal, healthy, stale, STALE if stale else "", subject, "").verdict] += (
+                clusters
+            )
+        return DoneAt(at, verdicts[Verdict.DONE], verdicts.total() - verdicts[Verdict.SKIPPED])
+
     points = []
     for at in _moments(_first_known(fleet, filters, start), fleet.now):
-        verdicts: Counter[Verdict] = Counter()
-        for facts, clusters in _cached_counts(fleet, filters, at).items():
-            verdicts[judge(*facts)] += clusters
-        points.append(DoneAt(at, verdicts[Verdict.DONE], verdicts.total() - verdicts[Verdict.SKIPPED]))
+        key = repr((question, at, [view.revision_at(at) for view in fleet.named(filters)]))
+        points.append(_cached(repr((key, goal, healthy)), partial(point, at, key)))
     return points
 
 
@@ -88,18 +100,9 @@ def _moments(start: datetime, end: datetime) -> list[datetime]:
     return [at for at in (start, *(first + step * n for n in range(MAX_STEPS))) if at < end]
 
 
-def _cached_counts(fleet: Fleet, filters: Filters, at: datetime) -> Counter[Facts]:
-    narrowing = [(p.name, value) for p, value in filters.given.items() if p.where or p is SOURCE]
-    revisions = [view.revision_at(at) for view in fleet.named(filters)]
-    goal = goal_of(filters)
-    asked = (bool(goal.to_class), goal.created_after)
-    digest = hashlib.sha256(repr((fleet.scope, narrowing, asked, revisions, at)).encode()).hexdigest()
-    key = f"done-over-time:{digest}"
-    counts: Counter[Facts] | None = cache.get(key)
-    if counts is None:
-        counts = _counts(Fleet(fleet.scope, at), filters)
-        cache.set(key, counts, _CACHE_SECONDS)
-    return counts
+def _cached(key: str, make: Callable[[], T]) -> T:
+    digest = hashlib.sha256(key.encode()).hexdigest()
+    return cast(T, cache.get_or_set(f"done-over-time:{digest}", make, _CACHE_SECONDS))
 
 
 def _counts(then: Fleet, filters: Filters) -> Counter[Facts]:

@@ -1,7 +1,7 @@
 """What a query parameter is, and the form that checks a query string for pages and JSON alike."""
 
 import difflib
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, NamedTuple, TypeVar, cast
@@ -113,6 +113,10 @@ class Filters:
     @property
     def window(self) -> slice:
         return slice(self.offset, None if self.limit is None else self.offset + self.limit)
+
+    def narrowing(self, *tables: type[Model]) -> Hashable:
+        """Equal for two queries that have the same conditions on those tables."""
+        return frozenset((p, value) for p, value in self.given.items() if p.where.keys() & tables)
 
     def without(self, *parameters: Parameter[Any]) -> "Filters":
         return replace(self, given={p: value for p, value in self.given.items() if p not in parameters})

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from msgspec.structs import replace
@@ -93,9 +93,11 @@ class Fleet:
         return self.named(filters) if filters[SOURCE] else self.counted(filters)
 
     def clusters(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
-        # For a past time and few sources, SQLite would go through all their history and not by time.
-        within = unindexed(self._within(sources)) if self.at else self._within(sources)
-        return ClusterSnapshot.objects.filter(valid_at(self.at), within)
+        return ClusterSnapshot.objects.filter(valid_at(self.at), self.by_time(self._within(sources)))
+
+    def by_time(self, on_sources: Q) -> Q | Case:
+        """For a past time and few sources, SQLite would go through all their history and not by time."""
+        return unindexed(on_sources) if self.at else on_sources
 
     def clusters_so_far(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
         """Every snapshot up to this time, not only those that are valid at it."""

@@ -1,13 +1,14 @@
 """The names behind a verdict. Cohorts hold none, so they come from the listed clusters' reports."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from collector.models import ClusterDocument
 from collector.reports import ClusterReport
 from collector.rules.goals.goal import Goal
-from collector.rules.goals.machines import judged_machines, machines_in_the_way
+from collector.rules.goals.machines import MachineInTheWay, judged_machines, machines_in_the_way
 from collector.rules.goals.unconfirmed import assumed_parts
 from collector.rules.goals.verdict import Verdict
 from collector.store.columns import check_format, unpack
@@ -25,11 +26,19 @@ def with_machines_in_the_way(
     """`clusters` were loaded from `entries`, and are in their order."""
     found = {entry.snapshot: cluster for entry, cluster in zip(entries, clusters, strict=True)}
     short = {pk: cohort for pk, cohort in entries if cohort.verdict in (Verdict.NOT_DONE, Verdict.UNKNOWN)}
-    for pk, _, report in _reports(short):
-        machines = machines_in_the_way(goal, judged_machines(report, open_upgrade=short[pk].open_upgrade))
-        shown = tuple(machines[:MACHINES_SHOWN])
-        found[pk] = replace(found[pk], machines_in_the_way=shown, machines_in_the_way_total=len(machines))
+    for pk, _, blob in _reports(short):
+        shown, total = _in_the_way(goal, blob, short[pk].open_upgrade)
+        found[pk] = replace(found[pk], machines_in_the_way=shown, machines_in_the_way_total=total)
     return tuple(found.values())
+
+
+# A pipeline asks about the same few clusters again and again. The report is the key, so none is out of date.
+@lru_cache(maxsize=512)
+def _in_the_way(goal: Goal, blob: bytes, open_upgrade: bool) -> tuple[tuple[MachineInTheWay, ...], int]:
+    machines = machines_in_the_way(
+        goal, judged_machines(unpack(blob, ClusterReport), open_upgrade=open_upgrade)
+    )
+    return tuple(machines[:MACHINES_SHOWN]), len(machines)
 
 
 def accepted_clusters(fleet: Fleet, entries: Sequence[Entry]) -> tuple[AcceptedCluster, ...]:
@@ -37,15 +46,16 @@ def accepted_clusters(fleet: Fleet, entries: Sequence[Entry]) -> tuple[AcceptedC
         pk: AcceptedCluster(
             fleet.views[source].report.name, report.namespace, report.name, assumed_parts(report)
         )
-        for pk, source, report in _reports(entry.snapshot for entry in entries)
+        for pk, source, blob in _reports(entry.snapshot for entry in entries)
+        for report in [unpack(blob, ClusterReport)]
     }
     return tuple(found[entry.snapshot] for entry in entries if entry.snapshot in found)
 
 
-def _reports(snapshots: Iterable[int]) -> Iterator[tuple[int, int, ClusterReport]]:
-    """Each snapshot's id, source and report. Reports are large, so they are unpacked one at a time."""
+def _reports(snapshots: Iterable[int]) -> Iterator[tuple[int, int, bytes]]:
+    """Each snapshot's id, source and packed report."""
     rows = ClusterDocument.objects.values_list("snapshot", "snapshot__source", "format", "report")
     for chunk in chunks(snapshots):
         for pk, source, stored_format, blob in rows.filter(snapshot__in=chunk):
             check_format(stored_format)
-            yield pk, source, unpack(blob, ClusterReport)
+            yield pk, source, bytes(blob)

@@ -1,28 +1,24 @@
 """Machines across the fleet: a page of them with totals, or all of them a chunk at a time."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import Count, F, Q, QuerySet, Sum, Value
+from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.http import QueryDict
 from django.urls import reverse
 from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
-from collector.objects.version import parse_version
 from collector.reports import MachineRole
 from collector.store.columns import split_labels
-from collector.store.machines import CLUSTER_ADDRESS
-from collector.store.matching import unindexed
+from collector.store.load import SourceView
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.machine_answers import (
     ClusterName,
     FleetMachine,
@@ -30,14 +26,14 @@ from dashboard.queries.machine_answers import (
     SoftwareTotal,
     UnlistedNodes,
 )
-from dashboard.queries.machine_parameters import EXACT, MACHINE_SEARCH, SOFTWARE, UNKNOWN
-from dashboard.queries.matching import any_of, cluster_search, has_words, search_words
+from dashboard.queries.machine_matches import counts_and_rows, matching_machines
+from dashboard.queries.machine_parameters import EXACT, SOFTWARE, UNKNOWN
+from dashboard.queries.matching import any_of
+from dashboard.queries.per_source import per_source
 from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
 MOST_UNCOUNTED = 20
-# Up to this many matches, naming their ids costs less than searching again.
-MOST_IDS = 5000
 # No key changes during a Machine's life, so a poll during an export cannot make it repeat or skip one.
 _ORDERS = {
     "cluster": ("cluster_address", "name", "kind"),
@@ -48,7 +44,7 @@ _NEVER, _LONG_AGO = datetime(9000, 1, 1, tzinfo=UTC), datetime(1000, 1, 1, tzinf
 
 
 def list_machines(fleet: Fleet, filters: Filters) -> Machines:
-    counts, rows = _count_by_software(_matching(fleet, filters), searched=bool(filters[MACHINE_SEARCH]))
+    counts, rows = counts_and_rows(fleet, filters)
     total, software = sum(counts.values()), _software(counts)
     ids = list(_ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]) if total else []
     return Machines(
@@ -62,7 +58,10 @@ def list_machines(fleet: Fleet, filters: Filters) -> Machines:
 
 def machine_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetMachine]]:
     """Every match, in at least one chunk. Each query starts after the last row of the chunk before."""
-    rows, keys = _ordered(_matching(fleet, filters), filters.sort), _keys(filters.sort)
+    rows, keys = (
+        _ordered(matching_machines(fleet, filters, fleet.listed(filters)), filters.sort),
+        _keys(filters.sort),
+    )
     rest = rows
     while True:
         found = list(rest.values_list("pk", *keys)[:ROWS_IN_MEMORY])
@@ -86,50 +85,6 @@ def with_links(answer: Machines, path: str, query: QueryDict) -> Machines:
 
     totals = {name: tuple(linked(name, total) for total in found) for name, found in answer.totals.items()}
     return replace(answer, totals=totals)
-
-
-def _matching(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
-    sources = fleet.listed(filters)
-
-    def in_clusters(condition: Q) -> Q:
-        clusters = fleet.clusters(sources).filter(condition).annotate(address=CLUSTER_ADDRESS)
-        return Q(cluster_address__in=clusters.values("address"))
-
-    rows = fleet.machines(sources).filter(filters.where(MachineSnapshot))
-    if of_cluster := filters.where(ClusterSnapshot):
-        rows = rows.filter(in_clusters(of_cluster))
-    if of_software := filters.where(NodeSoftware):
-        # PostgreSQL would expect one match, and go through every Machine again for each.
-        rows = rows.filter(unindexed(Q(software__in=NodeSoftware.objects.filter(of_software))))
-    for word in search_words(filters[MACHINE_SEARCH]):
-        # Kubernetes allows only lower case in names, and to fold the case takes most of a search's time.
-        own = Q(name__contains=word) | Q(node_name__contains=word) | Q(provider_id__icontains=word)
-        rows = rows.filter(in_clusters(_in_cluster(word)) | own | _runs(word))
-    return rows
-
-
-def _in_cluster(word: str) -> Q:
-    """A version is asked of the Machine itself, since its cluster may run several."""
-    return has_words(word, "cluster_class") if parse_version(word) else cluster_search(word)
-
-
-def _runs(word: str) -> Q:
-    if (version := parse_version(word)) is None:
-        return Q(pk__in=())
-    number = version.release.removeprefix("v")
-    # SQLite runs a regular expression in Python, so `contains` first passes over most rows.
-    return Q(kubelet_version__contains=number, kubelet_version__regex=rf"^v?{re.escape(number)}([^0-9]|$)")
-
-
-def _count_by_software(
-    rows: QuerySet[MachineSnapshot], *, searched: bool
-) -> tuple[dict[int, int], QuerySet[MachineSnapshot]]:
-    """Also gives the rows back. A search reads every row, so its few matches are given by id."""
-    if not searched:
-        return dict(rows.values_list("software").annotate(count=Count("*"))), rows
-    found = dict(rows_of(rows.aggregate(**json_arrays("pk", "software")).values()))
-    matches = MachineSnapshot.objects.filter(pk__in=found) if len(found) <= MOST_IDS else rows
-    return Counter(found.values()), matches
 
 
 def _keys(sort: str) -> tuple[str, ...]:
@@ -215,15 +170,25 @@ def _totals(
 
 def _unlisted(fleet: Fleet, filters: Filters) -> UnlistedNodes:
     """No filter on Machines applies, not even a search: any of these Nodes could be a match."""
-    clusters = matching_clusters(fleet, filters, fleet.listed(filters))
-    sums = clusters.filter(Q(unlisted_nodes__gt=0) | Q(has_uncounted_nodes=True)).aggregate(
-        nodes=Sum("unlisted_nodes", default=0),
-        clusters=Count("pk", filter=Q(unlisted_nodes__gt=0)),
-        uncounted_clusters=Count("pk", filter=Q(has_uncounted_nodes=True)),
+
+    def rows(sources: list[SourceView]) -> QuerySet[Any]:
+        having = Q(unlisted_nodes__gt=0) | Q(has_uncounted_nodes=True)
+        clusters = matching_clusters(fleet, filters, sources).filter(having)
+        return clusters.values_list("source", "name", "namespace", "unlisted_nodes", "has_uncounted_nodes")
+
+    question = UnlistedNodes, filters.narrowing(ClusterSnapshot)
+    parts = per_source(fleet, fleet.listed(filters), question, rows, list)
+    found: list[Any] = [(pk, *row) for pk, part in parts.items() for row in part]
+    uncounted = sorted(
+        (name, namespace, pk) for pk, name, namespace, _, is_uncounted in found if is_uncounted
     )
-    uncounted = clusters.filter(has_uncounted_nodes=True).order_by("name", "namespace", "source_id")
-    named = uncounted.values_list("source", "namespace", "name")[
-        : min(MOST_UNCOUNTED, sums["uncounted_clusters"])
-    ]
-    names = (ClusterName(fleet.views[pk].report.name, namespace, name) for pk, namespace, name in named)
-    return UnlistedNodes(**sums, uncounted_in=tuple(names))
+    counted = [nodes for *_, nodes, _ in found if nodes]
+    return UnlistedNodes(
+        nodes=sum(counted),
+        clusters=len(counted),
+        uncounted_clusters=len(uncounted),
+        uncounted_in=tuple(
+            ClusterName(fleet.views[pk].report.name, namespace, name)
+            for name, namespace, pk in uncounted[:MOST_UNCOUNTED]
+        ),
+    )

@@ -1,24 +1,22 @@
 """What the menus above a list offer: the values that the list's rows have."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.core.cache import cache
 from django.core.exceptions import EmptyResultSet
 from django.db.models import Q, QuerySet
 
 from collector.reports import SourceState
 from collector.rules.selectors import is_label_value
-from collector.store.matching import unindexed
+from collector.store.load import SourceView
 from dashboard.queries.filters import LABEL_PREFIX, Parameters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.matching import label_value
 from dashboard.queries.parameters import PROVIDER, SOURCE
+from dashboard.queries.per_source import per_source
 
 Menus = dict[str, list[str]]
 Cells = Mapping[str, Any]
-_KEPT_SECONDS = 60 * 60
 
 
 def menu_options(
@@ -33,14 +31,16 @@ def menu_options(
     # Only a list that takes the cluster filters gets a menu for each configured label.
     keys = fleet.settings.labels if PROVIDER.name in parameters else ()
     labels = {f"label_{place}": label_value(key) for place, key in enumerate(keys)}
-    columns = sorted({menu.column for menu in menus.values()})
-    found = _values_by_source(fleet, rows.values("source", *columns, **labels).distinct())
+    columns = [*sorted({menu.column for menu in menus.values()}), *labels]
+    found = _distinct_cells(fleet, rows.annotate(**labels).values_list("source", *columns).distinct())
 
     def values(column: str) -> set[Any]:
-        stored = (value for columns in found for value in columns.get(column, ()))
+        place = columns.index(column)
+        stored = set().union(*(cells[place] for cells in found.values() if cells))
         return {*stored, *(row.get(column) for row in more)} - {None}
 
-    options = {SOURCE.name: _source_names(fleet, values("source"))}
+    with_rows = {pk for pk, cells in found.items() if cells is not None} | {row["source"] for row in more}
+    options = {SOURCE.name: _source_names(fleet, with_rows)}
     for key, column in zip(keys, labels, strict=True):
         options[LABEL_PREFIX + key] = sorted(text for text in values(column) if text and is_label_value(text))
     for name, menu in menus.items():
@@ -48,22 +48,20 @@ def menu_options(
     return options
 
 
-def _values_by_source(fleet: Fleet, rows: QuerySet[Any]) -> list[dict[str, set[Any]]]:
-    """Each source's values by column. Only the sources that have changed since the last time are read."""
+def _distinct_cells(fleet: Fleet, rows: QuerySet[Any]) -> dict[int, list[set[Any]] | None]:
+    """By source and then by column. None for a source without rows."""
+
+    def of(sources: list[SourceView]) -> QuerySet[Any]:
+        return rows.filter(fleet.by_time(Q(source__in=[view.id for view in sources])))
+
     try:
-        key = f"menus:{hashlib.sha256(repr(rows.query.sql_with_params()).encode()).hexdigest()}"
+        return per_source(fleet, list(fleet.views.values()), rows.query.sql_with_params(), of, _by_column)
     except EmptyResultSet:
-        return []
-    editions = [(pk, v.row.revision, v.row.edition, v.pruned_before) for pk, v in fleet.views.items()]
-    kept = cache.get(key, {})
-    if changed := {edition[0]: edition for edition in editions if edition not in kept}:
-        kept = {edition: kept.get(edition, {}) for edition in editions}
-        wanted = Q(source__in=changed)
-        for row in rows.filter(unindexed(wanted) if fleet.at else wanted):
-            for column, value in row.items():
-                kept[changed[row["source"]]].setdefault(column, set()).add(value)
-        cache.set(key, kept, _KEPT_SECONDS)
-    return [kept[edition] for edition in editions]
+        return {}
+
+
+def _by_column(rows: list[tuple[Any, ...]]) -> list[set[Any]] | None:
+    return list(map(set, zip(*rows, strict=True))) if rows else None
 
 
 def _has_column(rows: QuerySet[Any], column: str) -> bool:

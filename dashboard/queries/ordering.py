@@ -8,12 +8,13 @@ from django.db.models.functions import NullIf
 from dashboard.queries.fleet import Fleet
 
 Key = Expression | F
+TIE_BREAKERS = ("name", "namespace", "source_id", "pk")
 
 
-def ranked(conditions: Iterable[Q]) -> Expression:
-    """The place of the first condition that holds."""
+def ranked(conditions: Iterable[Q], otherwise: int | None = None) -> Expression:
+    """The place of the first condition that holds. If none does, by default the place after the last."""
     cases = [When(condition, then=Value(place)) for place, condition in enumerate(conditions)]
-    return Case(*cases, default=Value(len(cases)), output_field=IntegerField())
+    return Case(*cases, default=Value(otherwise or len(cases)), output_field=IntegerField())
 
 
 def unless_empty(column: str) -> Expression:
@@ -28,4 +29,4 @@ def ordering(fleet: Fleet, sort: str, keys: Mapping[str, Key]) -> list[OrderBy |
     else:
         key = keys.get(name, F(name))
     first = key.desc(nulls_last=True) if sort.startswith("-") else key.asc(nulls_last=True)
-    return [first, "name", "namespace", "source_id", "pk"]
+    return [first, *TIE_BREAKERS]

@@ -1,6 +1,5 @@
 """The clusters that a plan's answers name: a few of each group, or all with their dates."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
@@ -33,7 +32,7 @@ Placed = tuple[str | None, RingCohort]
 
 
 def sample(view: PlanView, cohorts: list[Placed], most: int = LISTED) -> ClusterSample:
-    first = heapq.nsmallest(most, _addressed(view, cohorts), key=itemgetter(0))
+    first = islice(_addressed(view, cohorts), most)
     base = reverse("api:clusters")
     items = (PlanCluster(**_fields(view, base, address, placed)) for address, _, placed in first)
     return ClusterSample(total=sum(cohort.size for _, cohort in cohorts), items=tuple(items))
@@ -66,7 +65,7 @@ def rows(
         for cohort in cohorts:
             shared[id(cohort)] = _shared_row(view, ring, cohort, causes, id(cohort) in early)
         by_ring.append([(name, cohort) for cohort in cohorts if is_listed(shared[id(cohort)])])
-    ordered = chain.from_iterable(sorted(_addressed(view, each), key=itemgetter(0)) for each in by_ring)
+    ordered = chain.from_iterable(_addressed(view, each) for each in by_ring)
     shown = list(islice(ordered, window.start, window.stop))
     done = [cluster for _, cluster, (_, cohort) in shown if cohort.judged.verdict is Verdict.DONE]
     base, done_at = reverse("api:clusters"), _done_since(view, done)
@@ -119,10 +118,11 @@ def _shared_row(
 
 
 def _addressed(view: PlanView, cohorts: list[Placed]) -> Iterator[tuple[tuple[str, ...], Identity, Placed]]:
-    names = {pk: name for name, pk in view.source_ids.items()}
-    for placed in cohorts:
-        for cluster in placed[1].snapshots:
-            yield (names[cluster[0]], cluster[1], cluster[2]), cluster, placed
+    """In order of address. A source's clusters are sorted only once they are reached."""
+    for name, pk in sorted(view.source_ids.items()):
+        own = ((cluster, placed) for placed in cohorts for cluster in placed[1].parts.get(pk, ()))
+        for cluster, placed in sorted(own, key=itemgetter(0)):
+            yield (name, cluster[1], cluster[2]), cluster, placed
 
 
 def _fields(view: PlanView, base: str, parts: tuple[str, ...], placed: Placed) -> dict[str, Any]:

@@ -17,12 +17,10 @@ from collector.rules.goals.soak import Hitch
 from collector.rules.goals.verdict import Position, Verdict
 from collector.store.matching import any_of
 from collector.store.rings import NO_RING, ring_number, selects
-from collector.store.subjects import SubjectCells
 from collector.times import exact_stamp, stamp
 from dashboard.queries import plan_clusters
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import DoneAt, Page
-from dashboard.queries.cohorts import judged_cohort
 from dashboard.queries.done_over_time import chart_start, done_over_time
 from dashboard.queries.filters import Filters, Parameter
 from dashboard.queries.fleet import Fleet
@@ -332,8 +330,4 @@ def _history(view: PlanView, latest: DoneAt) -> tuple[DoneAt, ...]:
     )
     goal = {GOALS[key]: texts for key, texts in plan.goal.query.items()}
     filters = Filters({**goal, members: plan})
-
-    def verdict_of(stale: bool, cells: SubjectCells) -> Verdict:
-        return judged_cohort(plan.goal, False, stale, "stale" if stale else "", cells, "").verdict
-
-    return (*done_over_time(view.fleet, filters, start, verdict_of), latest)
+    return (*done_over_time(view.fleet, filters, start), latest)

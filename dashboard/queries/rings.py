@@ -1,15 +1,15 @@
-"""One reader's view of a plan: its clusters in cohorts, from one query, and the state of each ring."""
+"""One reader's view of a plan: its clusters in cohorts, and the state of each ring."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import msgspec
 from django.core.cache import cache
-from django.db.models import Case, Count, Min, When
+from django.db.models import Count, Min, QuerySet
 
+from collector.models import ClusterSnapshot
 from collector.reports import Health
 from collector.rules.goals.judge import Subject
 from collector.rules.goals.plans import Plan, RingState, state_of
@@ -17,19 +17,20 @@ from collector.rules.goals.soak import Hitch, Terms, ends_at, health_hitch
 from collector.rules.goals.typos import far_goal_warnings
 from collector.rules.goals.verdict import Position, Verdict
 from collector.store import ring_records
-from collector.store.ring_history import NEVER, Search, question_of, readings_of, search, stands_in_the_way
+from collector.store.load import SourceView
+from collector.store.ring_history import NEVER, Search, question_of, search, stands_in_the_way
 from collector.store.rings import NO_RING, RingExtent, ring_number, selects
-from collector.store.soaks import load_soaks
-from collector.store.subjects import IDENTITY, SUBJECT, Identity, subject_of, with_subject
+from collector.store.subjects import SUBJECT, Identity, SubjectCells, subject_of, with_subject
 from dashboard.queries.answers import SourceDoubt
-from dashboard.queries.cohorts import Cohort, judged_cohort, why_too_old
+from dashboard.queries.cohorts import SNAPSHOT_ARRAYS, Cohort, judged_cohort, snapshots_in, why_too_old
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.json_arrays import json_arrays, rows_of
 from dashboard.queries.parameters import NAMESPACE, SOURCE
+from dashboard.queries.per_source import per_source
+from dashboard.queries.soaks import soaks_in
 from dashboard.queries.sources import missing_sources, never_read
 
-_SEARCH_SECONDS, _SOAK_SECONDS = 24 * 60 * 60, 10 * 60
+_SEARCH_SECONDS = 24 * 60 * 60
 _ASKED = (Position.DONE, Position.MOVING, Position.PENDING, Position.HELD, Position.STALLED, Position.DRIFTED)
 
 
@@ -44,17 +45,16 @@ class RingCohort:
     size: int
     # When the oldest of its snapshots began.
     since: datetime
-    # The JSON arrays of its snapshots' ids and identities. Most answers open only a few.
-    cells: list[str]
+    # By source. The clusters are left out where only counts are asked for.
+    parts: dict[int, dict[Identity, int]]
 
     @property
     def snapshots(self) -> dict[Identity, int]:
-        ids, *identity = self.cells
-        return dict(zip(rows_of(identity), msgspec.json.decode(ids), strict=True))
+        return {cluster: pk for part in self.parts.values() for cluster, pk in part.items()}
 
     @property
     def sources(self) -> set[int]:
-        return set(msgspec.json.decode(self.cells[1 + IDENTITY.index("source")]))
+        return set(self.parts)
 
     @property
     def is_troubled(self) -> bool:
@@ -81,37 +81,80 @@ class RingSoak(NamedTuple):
     restart: tuple[datetime, Hitch] | None
 
 
+# The number of a ring, a cause, and a subject.
+_Kind = tuple[int, str, SubjectCells]
+# One source's clusters of a kind: how many, when the oldest snapshot began, and which.
+_Group = tuple[int, datetime, dict[Identity, int]]
+
+
+def _by_kind(rows: list[Any]) -> dict[_Kind, _Group]:
+    found = {}
+    for ring, cause, *rest in rows:
+        subject, (size, since, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
+        found[ring, cause, subject] = size, since, snapshots_in(cells) if cells else {}
+    return found
+
+
 class PlanView:
     def __init__(self, fleet: Fleet, plan: Plan, *, counts_only: bool = False) -> None:
         self.fleet, self.plan, self._counts_only = fleet, plan, counts_only
         # Sources and records are read first, so a poll in between cannot make old clusters look fresh.
         self.source_ids = {view.report.name: pk for pk, view in fleet.views.items()}
         self.stored = ring_records.load(plan)
-        self.clusters = fleet.clusters(fleet.counted(Filters())).filter(selects(plan, self.source_ids))
         self.rings = [RingView(self, number) for number in range(len(plan.rings))]
+
+    @property
+    def clusters(self) -> QuerySet[ClusterSnapshot]:
+        return self.clusters_of(self.fleet.counted(Filters()))
+
+    def clusters_of(self, sources: list[SourceView]) -> QuerySet[ClusterSnapshot]:
+        return self.fleet.clusters(sources).filter(selects(self.plan, self.source_ids))
 
     @cached_property
     def cohorts(self) -> dict[int, list[RingCohort]]:
         """By the number of the ring."""
-        goal, views = self.plan.goal, self.fleet.views
-        by_age: dict[tuple[bool, str], list[int]] = defaultdict(list)
-        for pk, view in views.items():
-            by_age[view.report.stale, why_too_old(view, Filters())].append(pk)
-        ages, cases = list(by_age), [When(source__in=ids, then=n) for n, ids in enumerate(by_age.values())]
-        rows = with_subject(self.clusters, goal).annotate(
-            ring=ring_number(self.plan, self.source_ids), age=Case(*cases, default=0)
-        )
-        arrays = {} if self._counts_only else json_arrays("pk", *IDENTITY)
-        grouped = rows.values_list("ring", "age", "cause", *SUBJECT)
-        found: dict[int, list[RingCohort]] = defaultdict(list)
-        for ring, age, cause, *rest in grouped.annotate(size=Count("*"), since=Min("valid_from"), **arrays):
-            subject, (size, since, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
-            stale, too_old = ages[age]
+        fleet, goal, question = self.fleet, self.plan.goal, (self.plan, self._counts_only)
+        alike: dict[tuple[bool, str, _Kind], dict[int, _Group]] = defaultdict(dict)
+        for source, found in per_source(
+            fleet,
+            fleet.counted(Filters()),
+            question,
+            self._groups,
+            self._by_verdict if self._counts_only else _by_kind,
+        ).items():
+            view = fleet.views[source]
+            stale, too_old = view.report.stale, why_too_old(view, Filters())
+            for kind, group in found.items():
+                alike[stale, too_old, kind][source] = group
+        by_ring: dict[int, list[RingCohort]] = defaultdict(list)
+        for (stale, too_old, (ring, cause, subject)), parts in alike.items():
             judged = judged_cohort(goal, False, stale, too_old, subject, cause)
-            found[ring].append(
-                RingCohort(judged, subject_of(subject), judged.reason == too_old, size, since, cells)
+            sizes, starts, snapshots = zip(*parts.values(), strict=True)
+            by_source = dict(zip(parts, snapshots, strict=True))
+            by_ring[ring].append(
+                RingCohort(
+                    judged, subject_of(subject), judged.reason == too_old, sum(sizes), min(starts), by_source
+                )
             )
-        return dict(found)
+        return dict(by_ring)
+
+    def _groups(self, sources: list[SourceView]) -> Any:
+        rows = with_subject(self.clusters_of(sources), self.plan.goal)
+        numbered = rows.annotate(ring=ring_number(self.plan, self.source_ids))
+        return numbered.values_list("source", "ring", "cause", *SUBJECT).annotate(
+            size=Count("*"), since=Min("valid_from"), **({} if self._counts_only else SNAPSHOT_ARRAYS)
+        )
+
+    def _by_verdict(self, rows: list[Any]) -> dict[_Kind, _Group]:
+        """Counts need only the verdict, and whether a soak can run. One kind stands for all that agree."""
+        kinds: dict[tuple[object, ...], _Kind] = {}
+        found: dict[_Kind, _Group] = {}
+        for (ring, cause, cells), (size, since, _) in _by_kind(rows).items():
+            verdict = judged_cohort(self.plan.goal, False, False, "", cells, cause).verdict
+            kind = kinds.setdefault((ring, verdict, health_hitch(subject_of(cells))), (ring, cause, cells))
+            others, oldest, _ = found.get(kind, (0, since, {}))
+            found[kind] = size + others, min(since, oldest), {}
+        return found
 
     @property
     def unassigned(self) -> list[RingCohort]:
@@ -212,15 +255,9 @@ class RingView:
         )
         if not (self.ring.soak and self.total and waits) or self.passed_at:
             return None
-        stale = [pk for pk, view in self.fleet.views.items() if view.report.stale]
-        moment = self.fleet.at and self.fleet.at.timestamp()
-        key = f"ring-soak:{question_of(self.extent)}:{readings_of(self.extent)}:{moment}:{hash(tuple(stale))}"
-        return cache.get_or_set(key, self._load_soak, _SOAK_SECONDS)
-
-    def _load_soak(self) -> RingSoak:
-        plan = self.extent.plan
-        clusters = [cluster for cohort in self.cohorts for cluster in cohort.snapshots]
-        soaks = load_soaks(clusters, plan.goal, Terms(self.ring.soak, plan.soak_tolerance), self.fleet.now)
+        plan, clusters = self.extent.plan, (each for cohort in self.cohorts for each in cohort.snapshots)
+        terms = Terms(self.ring.soak, plan.soak_tolerance)
+        soaks = soaks_in(self.fleet, (plan, self.extent.number), clusters, plan.goal, terms)
         behind = [soak for soak in soaks.values() if not (soak.passes or soak.is_skipped)]
         restarts = (
             (each.restarted_at, each.restarted_by)

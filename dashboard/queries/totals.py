@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
+from collector.models import ClusterSnapshot
 from collector.objects.version import parse_version
 from collector.reports import ClassState, Health, RolloutState, UpgradeState
 from collector.rules.expiry import upstream_dates
@@ -13,23 +15,16 @@ from collector.rules.version_totals import ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
 from collector.store import release_feed
 from collector.store.columns import split_tags
+from collector.store.load import SourceView
 from dashboard.queries.answers import Acknowledged, DistributionTotal, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.label_totals import states_by_label
+from dashboard.queries.per_source import per_source
 from dashboard.queries.sources import missing_sources
 from dashboard.queries.trouble import Symptoms, count_trouble
 
-_ALIKE = (
-    "state",
-    "rollout",
-    "health",
-    "findings",
-    "acknowledged",
-    "versions",
-    "end_of_life",
-    "release_counts",
-)
+_ALIKE = (*Symptoms._fields, "acknowledged", "versions", "end_of_life", "release_counts")
 Tally = defaultdict[str | None, Counter[str]]
 
 
@@ -38,33 +33,65 @@ def decode_release_counts(text: str) -> ReleaseCounts:
     return msgspec.json.decode(text, type=ReleaseCounts)
 
 
+class _Tallies(NamedTuple):
+    """Clusters, counted in four ways. Fewer keys are left to add up than if each named every column."""
+
+    # By whether they are acknowledged, and their symptoms.
+    symptoms: Counter[tuple[bool, Symptoms]]
+    # By each tag in the column that the version filter searches, so that a count and its link agree.
+    versions: Counter[str]
+    end_of_life: Counter[str]
+    # By a release, and a field of `VersionTotal`.
+    machines: Counter[tuple[str | None, str]]
+
+
+def _tally(rows: list[tuple[Any, ...]]) -> _Tallies:
+    found = _Tallies(Counter(), Counter(), Counter(), Counter())
+    for *symptoms, acknowledged, versions, support, release_counts, count in rows:
+        found.symptoms[acknowledged, Symptoms(*symptoms)] += count
+        for version in split_tags(versions):
+            found.versions[version] += count
+        for finding in split_tags(support):
+            found.end_of_life[finding] += count
+        for share in decode_release_counts(release_counts):
+            found.machines[share.release, "clusters"] += count
+            found.machines[share.release, "machines"] += share.running * count
+            found.machines[share.release, "joining"] += share.joining * count
+            found.machines[share.release, "unconfirmed"] += share.unconfirmed * count
+    return found
+
+
+def _tallies(fleet: Fleet, filters: Filters) -> _Tallies:
+    def alike(sources: list[SourceView]) -> QuerySet[Any]:
+        rows = matching_clusters(fleet, filters, sources)
+        return rows.values_list("source", *_ALIKE).annotate(count=Count("*"))
+
+    total, question = _tally([]), filters.narrowing(ClusterSnapshot)
+    for part in per_source(fleet, fleet.counted(filters), question, alike, _tally).values():
+        total.symptoms.update(part.symptoms)
+        total.versions.update(part.versions)
+        total.end_of_life.update(part.end_of_life)
+        total.machines.update(part.machines)
+    return total
+
+
 def summarise(fleet: Fleet, filters: Filters) -> Summary:
     sources = fleet.counted(filters)
-    alike = matching_clusters(fleet, filters, sources).values_list(*_ALIKE).annotate(count=Count("*"))
+    by_symptoms, clusters, end_of_life, machines = _tallies(fleet, filters)
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     rollouts, settled = dict.fromkeys(RolloutState, 0), 0
-    named: Counter[str] = Counter()
-    end_of_life: Counter[str] = Counter()
-    by_counts: Counter[str] = Counter()
-    accepted: Counter[tuple[str, str, str]] = Counter()
+    accepted: Counter[Symptoms] = Counter()
     unacknowledged: Counter[Symptoms] = Counter()
-    for state, rollout, condition, findings, acknowledged, versions, support, release_counts, count in alike:
-        if acknowledged:
-            accepted[state, rollout, condition] += count
-        else:
-            unacknowledged[Symptoms(state, rollout, condition, findings)] += count
-        states[state] += count
-        if rollout:
-            rollouts[rollout] += count
-        elif state == UpgradeState.UP_TO_DATE:
+    for (acknowledged, symptoms), count in by_symptoms.items():
+        (accepted if acknowledged else unacknowledged)[symptoms] += count
+        states[UpgradeState(symptoms.state)] += count
+        if symptoms.rollout:
+            rollouts[RolloutState(symptoms.rollout)] += count
+        elif symptoms.state == UpgradeState.UP_TO_DATE:
             settled += count
-        health[condition] += count
-        named[versions] += count
-        end_of_life.update(dict.fromkeys(split_tags(support), count))
-        by_counts[release_counts] += count
+        health[Health(symptoms.health)] += count
 
-    clusters = _clusters_by_version(named)
-    by_release, by_minor = _machines_by_version(by_counts)
+    by_release, by_minor = _machines_by_version(machines)
     doubts = missing_sources(fleet, filters)
     dates = upstream_dates(release_feed.load())
 
@@ -110,37 +137,22 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     )
 
 
-def _acknowledged(alike: Counter[tuple[str, str, str]]) -> Acknowledged:
-    """From the number of acknowledged clusters with each upgrade state, rollout state and health."""
-
-    def having(place: int, value: str) -> int:
-        return sum(count for key, count in alike.items() if key[place] == value)
+def _acknowledged(alike: Counter[Symptoms]) -> Acknowledged:
+    def having(column: str, value: str) -> int:
+        return sum(count for key, count in alike.items() if getattr(key, column) == value)
 
     return Acknowledged(
         clusters=alike.total(),
-        states={state: having(0, state) for state in UpgradeState},
-        rollouts={state: having(1, state) for state in RolloutState},
-        health={health: having(2, health) for health in Health},
+        states={state: having("state", state) for state in UpgradeState},
+        rollouts={state: having("rollout", state) for state in RolloutState},
+        health={health: having("health", health) for health in Health},
     )
 
 
-def _clusters_by_version(named: Counter[str]) -> Counter[str]:
-    """From the column that the version filter searches, so that a count and its link agree."""
-    clusters: Counter[str] = Counter()
-    for versions, count in named.items():
-        clusters.update(dict.fromkeys(split_tags(versions), count))
-    return clusters
-
-
-def _machines_by_version(by_counts: Counter[str]) -> tuple[Tally, Tally]:
+def _machines_by_version(machines: Counter[tuple[str | None, str]]) -> tuple[Tally, Tally]:
     by_release: Tally = defaultdict(Counter)
-    for release_counts, count in by_counts.items():
-        for share in decode_release_counts(release_counts):
-            tally = by_release[share.release]
-            tally["clusters"] += count
-            tally["machines"] += share.running * count
-            tally["joining"] += share.joining * count
-            tally["unconfirmed"] += share.unconfirmed * count
+    for (release, field), count in machines.items():
+        by_release[release][field] = count
     by_minor: Tally = defaultdict(Counter)
     for release, tally in by_release.items():
         by_minor[version.line if (version := kubernetes(release)) else None].update(tally)

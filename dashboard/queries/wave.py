@@ -117,7 +117,7 @@ def _history(cohorts: Cohorts, latest: DoneAt) -> tuple[DoneAt, ...]:
     start = chart_start(cohorts.fleet, cohorts.clusters, cohorts.goal)
     if start is None:
         return ()
-    return (*done_over_time(cohorts.fleet, cohorts.filters.without(CAUSE), start, cohorts.verdict_of), latest)
+    return (*done_over_time(cohorts.fleet, cohorts.filters.without(CAUSE), start), latest)
 
 
 def _judgement(cohorts: Cohorts) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from collector.store.load import SourceView
 from collector.store.machines import CLUSTER_ADDRESS
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
+from dashboard.queries.machine_matches import count_matches
+from dashboard.queries.per_source import count_rows
 
 
 def sources(fleet: Fleet, filters: Filters) -> list[SourceView]:
@@ -26,6 +28,17 @@ def machines(fleet: Fleet, filters: Filters) -> QuerySet[MachineSnapshot]:
     return fleet.machines(sources(fleet, filters))
 
 
+def count_clusters(fleet: Fleet, filters: Filters) -> int:
+    return count_rows(fleet, sources(fleet, filters), ClusterSnapshot, fleet.clusters)
+
+
+def count_machines(fleet: Fleet, filters: Filters) -> int:
+    return count_matches(fleet, Filters(), sources(fleet, filters)).total()
+
+
 def clusters_with_machines(fleet: Fleet, filters: Filters) -> QuerySet[ClusterSnapshot]:
-    own = machines(fleet, filters).filter(cluster_address=OuterRef("address"))
-    return clusters(fleet, filters).alias(address=CLUSTER_ADDRESS).filter(Exists(own))
+    rows, all_machines = clusters(fleet, filters).alias(address=CLUSTER_ADDRESS), machines(fleet, filters)
+    if fleet.at:
+        # Past Machines are indexed only by time, so they are read once and not for each cluster.
+        return rows.filter(address__in=all_machines.values("cluster_address"))
+    return rows.filter(Exists(all_machines.filter(cluster_address=OuterRef("address"))))

@@ -64,14 +64,15 @@ def landmarks():
     return Landmarks(quiet, noisy, newest.at, newest.pk)
 
 
-def mark_polled():
-    """Marks the source whose turn it is as just polled and changed, which voids what is cached of it."""
-    source, now = Source.objects.earliest("observed_at").pk, timezone.now()
-    Source.objects.filter(pk=source).update(
-        observed_at=now, last_success_at=now, last_poll_at=now, edition=F("edition") + 1
-    )
-    run = Coverage.objects.filter(source=source).latest("first_at")
-    Coverage.objects.filter(pk=run.pk).update(last_at=now)
+def mark_polled(sources=1):
+    """Marks the sources whose turn it is as just polled and changed, which voids what is kept of them."""
+    now = timezone.now()
+    for source in Source.objects.order_by("observed_at").values_list("pk", flat=True)[:sources]:
+        Source.objects.filter(pk=source).update(
+            observed_at=now, last_success_at=now, last_poll_at=now, edition=F("edition") + 1
+        )
+        run = Coverage.objects.filter(source=source).latest("first_at")
+        Coverage.objects.filter(pk=run.pk).update(last_at=now)
 
 
 def change_a_message(hours):

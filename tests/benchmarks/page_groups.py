@@ -1,6 +1,8 @@
 """The URLs that the `pages` part asks for, and their targets."""
 
+import re
 from datetime import datetime, timedelta
+from itertools import count
 from typing import NamedTuple
 
 from tests.benchmarks.varied import GOAL
@@ -22,6 +24,9 @@ _FILTERS = (
     "selector=env%3Dprod,region+in+(euw1,use1)",
 )
 _MACHINE_FILTERS = ("runtime=containerd", "role=Worker", "selector=env%3Dprod", "sort=-created")
+# These are timed with nothing kept: scrapes are further apart than polls, and scripts ask about other times.
+UNKEPT = ("`/metrics`", "`at=` in JSON, each time another")
+_NEW_TIMES = count(1)
 
 
 class Landmarks(NamedTuple):
@@ -32,6 +37,9 @@ class Landmarks(NamedTuple):
 
     def ago(self, days):
         return f"{self.last_event_at - timedelta(days=days):%Y-%m-%dT%H:%M:%SZ}"
+
+    def with_a_new_time(self, path):
+        return re.sub(r"(at=[^&]+)Z", lambda found: f"{found[1]}.{next(_NEW_TIMES):06}Z", path)
 
 
 def groups_of(fleet):
@@ -49,6 +57,10 @@ def groups_of(fleet):
         "plan": (["/plans/wave", "/api/v1/plans/wave", "/plans", "/plans/wave/clusters"], WIDER_TARGET_MS),
         "a JSON page": (["/api/v1/clusters"], TARGET_MS),
         "`at=`": ([f"/?{past}", f"/api/v1/summary?{past}", f"/{cluster}?{past}"], TARGET_MS),
+        "`at=` in JSON, each time another": (
+            [f"/api/v1/summary?{past}", f"/api/v1/clusters?{past}"],
+            TARGET_MS,
+        ),
         "Machines": (["/machines", "/api/v1/machines"], WIDER_TARGET_MS),
         "Machines, search": (["/machines?q=i-0123456789", "/machines?q=ledger+prod"], WIDER_TARGET_MS),
         "Machines, each filter": ([f"/machines?{query}" for query in _MACHINE_FILTERS], WIDER_TARGET_MS),

@@ -14,7 +14,7 @@ import urllib3
 
 from tests.benchmarks.figures import Figure, p95, require, say, scaled
 from tests.benchmarks.installation import DATABASES, Installation, installation
-from tests.benchmarks.page_groups import PLANS, SOURCES, TARGET_MS, groups_of, history_pairs
+from tests.benchmarks.page_groups import PLANS, SOURCES, TARGET_MS, UNKEPT, groups_of, history_pairs
 from tests.support.processes import free_port, wait_until
 
 CLUSTERS_EACH = 1000
@@ -63,26 +63,32 @@ def _measure(product, call, database, options):
     groups = groups_of(landmarks)
     with Site(product, database) as site:
 
-        def after_a_poll(path):
-            # In use, some source has nearly always been polled since the last request.
-            call("mark_polled")
+        def after_a_poll(path, sources=1):
+            # In use, some source has nearly always been polled since an open page's last request.
+            call("mark_polled", sources)
             return site.milliseconds(path)
+
+        def with_nothing_kept(path):
+            """After every source has changed, and for a past time that nobody has asked about."""
+            return after_a_poll(landmarks.with_a_new_time(path), len(SOURCES))
 
         say("Timing requests: the first time, and the median of the next")
         for name, (paths, target) in groups.items():
-            probes = {path: [after_a_poll(path) for _ in range(PROBES)] for path in paths}
+            request = with_nothing_kept if name in UNKEPT else after_a_poll
+            probes = {path: [request(path) for _ in range(PROBES)] for path in paths}
             for path, (first, *later) in probes.items():
                 say(f"  {first:6.0f} {median(later):6.0f} ms  {path}")
             slowest = max(paths, key=lambda path: median(probes[path][1:]))
-            figure = p95([after_a_poll(slowest) for _ in range(SAMPLES if target else PROBES)])
+            figure = p95([request(slowest) for _ in range(SAMPLES if target else PROBES)])
             first = max(times[0] for times in probes.values())
-            measured = f"{figure:.0f} ms (at first, {first:.0f} ms)"
+            unkept = median(with_nothing_kept(slowest) for _ in range(PROBES))
+            measured = f"{figure:.0f} ms (with nothing kept, {unkept:.0f} ms; at first, {first:.0f} ms)"
             if target:
                 yield Figure(f"{name}, p95", measured, f"{target} ms", figure <= target)
             else:
                 yield Figure(name, measured)
         for name, pair in history_pairs(landmarks).items():
-            runs = [[after_a_poll(path) for path in pair] for _ in range(SAMPLES // 2)]
+            runs = [[with_nothing_kept(path) for path in pair] for _ in range(SAMPLES // 2)]
             short, long = map(median, zip(*runs, strict=True))
             yield Figure(name, f"{short:.0f} ms and {long:.0f} ms", "twice", long <= 2 * short)
         yield _unchanged_refresh(site)

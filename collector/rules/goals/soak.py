@@ -174,7 +174,10 @@ def _start_again(soak: Soak, hitch: Hitch, at: datetime) -> None:
 
 def _serve(soak: Soak, stretch: Stretch, readings: Readings, terms: Terms, at: datetime) -> None:
     soak.since = soak.since or stretch.start
-    first, last = stretch.first_read, stretch.last_read and min(stretch.last_read, at)
+    first, last = stretch.first_read, stretch.last_read
+    if last and last > at:
+        # A past view must not depend on the readings that came after it.
+        last = readings.at_or_before(at)
     observed = readings.between(first, last) if first and last else ZERO
     if first and last and last > first:
         soak.unobserved += last - first - observed

@@ -17,7 +17,6 @@ from dashboard.queries.parameters import (
     BY_LABEL,
     CLUSTERS,
     PAGING,
-    SOURCE,
 )
 
 
@@ -26,11 +25,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
     untiled = page.filters.without(*fleet_tiles.TILE_FILTERS)
     summary = totals.summarise(page.fleet, replace(untiled, by=""))
     by_label = states_by_label(page.fleet, page.filters)
-    # A retired source that is asked for by name is listed, and not counted.
-    same_clusters = untiled == page.filters and not untiled[SOURCE]
-    found = clusters.list_clusters(
-        page.fleet, page.filters, total=summary.clusters if same_clusters else None
-    )
+    found = clusters.list_clusters(page.fleet, page.filters)
     sources = page.fleet.sources()
     return page.render(
         "fleet.html",

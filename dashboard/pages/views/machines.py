@@ -38,5 +38,5 @@ def machines(request: HttpRequest) -> HttpResponse:
             (item, detail_url("cluster", Address(item.source, item.namespace, item.cluster), page.fleet.at))
             for item in found.items
         ],
-        pager=page.pager(found.total, whole_lists.machines(page.fleet, page.filters).count),
+        pager=page.pager(found.total, lambda: whole_lists.count_machines(page.fleet, page.filters)),
     )

@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from django.urls import set_script_prefix
 
 from collector.config import FleetSettings
+from collector.models import Source
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import Plan
 from collector.sources.dumps import read_dump
@@ -44,18 +46,18 @@ PAGES = {
     "glossary": "/glossary",
 }
 QUERIES = {
-    "fleet": 9,
+    "fleet": 10,
     "cluster": 13,
-    "wave": 8,
-    "changes": 4,
-    "machines": 9,
+    "wave": 9,
+    "changes": 5,
+    "machines": 10,
     "plans": 5,
     "plan": 7,
     "plan-clusters": 5,
-    "upgrades": 9,
-    "rollouts": 8,
-    "findings": 6,
-    "classes": 4,
+    "upgrades": 10,
+    "rollouts": 9,
+    "findings": 7,
+    "classes": 5,
     "class": 5,
     "sources": 3,
     "api-docs": 0,
@@ -115,6 +117,7 @@ def test_query_counts_do_not_grow_with_the_fleet(visit):
         for name, url in PAGES.items():
             # The first visit counts the past points of the wave's chart, which are then cached.
             visit(url)
+            Source.objects.update(edition=F("edition") + 1)
             with CaptureQueriesContext(connection) as queries:
                 visit(url)
             found[name] = len(queries)
@@ -213,7 +216,7 @@ def test_a_wrong_address_and_a_failure_get_designed_pages_or_problem_documents(v
     assert "No such page" in visit("/nowhere", 404).text
     assert client.get("/api/nowhere").json()["status"] == 404
     monkeypatch.setattr(totals, "summarise", None)
-    monkeypatch.setattr("dashboard.queries.clusters.matching_clusters", None)
+    monkeypatch.setattr("dashboard.queries.clusters.summaries", None)
     client.raise_request_exception = False
     failed = visit("/", 500, headers={"HX-Request": "true"})
     assert "capiscope failed to make this page" in failed.text

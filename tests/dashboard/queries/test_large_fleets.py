@@ -9,6 +9,7 @@ from collector.models import RingRecord
 from collector.rules.goals.plans import Ring
 from collector.store.ring_records import record_passes
 from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries import whole_lists
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.menus import menu_options
@@ -77,3 +78,12 @@ def test_sqlite_scans_snapshots_in_an_index_alone(clock, time):
     reads = [step for step in steps if "clustersnapshot" in step]
     assert reads
     assert all("COVERING INDEX" in step for step in reads)
+
+
+def test_sqlite_reads_past_machines_once_and_not_for_each_cluster(clock):
+    if connection.vendor != "sqlite":
+        pytest.skip("The plan's wording is SQLite's.")
+    Store("eu").poll(0, fleet_cluster("a", OLD))
+    rows = whole_lists.clusters_with_machines(Fleet(EVERYTHING, at(1)), Filters())
+    assert [row.name for row in rows] == ["a"]
+    assert "CORRELATED" not in rows.explain()

@@ -1,0 +1,111 @@
+"""What is kept of each source between requests must never change an answer."""
+
+import random
+from datetime import timedelta
+
+import pytest
+from cachetools import TTLCache
+from django.core.cache import cache
+
+from collector.rules.goals.plans import Ring
+from collector.store.prune import prune
+from dashboard.access.scope import EVERYTHING, Grant, Scope
+from dashboard.queries import machine_matches, per_source
+from dashboard.queries.filters import Filters
+from dashboard.queries.fleet import Fleet
+from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
+from tests.support.plans import plan, store_plans
+from tests.support.verdicts import Store
+
+pytestmark = pytest.mark.django_db
+
+SCOPES = (EVERYTHING, Scope(frozenset({Grant(None, "shop")})), Scope(frozenset({Grant("eu", None)})))
+PATHS = (
+    *("/?", "/machines?q=b-", "/api/v1/summary?", "/api/v1/summary?namespace=shop", "/api/v1/clusters?"),
+    *("/api/v1/clusters?health=Healthy&sort=name", "/api/v1/machines?", "/api/v1/machines?role=Worker"),
+    *("/api/v1/machines?selector=env%3Ddev", "/api/v1/machines?q=a-", "/api/v1/plans/p?"),
+    *(f"/api/v1/wave?version={NEW}", f"/api/v1/gate?version={OLD}&soak=2m&selector=env%3Ddev"),
+    *(f"/api/v1/gate?version={OLD}&soak=2m", f"/api/v1/gate?createdAfter={stamp(-5)}"),
+)
+
+
+def some_clusters(chance):
+    return [
+        each
+        for name, namespace in (("a", "shop"), ("b", "apps"), ("c", "shop"))
+        if chance.random() < 0.9
+        for each in fleet_cluster(
+            name,
+            chance.choice((OLD, NEW, NEW)),
+            namespace=namespace,
+            labels={"env": chance.choice(("dev", "dev", "prod"))},
+            available=chance.random() < 0.9,
+        )
+    ]
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.thorough)])
+def test_answers_are_the_same_with_nothing_kept(client, time_machine, monkeypatch, seed):
+    chance = random.Random(seed)
+    time_machine.move_to(at(0), tick=False)
+    store_plans(
+        plan(Ring(name="dev", selector="env=dev", soak=timedelta(minutes=3)), Ring(name="rest"), version=OLD)
+    )
+    stores = [Store(name, stale_after=timedelta(minutes=2)) for name in ("eu", "us", "ap")]
+    for store in stores:
+        store.poll(0, some_clusters(chance))
+    for minute in range(1, 7):
+        time_machine.move_to(at(minute), tick=False)
+        for store in chance.sample(stores, 2):
+            store.poll(minute, some_clusters(chance) if chance.random() < 0.5 else store.last)
+        if minute == 5:
+            prune(at(3))
+        for scope, time in (
+            (EVERYTHING, ""),
+            (chance.choice(SCOPES[1:]), ""),
+            (EVERYTHING, f"&at={stamp(1)}"),
+        ):
+            monkeypatch.setattr("dashboard.queries.fleet.scope_of", lambda request, scope=scope: scope)
+            for path in PATHS:
+                answer = client.get(path + time)
+                with monkeypatch.context() as patch:
+                    patch.setattr(per_source, "_parts", TTLCache(0, 0))
+                    cache.clear()
+                    assert answer.text.split(",") == client.get(path + time).text.split(","), (
+                        minute,
+                        scope,
+                        path + time,
+                    )
+                assert answer.status_code == 200 or "was pruned" in answer.text
+
+
+def test_only_the_sources_that_changed_are_read_again(time_machine):
+    time_machine.move_to(at(10), tick=False)
+    eu, us = Store("eu"), Store("us")
+    for store in (eu, us):
+        store.poll(0, fleet_cluster("a", OLD))
+
+    def names_read(**options):
+        fleet, names = Fleet(EVERYTHING), []
+
+        def read(sources):
+            names.extend(view.report.name for view in sources)
+            return {view.id: None for view in sources}
+
+        per_source.kept(fleet, fleet.counted(Filters()), tuple(options), read, **options)
+        return names
+
+    assert names_read() == names_read(with_polls=True) == ["eu", "us"]
+    assert names_read() == names_read(with_polls=True) == []
+    eu.poll(1, fleet_cluster("a", NEW))
+    us.again(1)
+    assert (names_read(), names_read(with_polls=True)) == (["eu"], ["eu", "us"])
+
+
+def test_a_search_with_many_matches_lists_the_same_machines(client, time_machine, monkeypatch):
+    time_machine.move_to(at(10), tick=False)
+    Store("eu").poll(0, [*fleet_cluster("ledger"), *fleet_cluster("web")])
+    few = client.get("/api/v1/machines?q=ledger").json()
+    monkeypatch.setattr(machine_matches, "MOST_LOOKED_UP", 0)
+    assert client.get("/api/v1/machines?q=ledger").json() == few
+    assert [item["cluster"] for item in few["items"]] == ["ledger"] * 3
