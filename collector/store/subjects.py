@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast
 
 from collector.models import ClusterSnapshot
 from collector.reports import RolloutState, UpgradeState
@@ -29,8 +30,10 @@ def at_addresses(clusters: Iterable[Identity]) -> Q:
 def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[Any]:
     """Adds the columns of SUBJECT. What the goal does not ask about is constant, and so splits no cohort."""
     older = [When(oldest_machine_at__lte=goal.created_after, then=True)] if goal.created_after else []
+    # Without the cast, PostgreSQL cannot tell the constant's type inside an aggregate.
+    no_class = Cast(Value(""), TextField())
     return snapshots.annotate(
-        judged_class=F("cluster_class") if goal.to_class else Value(""),
+        judged_class=F("cluster_class") if goal.to_class else no_class,
         has_older_machine=Case(*older, default=False) if older else Value(False),
     )
 

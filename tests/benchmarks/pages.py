@@ -66,7 +66,9 @@ def _measure(product, call, database, options):
         def after_a_poll(path, sources=1):
             # In use, some source has nearly always been polled since an open page's last request.
             call("mark_polled", sources)
-            return site.milliseconds(path)
+            taken = site.milliseconds(path)
+            require(site.errors == 0, f"{path} failed")
+            return taken
 
         def with_nothing_kept(path):
             """After every source has changed, and for a past time that nobody has asked about."""
