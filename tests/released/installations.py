@@ -35,6 +35,25 @@ class Installation:
         assert done.returncode == 0, done.stderr.decode()
         return cls(folder, url)
 
+    def take_rows_of(self, other):
+        """Replaces a PostgreSQL database's rows with those of a SQLite file of the same release."""
+        with closing(sqlite3.connect(other.folder / "capiscope.sqlite3")) as file, self._connect() as server:
+            server.execute("SET session_replication_role = replica")
+            server.execute("SET TIME ZONE 'UTC'")
+            for (table,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+                if not table.startswith("collector_"):
+                    continue
+                rows = file.execute(f"SELECT * FROM {table}")
+                names = [column[0] for column in rows.description]
+                server.execute(f"DELETE FROM {table}")
+                columns = ", ".join(f'"{name}"' for name in names)
+                with server.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+                    for row in rows:
+                        copy.write_row(row)
+                if "id" in names:
+                    sequence = f"pg_get_serial_sequence('{table}', 'id')"
+                    server.execute(f"SELECT setval({sequence}, max(id)) FROM {table}")
+
     def capiscope(self, *arguments, **options):
         return self._python("-c", "from dashboard.cli import main; main()", *arguments, **options)
 
@@ -43,12 +62,13 @@ class Installation:
         return json.loads(self._python("-m", "tests.released.ask", stdin=json.dumps(list(paths))).stdout)
 
     def sql(self, statement):
-        if self.url:
-            connection = psycopg.connect(self.url, autocommit=True)
-        else:
-            connection = sqlite3.connect(self.folder / "capiscope.sqlite3")
-        with closing(connection):
+        with closing(self._connect()) as connection:
             return connection.execute(statement).fetchall()
+
+    def _connect(self):
+        if self.url:
+            return psycopg.connect(self.url, autocommit=True)
+        return sqlite3.connect(self.folder / "capiscope.sqlite3")
 
     def _python(self, *arguments, stdin="", succeeds=True):
         settings = {

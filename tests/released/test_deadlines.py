@@ -7,7 +7,7 @@ import pytest
 
 from tests.released import corrections
 from tests.released.answers import released_answers, unexplained
-from tests.released.installations import DEADLINES, Installation
+from tests.released.installations import DEADLINES, RELEASE, Installation
 from tests.support.builders import NEW, cluster_class, shop, stamp
 
 STALLS = {
@@ -54,6 +54,18 @@ def test_what_came_due_shows_from_the_same_moment_as_before(today):
 
     if report := unexplained(released, today, corrections.DEADLINES):
         pytest.fail(report, pytrace=False)
+
+
+def test_snapshots_are_split_alike_on_postgresql(today, postgres_url, tmp_path):
+    installation = Installation.on_postgres(RELEASE, tmp_path, postgres_url)
+    installation.take_rows_of(Installation.on_sqlite(DEADLINES, tmp_path))
+
+    installation.capiscope("migrate")
+
+    past = [path for path in today if "at=" in path]
+    assert installation.ask(past) == {path: today[path] for path in past}
+    for path, history in installation.ask(map(history_of, STALLS)).items():
+        assert history["changes"] == today[path]["changes"]
 
 
 def test_a_deadline_that_no_reading_followed_has_not_come_due(today):

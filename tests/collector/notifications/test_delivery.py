@@ -6,12 +6,15 @@ import logging
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from mailbox import Maildir
 from threading import Barrier
 from threading import Event as Signal
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import time_machine
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Mailbox
 from django.db import transaction
 from django.utils import timezone
 
@@ -32,6 +35,7 @@ from dashboard.access import tokens
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from tests.support.builders import NEW, OLD, fleet_class, fleet_cluster
 from tests.support.dumps import store
+from tests.support.processes import free_port
 from tests.support.receiver import SECRET
 
 pytestmark = pytest.mark.django_db
@@ -110,6 +114,29 @@ def test_a_new_route_starts_when_it_is_configured_and_a_message_says_it_all(rout
         "Cause: DrainBlocked: Machine m-1",
         "http://localhost/fleet/clusters/admin~40eu~2F1/a/shop",
     ]
+
+
+def test_a_mail_arrives_as_plain_text(tmp_path):
+    port, maildir = free_port(), tmp_path / "maildir"
+    (tmp_path / "url").write_text(
+        f"mailto://127.0.0.1:{port}?smtp=127.0.0.1&from=capiscope@example.com&to=team@example.com"
+    )
+    schedule = beat(Route(name="mail", url_file=str(tmp_path / "url")))
+    happen(cause="DrainBlocked: <b>m-1</b>\r\nBcc: other@example.com")
+    server = Controller(Mailbox(maildir), hostname="127.0.0.1", port=port)
+    server.start()
+    try:
+        work(schedule)
+    finally:
+        server.stop()
+
+    (mail,) = Maildir(maildir)
+    assert mail["X-RcptTo"] == "team@example.com"
+    (body,) = (part for part in mail.walk() if part.get_content_type() == "text/plain")
+    text = body.get_payload(decode=True).decode()
+    assert "UpgradeStalled: a/shop on eu" in text
+    assert "http://localhost/fleet/clusters/eu/a/shop" in text
+    assert "<b>" not in text
 
 
 def test_each_route_hears_only_of_its_own(route, webhook):
