@@ -118,6 +118,7 @@ def _plan_csv(items: Iterable[PlanRow], labels: Iterable[str]) -> str:
         **{field.encode_name: attrgetter(field.name) for field in fields},
         "causes": lambda row: "; ".join(row.causes),
         "blockers": lambda row: "; ".join(row.blockers),
+        "findings": lambda row: "; ".join(row.findings),
         "due": lambda row: row.due.isoformat() if row.due else None,
     }
     return export.write_csv(columns, items, labels=labels)

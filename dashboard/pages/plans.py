@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from collector.reports import WaitReason
+from collector.reports import RolloutState, Severity, WaitReason
 from collector.rules.goals.plans import RingState, Selection
 from collector.rules.goals.verdict import Position
 from dashboard.pages import bars, markup
 from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.wording import counted, span, wait_title, words
-from dashboard.queries.plan_answers import CauseGroup, PlanDetail, PlanSummary, RingProgress
+from dashboard.queries.plan_answers import CauseGroup, PlanDetail, PlanRow, PlanSummary, RingProgress
+from dashboard.queries.trouble import codes_of
 
 AnyPlan = PlanSummary | PlanDetail
 _TONES = ("bad", "warn", "busy", "quiet", "good")
@@ -70,6 +71,14 @@ def positions(ring: RingProgress) -> list[tuple[Position, int]]:
 def ring_bar(ring: RingProgress) -> SafeString:
     counted_only = (entry for entry in positions(ring) if entry[0] is not Position.SKIPPED)
     return bars.picture([(f"{badge_of(each).tone} {each.lower()}", n) for each, n in counted_only], tall=True)
+
+
+def row_troubles(row: PlanRow) -> list[str]:
+    """What is wrong with a cluster, apart from its health and its way to the goal."""
+    stuck = row.rollout in (RolloutState.STALLED, RolloutState.HELD)
+    rollout = [badge_of(row.rollout).word] if row.rollout and stuck else []
+    harmless = codes_of(Severity.INFO)
+    return rollout + [words(code) for code in row.findings if code not in harmless]
 
 
 def cause_title(cause: str) -> str:

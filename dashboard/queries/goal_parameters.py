@@ -54,7 +54,7 @@ GOALS = by_name(
         "toClass",
         "The ClusterClass to reach, as name or namespace/name: applied, with no rollout open.",
         "To class",
-        "name or namespace/name",
+        "[namespace/]name",
         schema=text_schema(f"^{CLASS_PATTERN}$"),
     ),
     _goal(

@@ -180,7 +180,7 @@ VERSION = Parameter[tuple[Version, ...]](
     schema=text_schema(_VERSION_PATTERN),
     where={ClusterSnapshot: lambda versions: has_tag("versions", (v.release for v in versions))},
     label="Version",
-    placeholder="v1.34",
+    placeholder="Runs v1.34",
     menu=Menu("versions", _newest_first),
 )
 OLDEST = texts(
@@ -308,7 +308,7 @@ _STARTED = by_name(
         where=dict.fromkeys(_RECORD_TABLES, lambda time: Q(started_at__gte=time)),
         not_after="until",
         label="Started since",
-        placeholder="Started since YYYY-MM-DD",
+        placeholder="Since YYYY-MM-DD",
     ),
     Parameter[datetime | None](
         "until",
@@ -318,7 +318,7 @@ _STARTED = by_name(
         schema=AT.schema,
         where=dict.fromkeys(_RECORD_TABLES, lambda time: Q(started_at__lte=time)),
         label="Started until",
-        placeholder="Started until YYYY-MM-DD",
+        placeholder="Until YYYY-MM-DD",
     ),
 )
 _THROUGH = Parameter[tuple[Version, ...]](

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from collector.reports import Health, Report
+from collector.reports import Health, Report, RolloutState
 from collector.rules.goals.forecast import Forecast, MissedDate
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import RingState, Selection
@@ -42,6 +42,9 @@ class PlanRow(PlanCluster, frozen=True, kw_only=True):
     due: date | None
     # Those of the configured labels that the cluster has.
     labels: dict[str, str] = {}
+    # The codes of its findings, and the state of its rollout if one is open.
+    findings: tuple[str, ...] = ()
+    rollout: RolloutState | None = None
 
 
 class ClusterSample(Report, frozen=True, kw_only=True):

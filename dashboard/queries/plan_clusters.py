@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from collector.models import ClusterSnapshot
 from collector.rules.goals.judge import judge
 from collector.rules.goals.verdict import Verdict
-from collector.store.columns import split_labels
+from collector.store.columns import split_labels, split_tags
 from collector.store.objects import chunks
 from collector.store.subjects import IDENTITY, SUBJECT, Identity, at_addresses, subject_of, with_subject
 from dashboard.queries.addresses import Address
@@ -69,7 +69,7 @@ def rows(
     shown = list(islice(ordered, window.start, window.stop))
     done = [cluster for _, cluster, (_, cohort) in shown if cohort.judged.verdict is Verdict.DONE]
     base, done_at = reverse("api:clusters"), _done_since(view, done)
-    labels = _labels(
+    own = _own_fields(
         view, {id(cohort): cohort for _, _, (_, cohort) in shown}.values(), {each for _, each, _ in shown}
     )
     items = (
@@ -77,25 +77,29 @@ def rows(
             shared[id(placed[1])],
             **_fields(view, base, address, placed),
             done_at=done_at.get(cluster),
-            labels=labels.get(cluster, {}),
+            **own.get(cluster, {}),
         )
         for address, cluster, placed in shown
     )
     return Page(items=tuple(items), total=sum(cohort.size for each in by_ring for _, cohort in each))
 
 
-def _labels(
+def _own_fields(
     view: PlanView, cohorts: Iterable[RingCohort], shown: set[Identity]
-) -> dict[Identity, dict[str, str]]:
-    if not (keys := view.fleet.settings.labels):
-        return {}
+) -> dict[Identity, dict[str, Any]]:
+    """The fields of a row that differ within a cohort."""
+    keys = view.fleet.settings.labels
     clusters = {
         pk: cluster for cohort in cohorts for cluster, pk in cohort.snapshots.items() if cluster in shown
     }
+    snapshots = ClusterSnapshot.objects.values_list("pk", "labels", "findings")
     return {
-        clusters[pk]: {key: value for key, value in split_labels(labels).items() if key in keys}
+        clusters[pk]: {
+            "labels": {key: value for key, value in split_labels(labels).items() if key in keys},
+            "findings": tuple(split_tags(findings)),
+        }
         for chunk in chunks(clusters)
-        for pk, labels in ClusterSnapshot.objects.filter(pk__in=chunk).values_list("pk", "labels")
+        for pk, labels, findings in snapshots.filter(pk__in=chunk)
     }
 
 
@@ -107,6 +111,7 @@ def _shared_row(
         **_fields(view, "", ("", "", ""), (ring.ring.name if ring else None, cohort)),
         ring_state=ring.state if ring else None,
         out_of_order=early,
+        rollout=cohort.subject.rollout,
         ready=cohort.judged.ready,
         causes=tuple(causes.get(id(cohort), ())),
         blockers=tuple(dict.fromkeys(stop.reason for stop in cohort.judged.blockers or ())),

@@ -36,7 +36,7 @@ for _function in (
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
     *(plans.plan_tone, plans.plan_badge, plans.plan_sentence),
-    *(plans.selection, plans.ring_bar, plans.cause_title, plans.worst_first),
+    *(plans.selection, plans.ring_bar, plans.cause_title, plans.worst_first, plans.row_troubles),
 ):
     register.filter(_function.__name__, _function)
 register.filter("segments_bar", bars.bar)
@@ -145,10 +145,16 @@ def outcome_badge(record: ChangeRecord) -> SafeString:
 
 
 @register.filter
+def outcome_word(outcome: Outcome, noun: str) -> str:
+    rolling = noun == "rollout" and outcome is Outcome.IN_PROGRESS
+    return badge_of(RolloutState.ROLLING if rolling else outcome).word
+
+
+@register.filter
 def position_badge(row: PlanRow) -> SafeString:
-    """A plan's row knows the cluster's health, and not its findings."""
+    """Green only if nothing is wrong with the cluster."""
     look = badge_of(row.position)
-    unearned = look.tone == "good" and row.health is not Health.HEALTHY
+    unearned = look.tone == "good" and (row.health is not Health.HEALTHY or plans.row_troubles(row))
     return markup.drawn(look._replace(tone="quiet") if unearned else look)
 
 

@@ -71,6 +71,7 @@ def cluster(request: HttpRequest, source: str, namespace: str, name: str) -> Htt
         verdict=verdict_of(report, page.fleet.now),
         tone=_tone(report),
         waits=waits[:WAITS_SHOWN],
+        wait_commands={wait.kubectl for wait in waits[:WAITS_SHOWN]},
         other_waits=waits[WAITS_SHOWN:],
         groups=group_list(report, whole=whole),
         machines=machine_list(report, whole=whole),

@@ -79,7 +79,7 @@ def test_a_stall_shows_its_steps_the_whole_message_and_a_kubectl_line(visit, clo
     )
     assert f"Control plane to {NEW} Done 1 of 1 Workers to {NEW} Stalled" in page.text
     assert DRAIN in page.html
-    assert "kubectl -n team describe machine.cluster.x-k8s.io/shop-md-0" in page.text
+    assert page.text.count("kubectl -n team describe machine.cluster.x-k8s.io/shop-md-0") == 1
 
 
 def test_an_estimate_comes_with_its_basis(visit, client):

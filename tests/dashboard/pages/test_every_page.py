@@ -53,7 +53,7 @@ QUERIES = {
     "machines": 10,
     "plans": 5,
     "plan": 7,
-    "plan-clusters": 5,
+    "plan-clusters": 6,
     "upgrades": 10,
     "rollouts": 9,
     "findings": 7,

@@ -123,6 +123,8 @@ def test_a_class_counts_the_clusters_that_it_has_reached(visit, client):
 def test_records_are_listed_filtered_and_exported(visit, client):
     page = visit(next(url for text, url in visit("/upgrades", q="stuck").links if text == "Rollouts"))
     assert page.names == ["stuck"]
+    assert "Rolling out 1" in page.text
+    assert "Upgrading" not in page.text.partition("Outcome")[0]
     (row,) = rows(client, "rollouts.csv?rollout=Stalled&outcome=InProgress")
     assert (row["name"], row["reasons"], row["machines"]) == ("stuck", REASON, "2")
     assert rows(client, "rollouts.csv?outcome=Completed") == []

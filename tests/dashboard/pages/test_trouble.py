@@ -6,9 +6,13 @@ from itertools import product
 
 import pytest
 
+from collector.config import FleetSettings
 from collector.models import ClusterSnapshot
 from collector.reports import Health, RolloutState, UpgradeState
 from collector.rules.finding_codes import FINDING_CODES
+from collector.rules.goals.goal import Goal
+from collector.rules.goals.plans import Plan, Ring
+from collector.store import fleet_settings
 from collector.store.columns import tags
 from dashboard.queries.trouble import NEEDS_LOOK, Symptoms
 from tests.support.builders import NEW, OLD, START, at, condition, edit, fleet_class, fleet_cluster, joining
@@ -67,6 +71,18 @@ def test_only_a_cluster_with_nothing_wrong_is_green(visit, fleet, clock):
         assert re.search(r'class="badge quiet"><svg[^>]*><use[^>]*></svg>At target', page.html)
     clock.shift(timedelta(days=2))
     assert green_rows(visit("/"), "At target") == []
+
+
+def test_a_plans_row_is_green_only_with_nothing_wrong_and_else_says_what_is(visit, client, fleet):
+    plan = Plan(name="floor", goal=Goal(version=("v1.30.0",)), rings=(Ring(name="all"),))
+    fleet_settings.store(FleetSettings(plans=(plan,)))
+
+    page = visit("/plans/floor/clusters")
+
+    assert green_rows(page, "Done") == ["calm"]
+    assert "Certificates expiring" in page.text
+    rows = client.get("/api/v1/plans/floor/clusters").json()["items"]
+    assert next(row["findings"] for row in rows if row["name"] == "certs") == ["CertificatesExpiring"]
 
 
 def test_needs_a_look_is_the_whole_list_on_the_page_and_in_json(visit, client, fleet):
