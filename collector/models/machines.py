@@ -45,9 +45,12 @@ class MachineSnapshot(models.Model):
 
     class Meta:
         indexes = [
-            # The default order. The other columns let totals be counted from the index alone.
+            # The default order. The other columns let totals and other orders come from the index alone.
             WholeRowIndex(
-                fields=["cluster_address", "name", "kind", "source", "namespace", "software", "valid_to"],
+                fields=[
+                    *("cluster_address", "name", "kind"),
+                    *("source", "namespace", "software", "valid_to", "created_at", "id"),
+                ],
                 condition=Q(valid_to=None),
                 name="current_machines",
             ),

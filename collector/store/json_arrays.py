@@ -4,7 +4,7 @@ Fetching thousands of rows costs more than finding them. On SQLite each row also
 waits for it again while a poll runs in the same process.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -19,6 +19,9 @@ from django.db.models import (
     TextField,
     Value,
 )
+
+# To compare whole rows, SQLite uses all the columns of an index only if the first one compared is text.
+ADDRESS = ("name", "namespace", "source")
 
 
 class _JsonArray(Aggregate):
@@ -47,6 +50,26 @@ class InArray(Func):
     def as_sqlite(self, compiler: Any, connection: Any, **extra_context: Any) -> Any:
         joiner = " IN (SELECT value FROM JSON_EACH("
         return self.as_sql(compiler, connection, template="%(expressions)s))", arg_joiner=joiner)
+
+
+class AtAddresses(Func):
+    """Whether a row has one of those sources, namespaces and names. An index on the three finds each."""
+
+    output_field = BooleanField()
+
+    def __init__(self, addresses: Iterable[Sequence[Any]]) -> None:
+        super().__init__(*ADDRESS)
+        self.addresses = msgspec.json.encode([each[2::-1] for each in addresses]).decode()
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> Any:
+        columns = ", ".join(compiler.compile(column)[0] for column in self.get_source_expressions())
+        if connection.vendor == "sqlite":
+            types = enumerate(("TEXT", "TEXT", "INTEGER"))
+            cells = ", ".join(f"CAST(JSON_EXTRACT(value, '$[{n}]') AS {type_})" for n, type_ in types)
+            rows = f"SELECT {cells} FROM JSON_EACH(%s)"
+        else:
+            rows = "SELECT value->>0, value->>1, (value->>2)::bigint FROM JSONB_ARRAY_ELEMENTS(%s::jsonb)"
+        return f"(({columns}) IN ({rows}))", [self.addresses]
 
 
 def json_arrays(*columns: str | Expression) -> dict[str, Aggregate]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.db import connection
-from django.db.models import TextField, Value
-from django.db.models.functions import Cast, Concat
+from django.db.models import Func, TextField
+from django.db.models.functions import Cast
 
 from collector.models import MachineSnapshot, NodeSoftware
 from collector.models.history import span_of
@@ -44,9 +44,12 @@ _INSERT = "INSERT INTO {} ({}) VALUES ({})".format(
     ", ".join(f'"{name}"' for name in _COLUMNS),
     ", ".join(["%s"] * len(_COLUMNS)),
 )
-# `cluster_address` of a ClusterSnapshot, in SQL.
-CLUSTER_ADDRESS = Concat(
-    "name", Value("\n"), "namespace", Value("\n"), Cast("source", TextField()), output_field=TextField()
+# `cluster_address` of a ClusterSnapshot, in SQL. Django's Concat would guard each part against null.
+CLUSTER_ADDRESS = Func(
+    *("name", "namespace", Cast("source", TextField())),
+    template="(%(expressions)s)",
+    arg_joiner=" || '\n' || ",
+    output_field=TextField(),
 )
 
 

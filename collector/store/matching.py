@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
+from typing import Any
 
-from django.db.models import Case, Q, TextField, Value, When
+from django.db.models import BooleanField, Case, Func, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 
@@ -19,6 +20,13 @@ def any_of(conditions: Iterable[Q]) -> Q:
 def unindexed(condition: Q) -> Case | Q:
     """Hides a condition from the planner, which would leave a better index for it."""
     return Case(When(condition, then=True), default=False) if condition else condition
+
+
+def row_in(columns: Iterable[str], rows: QuerySet[Any]) -> Func:
+    """SQL's `(a, b) IN (SELECT ...)`."""
+    bracketed = "(%(expressions)s)"
+    own = Func(*columns, template=bracketed, output_field=TextField())
+    return Func(own, Subquery(rows), template=bracketed, arg_joiner=" IN ", output_field=BooleanField())
 
 
 def _contains(column: str, text: str) -> Q:

@@ -23,8 +23,8 @@ from collector.rules.goals.soak import (
     soak_of,
     soaks_of,
 )
-from collector.store.json_arrays import typed_rows
-from collector.store.matching import unindexed
+from collector.store.json_arrays import ADDRESS, AtAddresses, typed_rows
+from collector.store.matching import row_in, unindexed
 from collector.store.objects import CHUNK
 from collector.store.subjects import (
     IDENTITY,
@@ -35,8 +35,8 @@ from collector.store.subjects import (
     with_subject,
 )
 
-# Clusters are looked up by each combination of source, namespace and name. More are found by time.
-_MOST_SEEKS, _MOST_NAMED = 20_000, 3000
+# Up to this many clusters are looked up one by one. More are found by time.
+_MOST_SEEKS = 600
 # The first look goes back this much further than the soak, since the clock may have stood still.
 _MARGIN, _LEAST_LOOK = 1.1, timedelta(hours=1)
 
@@ -122,7 +122,7 @@ class _Loader:
         return by_source
 
     def _query(self, clusters: list[Identity], start: datetime) -> Iterator[tuple[Identity, _Row]]:
-        """Can give other clusters of the same sources too."""
+        """Can give earlier clusters of the same name too."""
         snapshots = _snapshots(clusters, start, self.at)
         own, subject = len(IDENTITY), -len(SUBJECT)
         for cells in typed_rows(with_subject(snapshots, self.goal), **_COLUMNS):
@@ -131,17 +131,15 @@ class _Loader:
 
 def _snapshots(clusters: list[Identity], start: datetime, end: datetime) -> QuerySet[ClusterSnapshot]:
     """At least those of these clusters that were valid in that period."""
-    sources, namespaces, names = ({each[column] for each in clusters} for column in range(3))
-    if len(sources) * len(namespaces) * len(names) > _MOST_SEEKS:
-        named = Q(name__in=names) if len(names) <= _MOST_NAMED else Q()
-        return ClusterSnapshot.objects.filter(
-            unindexed(Q(source__in=sources) & named), valid_within(start, end)
-        )
-    own = ClusterSnapshot.objects.filter(source__in=sources, namespace__in=namespaces, name__in=names)
-    before = own.filter(valid_from__lte=start).values("source", "namespace", "name")
-    starts = before.annotate(latest=Max("valid_from")).values("latest")
+    if len(clusters) > _MOST_SEEKS:
+        return ClusterSnapshot.objects.filter(unindexed(Q(AtAddresses(clusters))), valid_within(start, end))
+    own = ClusterSnapshot.objects.filter(AtAddresses(clusters))
     # The index on addresses has `valid_from`, so older snapshots are passed over without being opened.
-    return own.filter(Q(valid_from__gt=start) | Q(valid_from__in=starts), valid_from__lte=end)
+    before = own.filter(valid_from__lte=start).values(*ADDRESS).annotate(latest=Max("valid_from"))
+    at_start = ClusterSnapshot.objects.filter(row_in((*ADDRESS, "valid_from"), before))
+    later = own.filter(valid_from__gt=start, valid_from__lte=end)
+    # For an OR of the two, PostgreSQL would read the whole table.
+    return ClusterSnapshot.objects.filter(pk__in=at_start.values("pk").union(later.values("pk"), all=True))
 
 
 @lru_cache(maxsize=16384)

@@ -1,11 +1,10 @@
 """The columns of a snapshot that a goal is judged by."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 import msgspec
-from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models import Case, F, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast
 
 from collector.models import ClusterSnapshot
@@ -13,18 +12,12 @@ from collector.reports import RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Subject
 from collector.rules.goals.verdict import GateFacts
-from collector.store.matching import any_of
 
 IDENTITY = ("source", "namespace", "name", "uid")
 Identity = tuple[Any, ...]
 # A snapshot's values for the fields of `Subject`, as the database gives them.
 SubjectCells = tuple[str, str, str, str, bool]
 SUBJECT = ("gate_facts", "state", "rollout", "judged_class", "has_older_machine")
-
-
-def at_addresses(clusters: Iterable[Identity]) -> Q:
-    """For a few clusters, whose snapshots an index then finds. It matches others of the same name too."""
-    return any_of(Q(source=each[0], namespace=each[1], name=each[2]) for each in clusters)
 
 
 def with_subject(snapshots: QuerySet[ClusterSnapshot], goal: Goal) -> QuerySet[Any]:

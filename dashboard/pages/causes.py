@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.html import format_html, format_html_join
@@ -80,29 +81,28 @@ def cause_summary(cluster: ClusterBase, now: datetime) -> SafeString:
 
 
 def _reasons_summary(reasons: list[Reason], now: datetime) -> SafeString:
-    """The first reason in full, and the titles of the rest. It opens to the kubectl line."""
     if not reasons:
         return markup.NOTHING
+    since = (cause := reasons[0].cause) and cause.since
+    return _drawn_reasons(tuple(reasons), markup.age(since, now) if since else None)
+
+
+@lru_cache(2048)
+def _drawn_reasons(reasons: tuple[Reason, ...], age: SafeString | None) -> SafeString:
+    """The first reason in full, and the titles of the rest. It opens to the kubectl line."""
     titles = format_html_join(
         " ", '<b class="{}">{}</b>', ((r.tone and f"toned {r.tone}", r.title) for r in reasons)
     )
     if (cause := reasons[0].cause) is None:
         return format_html('<span class="titles">{}</span> {}', titles, markup.gist_line(reasons[0].message))
-    since = (
-        format_html('<span class="muted small">for {}</span>', markup.age(cause.since, now))
-        if cause.since
-        else ""
-    )
     return format_html(
         '<details class="why"><summary><span class="titles">{} {}</span> {} '
         '<span class="under line object">{} {}</span></summary><div class="command"><code>{}</code>'
         '<button type="button" class="copy">Copy</button></div></details>',
-        *(
-            titles,
-            since,
-            markup.gist_line(cause.message),
-            cause.object.kind,
-            cause.object.name,
-            cause.kubectl,
-        ),
+        titles,
+        format_html('<span class="muted small">for {}</span>', age) if age else "",
+        markup.gist_line(cause.message),
+        cause.object.kind,
+        cause.object.name,
+        cause.kubectl,
     )

@@ -1,6 +1,7 @@
 """The row of filters above a list, made from the same form that checks the query string."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
@@ -83,15 +84,16 @@ def _control(parameter: Parameter[Any], value: str, error: str | None, menu: Seq
         value = parameter.choice(value) or value
         offered = (each for each in parameter.choices if menu is None or each in menu or each == value)
         names = {choice: parameter.choice_labels.get(choice) or words(choice) for choice in offered}
-        options = _options(names, label, value)
+        options = _options(tuple(names.items()), label, value)
     elif menu is not None and len(menu) <= MOST_OPTIONS:
-        options = _options({choice: choice for choice in menu}, label, value)
+        options = _options(tuple(zip(menu, menu, strict=True)), label, value)
     placeholder, error = parameter.placeholder or label, error if value else None
     return Control(parameter.name, label, value, placeholder, options, error)
 
 
-def _options(choices: dict[str, str], label: str, value: str) -> SafeString:
-    shown = {"": f"Any {label.lower()}" if value else label, **choices}
+@lru_cache
+def _options(choices: tuple[tuple[str, str], ...], label: str, value: str) -> SafeString:
+    shown = {"": f"Any {label.lower()}" if value else label, **dict(choices)}
     shown.setdefault(value, value)
     return format_html_join(
         "",

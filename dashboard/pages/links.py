@@ -6,10 +6,10 @@ from typing import Protocol
 from urllib.parse import urlencode
 
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils.encoding import escape_uri_path
 
 from dashboard.pages.wording import rfc3339
+from dashboard.queries.addresses import Address, pages_of
 
 
 class Addressed(Protocol):
@@ -28,7 +28,7 @@ def with_query(path: str, query: Mapping[str, object]) -> str:
 
 
 def detail_url(page: str, subject: Addressed, at: datetime | None) -> str:
-    return with_query(reverse(page, args=(subject.source, subject.namespace, subject.name)), {"at": at})
+    return Address(subject.source, subject.namespace, subject.name).under(pages_of(page), at)
 
 
 def given(request: HttpRequest, names: Container[str] | None = None) -> dict[str, list[str]]:

@@ -26,12 +26,16 @@ from dashboard.pages import wording
 from dashboard.pages.badges import Badge, badge_of, in_display_order
 from dashboard.pages.bars import chip, counted_chip
 from dashboard.pages.links import Addressed, detail_url
+from dashboard.queries.machine_answers import SoftwareTotal
 
 NOTHING = SafeString("")
 _LONGEST_SOURCE = 24
+# A refresh draws mostly the same rows again, so this many of each piece are kept.
+_KEPT = 2048
 _CONCERN = {meaning: rank for rank, meaning in enumerate(in_display_order(Meaning))}
 
 
+@lru_cache
 def icon(name: str) -> SafeString:
     return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
 
@@ -49,6 +53,7 @@ def badge(state: Enum) -> SafeString:
     return labelled(state, "badge")
 
 
+@lru_cache
 def drawn(look: Badge) -> SafeString:
     return format_html('<span class="badge {}">{}{}</span>', look.tone, icon(look.icon), look.word)
 
@@ -57,6 +62,7 @@ def mark(state: Enum) -> SafeString:
     return labelled(state, "mark")
 
 
+@lru_cache(_KEPT)
 def _time(time: datetime, text: str, shows: str, source: str = "") -> SafeString:
     """`shows` and `source` tell `static/capiscope/ages.js` how to keep the text current."""
     return format_html(
@@ -95,24 +101,44 @@ def as_of(time: datetime | None, now: datetime) -> SafeString:
 
 
 def place(item: Addressed) -> SafeString:
+    return _place(item.source, item.namespace)
+
+
+@lru_cache(_KEPT)
+def _place(source: str, namespace: str) -> SafeString:
     """Under a name in a list. A long source keeps its end, where EKS and GKE put the cluster's name."""
-    if len(item.source) <= _LONGEST_SOURCE:
-        return format_html('<span class="under">{} · {}</span>', item.namespace, item.source)
-    end = item.source[1 - _LONGEST_SOURCE :]
-    source = format_html('<span class="nowrap" title="{}">…{}</span>', item.source, end)
-    return format_html('<span class="under">{} · {}</span>', item.namespace, source)
+    if len(source) > _LONGEST_SOURCE:
+        source = format_html(
+            '<span class="nowrap" title="{}">…{}</span>', source, source[1 - _LONGEST_SOURCE :]
+        )
+    return format_html('<span class="under">{} · {}</span>', namespace, source)
 
 
 def name_cell(cluster: Addressed, at: datetime | None) -> SafeString:
-    url = detail_url("cluster", cluster, at)
-    return format_html(
-        '<th scope="row"><a class="name" href="{}">{}</a>{}</th>', url, cluster.name, place(cluster)
-    )
+    return _name_cell(detail_url("cluster", cluster, at), cluster.name, place(cluster))
 
 
+@lru_cache(_KEPT)
+def _name_cell(url: str, name: str, under: SafeString) -> SafeString:
+    return format_html('<th scope="row"><a class="name" href="{}">{}</a>{}</th>', url, name, under)
+
+
+@lru_cache(_KEPT)
 def gist_line(message: str) -> SafeString:
     """A message cut to one line, with the whole text as its tooltip."""
     return format_html('<span class="under line" title="{}">{}</span>', message, wording.gist(message))
+
+
+def software_totals(totals: Iterable[SoftwareTotal]) -> SafeString:
+    return format_html("<ul>{}</ul>", SafeString("".join(map(_software_total, totals))))
+
+
+@lru_cache(_KEPT)
+def _software_total(total: SoftwareTotal) -> SafeString:
+    value = format_html(
+        '<span class="{}">{}</span>', "" if total.value else "muted", total.value or "unknown"
+    )
+    return format_html('<li><a href="{}">{} <b>{}</b></a></li>', total.url, value, f"{total.machines:,}")
 
 
 def counts(entries: Sequence[VersionCount]) -> SafeString:

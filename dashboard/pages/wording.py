@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from collector.reports import (
     Activity,
@@ -65,6 +66,10 @@ def exact(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
+def clock_time(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%H:%M}"
+
+
 def rfc3339(time: datetime) -> str:
     return exact_stamp(time.astimezone(UTC))
 
@@ -78,6 +83,7 @@ def out_of(count: int, whole: int, noun: str) -> str:
     return counted(count, noun) if count >= whole else f"{count:,} of {counted(whole, noun)}"
 
 
+@lru_cache(1024)
 def words(name: str) -> str:
     """`DrainBlocked` as `Drain blocked`."""
     if name in _PAGE_WORDS:

@@ -1,15 +1,16 @@
 """Names in paths. Source names hold `/`, which servers decode and proxies merge, so `~` stands for `%`."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from django.urls import register_converter
+from django.urls import get_script_prefix, register_converter, reverse
 
 from collector.addresses import EMPTY, segment
 from collector.times import exact_stamp
 
-__all__ = ["ADDRESS_PATTERN", "Address", "segment"]
+__all__ = ["ADDRESS_PATTERN", "Address", "pages_of", "segment"]
 
 
 class Address(NamedTuple):
@@ -23,6 +24,16 @@ class Address(NamedTuple):
         """Its URL below a list's. A past view leads to the same time, since the object may be gone now."""
         url = "/".join((base, *map(segment, self)))
         return f"{url}?at={exact_stamp(at)}" if at else url
+
+
+def pages_of(kind: str) -> str:
+    """The base of the pages of each `cluster` or `class`. To reverse the URL of each row takes too long."""
+    return _base(kind, get_script_prefix())
+
+
+@lru_cache
+def _base(kind: str, _prefix: str) -> str:
+    return reverse(kind, args=("a", "b", "c")).removesuffix("/a/b/c")
 
 
 class NameConverter:

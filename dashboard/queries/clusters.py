@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
-from django.db.models import Case, F, Max, Q, QuerySet, When
+from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
 from msgspec.structs import replace
 
@@ -20,10 +20,10 @@ from collector.reports import (
     ClusterSummary,
     Health,
     RolloutState,
-    Severity,
     UpgradeState,
 )
 from collector.store import load
+from collector.store.json_arrays import json_arrays, rows_of, typed_rows
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
@@ -35,45 +35,20 @@ from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
 from dashboard.queries.per_source import count_rows, per_source
 from dashboard.queries.records import list_rollouts, list_upgrades
 from dashboard.queries.totals import decode_release_counts
-from dashboard.queries.trouble import CERTIFICATES, COMING_OR_GOING, NEEDS_LOOK, codes_of, has_finding
+from dashboard.queries.trouble import COMING_OR_GOING, Symptoms, attention_rank
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
-_STALLED = Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED)
-_HELD = Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD)
-_UNDER_WAY = (
+_ADDRESSES = json_arrays(*TIE_BREAKERS)
+_BY_URGENCY = (
+    Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED),
+    Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD),
+    Q(state=UpgradeState.DRIFTED),
     Q(state=UpgradeState.UPGRADING),
     Q(rollout=RolloutState.ROLLING),
     Q(state=UpgradeState.PENDING) | Q(rollout=RolloutState.PENDING),
-)
-_BY_URGENCY = (
-    _STALLED,
-    _HELD,
-    Q(state=UpgradeState.DRIFTED),
-    *_UNDER_WAY,
     *(Q(state=state) for state in (UpgradeState.UNKNOWN, *COMING_OR_GOING)),
 )
-_SETTLED = ~Q(state__in=COMING_OR_GOING)
-# Everything that needs a look comes before what is only under way.
-_BY_TROUBLE = (
-    _STALLED,
-    Q(health=Health.UNAVAILABLE) & _SETTLED,
-    has_finding(codes_of(Severity.ERROR)),
-    Q(health=Health.DEGRADED) & _SETTLED,
-    _HELD,
-    Q(state=UpgradeState.DRIFTED),
-    has_finding([CERTIFICATES]),
-    NEEDS_LOOK,
-    *_UNDER_WAY,
-    Q(state=UpgradeState.PROVISIONING),
-    Q(state=UpgradeState.DELETING),
-    has_finding(codes_of(Severity.WARNING)),
-)
-_ATTENTION = Case(
-    When(acknowledged=True, then=len(_BY_TROUBLE)),
-    default=ranked(_BY_TROUBLE, otherwise=len(_BY_TROUBLE) + 1),
-)
 _SORT_KEYS: dict[str, Key] = {
-    "attention": _ATTENTION,
     "state": ranked(_BY_URGENCY),
     "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
     "class": unless_empty("cluster_class"),
@@ -98,22 +73,29 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
 
 
 def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
-    by_attention = filters.sort in ("", "attention")
+    by_attention = filters.sort.removeprefix("-") in ("", "attention")
     ids, total = _by_attention(fleet, filters) if by_attention else _in_order(fleet, filters)
     found = summaries(fleet, ids)
     return Page(items=tuple(found[pk] for pk in ids), total=total)
 
 
 def _by_attention(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
-    """The ids in the window, and the total. Ranking is slow, so each source's clusters are kept in order."""
+    """The ids in the window, and the total. Each source's clusters are kept in order."""
+    sign = -1 if filters.sort.startswith("-") else 1
 
-    def rows(sources: list[load.SourceView]) -> Any:
+    def alike(sources: list[load.SourceView]) -> Any:
         matching = matching_clusters(fleet, filters, sources)
-        return matching.values_list("source", _ATTENTION, *TIE_BREAKERS)
+        return matching.values_list("source", "acknowledged", *Symptoms._fields).annotate(**_ADDRESSES)
 
-    parts = per_source(
-        fleet, fleet.listed(filters), ("attention", filters.narrowing(ClusterSnapshot)), rows, sorted
-    ).values()
+    def in_order(groups: list[Any]) -> list[tuple[Any, ...]]:
+        ranked_rows = []
+        for acknowledged, *cells in groups:
+            rank = sign * attention_rank(Symptoms(*cells[: -len(_ADDRESSES)]), acknowledged)
+            ranked_rows += [(rank, *row) for row in rows_of(cells[-len(_ADDRESSES) :])]
+        return sorted(ranked_rows)
+
+    question = sign, filters.narrowing(ClusterSnapshot)
+    parts = per_source(fleet, fleet.listed(filters), question, alike, in_order).values()
     shown = islice(heapq.merge(*parts), filters.window.start, filters.window.stop)
     return [row[-1] for row in shown], sum(map(len, parts))
 
@@ -163,10 +145,11 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     latest = fleet.cluster_history(address).first()
     if latest is None:
         return None
-    rows = fleet.cluster_history(address).filter(uid=latest.uid)
-    samples = list(rows.values_list("valid_from", "release_counts")[: MAX_SNAPSHOTS + 1])
-    # No further back than the samples, since snapshots that list no change can be many.
-    recent = rows.filter(valid_from__gte=samples[-1][0])
+    # Found in the index alone, so that a long history costs no more than a short one.
+    starts = fleet.cluster_history(address).order_by("-valid_from").values_list("valid_from", flat=True)
+    cut = starts[MAX_SNAPSHOTS:].first()
+    recent = fleet.cluster_history(address).filter(Q(valid_from__gte=cut) if cut else Q(), uid=latest.uid)
+    samples = sorted(typed_rows(recent, valid_from=datetime, pk=int, release_counts=str), reverse=True)
     changed = recent.exclude(document__changes=[]).values_list("document__changes", flat=True)
     changes = [change for stored in changed[: MAX_CHANGES + 1] for change in load.changes(stored)]
     gone_at = latest.valid_to if fleet.has_ended(latest) else None
@@ -180,7 +163,7 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
         truncated=len(samples) > MAX_SNAPSHOTS or max(len(changes), len(events)) > MAX_CHANGES,
         versions=tuple(
             VersionsAt(next(run)[0], tuple(_machine_counts(release_counts)))
-            for release_counts, run in groupby(reversed(samples[:MAX_SNAPSHOTS]), key=lambda entry: entry[1])
+            for release_counts, run in groupby(reversed(samples[:MAX_SNAPSHOTS]), key=lambda entry: entry[2])
         ),
         until=gone_at or fleet.views[latest.source_id].report.observed_at or latest.valid_from,
         upgrades=tuple(

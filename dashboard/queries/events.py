@@ -23,7 +23,7 @@ from collector.store.events import report_of
 from collector.store.machines import CLUSTER_ADDRESS
 from collector.store.matching import unindexed
 from collector.times import exact_stamp
-from dashboard.queries.addresses import Address
+from dashboard.queries.addresses import Address, pages_of
 from dashboard.queries.answers import Events, FleetEvent
 from dashboard.queries.event_parameters import (
     AFTER,
@@ -43,6 +43,7 @@ from dashboard.queries.sources import missing_sources
 MOST_EXAMINED, ROWS_IN_MEMORY = 10_000, 2000
 # Each value of an indexed filter costs a query.
 MOST_INDEXED_VALUES = 8
+_COLUMNS = [field.name for field in Event._meta.fields]
 _WITHOUT_DETAIL = {
     EventType.SOURCE_FAILED: "The source could not be read.",
     EventType.SOURCE_RECOVERED: "The source can be read again.",
@@ -101,19 +102,23 @@ def events_of(fleet: Fleet, cluster: ClusterSnapshot, most: int) -> list[FleetEv
     # SQLite would as soon go through all the events of the source.
     rows = Event.objects.filter(unindexed(Q(kind=EventKind.CLUSTER, **same)), name=cluster.name)
     rows = rows.filter(at__lte=fleet.at) if fleet.at else rows
-    return [_item(fleet, row) for row in rows.select_related("source").order_by("-at", "-pk")[:most]]
+    return [_item(fleet, row) for row in _with_source(rows).order_by("-at", "-pk")[:most]]
 
 
 def _page(fleet: Fleet, filters: Filters, size: int) -> _Found:
     examined, last = _by_time(fleet, filters) if filters[AFTER] is None else _by_id(filters[AFTER] or 0)
     matching = examined.filter(unindexed(_condition(fleet, filters)))
-    found = Event.objects.filter(pk__in=matching.values("pk")[: size + 1])
-    found = found.select_related("source").defer("source__cursors")
+    found = _with_source(Event.objects.filter(pk__in=matching.values("pk")[: size + 1]))
     if filters[AFTER] is None:
         rows = sorted(found, key=_place, reverse=True)
     else:
         rows = sorted(found, key=lambda row: row.pk)
     return _Found(rows[:size], _place(rows[size - 1]) if rows[size:] else last)
+
+
+def _with_source(rows: QuerySet[Event]) -> QuerySet[Event]:
+    """Of the source only its name, since the rest is large."""
+    return rows.select_related("source").only(*_COLUMNS, "source__name")
 
 
 def _place(row: Event) -> Cursor:
@@ -203,5 +208,5 @@ def _url(row: Event) -> str:
         return (
             f"{reverse('sources')}?{urlencode({'source': row.source.name, 'at': exact_stamp(at)}, safe=':')}"
         )
-    base = f"{reverse('fleet')}clusters" if row.kind == EventKind.CLUSTER else reverse("classes")
+    base = pages_of("cluster" if row.kind == EventKind.CLUSTER else "class")
     return Address(row.source.name, row.namespace, row.name).under(base, at)

@@ -147,20 +147,23 @@ class Fleet:
     def with_malformed_objects(self, filters: Filters) -> set[str]:
         """The names of the sources that have an unreadable object in scope."""
         counted = {view.id: view for view in self.counted(filters)}
-        if self.at:
-            then = {pk: view.snapshot for pk, view in counted.items() if view.snapshot}
-            places = [(pk, namespace) for pk, row in then.items() for namespace in row.malformed_namespaces]
-        else:
-            rows = StoredObject.objects.filter(malformed=True, source__in=counted)
-            keys = rows.exclude(cluster_key=SHARED_KEY).values_list("source", "cluster_key")
-            places = [(pk, key.split("/")[0]) for pk, key in keys]
         found = set()
-        for pk, namespace in places:
+        for pk, namespace in (place for place in self._malformed_places if place[0] in counted):
             name = counted[pk].report.name
             allowed, asked = self.scope.namespaces_in(name), filters[NAMESPACE]
             if (allowed is None or namespace in allowed) and (not asked or namespace in asked):
                 found.add(name)
         return found
+
+    @cached_property
+    def _malformed_places(self) -> set[tuple[int, str]]:
+        """Each a source's id and a namespace."""
+        if self.at:
+            then = {pk: view.snapshot for pk, view in self.views.items() if view.snapshot}
+            return {(pk, namespace) for pk, row in then.items() for namespace in row.malformed_namespaces}
+        rows = StoredObject.objects.filter(malformed=True, source__in=self.views)
+        keys = rows.exclude(cluster_key=SHARED_KEY).values_list("source", "cluster_key")
+        return {(pk, key.split("/")[0]) for pk, key in keys}
 
     def named(self, filters: Filters) -> list[SourceView]:
         return [v for v in self.views.values() if not filters[SOURCE] or v.report.name in filters[SOURCE]]

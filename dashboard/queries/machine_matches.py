@@ -31,8 +31,12 @@ def matching_machines(fleet: Fleet, filters: Filters, sources: list[SourceView])
     rows = fleet.machines(sources).filter(filters.where(MachineSnapshot))
     # Current Machines are indexed by cluster, so those of a few sources are found through their clusters.
     are_few = fleet.at is None and 2 * len(sources) < len(fleet.views)
-    if (of_cluster := filters.where(ClusterSnapshot)) or are_few:
+    of_cluster = filters.where(ClusterSnapshot)
+    if are_few:
         rows = rows.filter(in_clusters(of_cluster))
+    elif of_cluster:
+        # For a page's first rows, PostgreSQL would compare each Machine with every cluster.
+        rows = rows.filter(unindexed(in_clusters(of_cluster)))
     if of_software := filters.where(NodeSoftware):
         # PostgreSQL would expect one match, and go through every Machine again for each.
         rows = rows.filter(unindexed(Q(software__in=NodeSoftware.objects.filter(of_software))))
@@ -64,7 +68,7 @@ def count_matches(fleet: Fleet, filters: Filters, sources: list[SourceView]) -> 
         return rows.values_list("source", "software").annotate(count=Count("*"))
 
     counts = Counter[int]()
-    for part in per_source(fleet, sources, _question(filters), grouped, dict).values():
+    for part in per_source(fleet, sources, question_of(filters), grouped, dict).values():
         counts.update(part)
     return counts
 
@@ -81,7 +85,7 @@ def counts_and_rows(fleet: Fleet, filters: Filters) -> tuple[Counter[int], Query
 
     ids: list[int] = []
     counts = Counter[int]()
-    for own_ids, part in per_source(fleet, sources, _question(filters), found, _ids_and_counts).values():
+    for own_ids, part in per_source(fleet, sources, question_of(filters), found, _ids_and_counts).values():
         ids += own_ids
         counts.update(part)
     among = Q(InArray(F("pk"), ids))
@@ -90,7 +94,7 @@ def counts_and_rows(fleet: Fleet, filters: Filters) -> tuple[Counter[int], Query
     return counts, fleet.machines(sources).filter(unindexed(among))
 
 
-def _question(filters: Filters) -> Hashable:
+def question_of(filters: Filters) -> Hashable:
     conditions = filters.narrowing(MachineSnapshot, ClusterSnapshot, NodeSoftware)
     return MachineSnapshot, conditions, filters[MACHINE_SEARCH]
 

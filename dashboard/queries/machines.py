@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
@@ -26,10 +27,10 @@ from dashboard.queries.machine_answers import (
     SoftwareTotal,
     UnlistedNodes,
 )
-from dashboard.queries.machine_matches import counts_and_rows, matching_machines
+from dashboard.queries.machine_matches import counts_and_rows, matching_machines, question_of
 from dashboard.queries.machine_parameters import EXACT, SOFTWARE, UNKNOWN
 from dashboard.queries.matching import any_of
-from dashboard.queries.per_source import per_source
+from dashboard.queries.per_source import kept_whole, per_source
 from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
@@ -46,7 +47,9 @@ _NEVER, _LONG_AGO = datetime(9000, 1, 1, tzinfo=UTC), datetime(1000, 1, 1, tzinf
 def list_machines(fleet: Fleet, filters: Filters) -> Machines:
     counts, rows = counts_and_rows(fleet, filters)
     total, software = sum(counts.values()), _software(counts)
-    ids = list(_ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]) if total else []
+    shown = _ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]
+    question = question_of(filters), filters.sort, filters.window.start, filters.window.stop
+    ids = kept_whole(fleet, fleet.listed(filters), question, lambda: list(shown)) if total else []
     return Machines(
         items=tuple(_items(fleet, ids)),
         total=total,
@@ -74,14 +77,14 @@ def machine_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetMachine
 def with_links(answer: Machines, path: str, query: QueryDict) -> Machines:
     """Gives each total the URL that narrows this query to exactly its Machines."""
 
+    unpaged = {name: values for name, values in query.lists() if name != "offset"}
+
     def linked(name: str, total: SoftwareTotal) -> SoftwareTotal:
-        narrowed = query.copy()
-        narrowed.pop("offset", None)
-        if total.value is not None:
-            narrowed[EXACT[name].name] = total.value
-        elif name not in narrowed.getlist(UNKNOWN.name):
-            narrowed.appendlist(UNKNOWN.name, name)
-        return replace(total, url=f"{path}?{narrowed.urlencode(safe=':/,')}")
+        if total.value is None:
+            narrowed = {UNKNOWN.name: list(dict.fromkeys((*unpaged.get(UNKNOWN.name, ()), name)))}
+        else:
+            narrowed = {EXACT[name].name: [total.value]}
+        return replace(total, url=f"{path}?{urlencode(unpaged | narrowed, doseq=True, safe=':/,')}")
 
     totals = {name: tuple(linked(name, total) for total in found) for name, found in answer.totals.items()}
     return replace(answer, totals=totals)

@@ -11,10 +11,10 @@ Key = Expression | F
 TIE_BREAKERS = ("name", "namespace", "source_id", "pk")
 
 
-def ranked(conditions: Iterable[Q], otherwise: int | None = None) -> Expression:
-    """The place of the first condition that holds. If none does, by default the place after the last."""
+def ranked(conditions: Iterable[Q]) -> Expression:
+    """The place of the first condition that holds. If none does, the place after the last."""
     cases = [When(condition, then=Value(place)) for place, condition in enumerate(conditions)]
-    return Case(*cases, default=Value(otherwise or len(cases)), output_field=IntegerField())
+    return Case(*cases, default=Value(len(cases)), output_field=IntegerField())
 
 
 def unless_empty(column: str) -> Expression:

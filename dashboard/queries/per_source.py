@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from cachetools import TTLCache
@@ -74,9 +74,24 @@ def kept(
     if changed := [view for view in sources if view.id not in found]:
         for pk, value in read(changed).items():
             found[pk] = value
-            with _lock, suppress(ValueError):  # Raised for a part that is larger than the whole cache.
-                _parts[keys[pk]] = _Part(editions[pk], value)
+            _keep(keys[pk], _Part(editions[pk], value))
     return {pk: found[pk] for pk in keys}
+
+
+def kept_whole(fleet: Fleet, sources: list[SourceView], question: Hashable, read: Callable[[], T]) -> T:
+    """For an answer that cannot be split by source. It is kept until any of them changes."""
+    editions = tuple((view.id, _edition(fleet, view, with_polls=False)) for view in sources)
+    key = question, fleet.at, fleet.scope
+    with _lock:
+        part = _parts.get(key)
+    if part is None or part.edition != editions:
+        _keep(key, part := _Part(editions, read()))
+    return cast(T, part.value)
+
+
+def _keep(key: Hashable, part: _Part) -> None:
+    with _lock, suppress(ValueError):  # Raised for a part that is larger than the whole cache.
+        _parts[key] = part
 
 
 def count_rows(fleet: Fleet, sources: list[SourceView], question: Hashable, rows: Rows) -> int:

@@ -2,24 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime
-from functools import cache
+from datetime import datetime, timedelta
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-from django.db.models import Max, Min
+from django.db.models import Max, Min, QuerySet
 from django.urls import reverse
 from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot
-from collector.rules.goals.judge import judge
+from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
 from collector.store.columns import split_labels, split_tags
+from collector.store.json_arrays import AtAddresses
 from collector.store.objects import chunks
-from collector.store.subjects import IDENTITY, SUBJECT, Identity, at_addresses, subject_of, with_subject
+from collector.store.subjects import IDENTITY, SUBJECT, Identity, with_subject
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import Page
+from dashboard.queries.cohorts import judged_cohort
 from dashboard.queries.filters import Filters
 from dashboard.queries.plan_answers import CauseGroup, ClusterSample, PlanCluster, PlanRow
 from dashboard.queries.rings import PlanView, RingCohort, RingView
@@ -27,6 +28,9 @@ from dashboard.queries.rings import PlanView, RingCohort, RingView
 EXAMPLES, LISTED = 5, 50
 # The history of more clusters than a page shows is read in one pass.
 _MOST_ADDRESSES = 200
+# Most clusters of a plan arrived within this time, so their older history need not be read.
+_LATELY = timedelta(days=30)
+_Times = dict[Identity, datetime]
 # A cohort, with the name of its ring.
 Placed = tuple[str | None, RingCohort]
 
@@ -146,18 +150,24 @@ def _fields(view: PlanView, base: str, parts: tuple[str, ...], placed: Placed) -
 def _done_since(view: PlanView, clusters: list[Identity]) -> dict[Identity, datetime]:
     """When each cluster was last not done, or else when its history begins."""
     fleet, goal = view.fleet, view.plan.goal
-    is_done = cache(lambda cells: judge(goal, subject_of(cells)).verdict is Verdict.DONE)
-    snapshots = fleet.clusters_so_far(fleet.counted(Filters()))
-    if len(clusters) <= _MOST_ADDRESSES:
-        # These clusters are in scope. With a condition on sources too, SQLite would read all their history.
-        snapshots = ClusterSnapshot.objects.filter(at_addresses(clusters), valid_from__lte=fleet.now)
+    if len(clusters) > _MOST_ADDRESSES:
+        began, arrived = _arrivals(goal, fleet.clusters_so_far(fleet.counted(Filters())))
+        return began | arrived
+    # These clusters are in scope. With a condition on sources too, SQLite would read all their history.
+    so_far = ClusterSnapshot.objects.filter(valid_from__lte=fleet.now)
+    _, lately = _arrivals(goal, so_far.filter(AtAddresses(clusters), valid_from__gt=fleet.now - _LATELY))
+    began, arrived = _arrivals(goal, so_far.filter(AtAddresses(set(clusters) - lately.keys())))
+    return began | arrived | lately
+
+
+def _arrivals(goal: Goal, snapshots: QuerySet[ClusterSnapshot]) -> tuple[_Times, _Times]:
+    """When each cluster's snapshots begin, and when the last one that was not done ended."""
     grouped = with_subject(snapshots, goal).values_list(*IDENTITY, *SUBJECT)
-    began: dict[Identity, datetime] = {}
-    arrived: dict[Identity, datetime] = {}
+    began: _Times = {}
+    arrived: _Times = {}
     for *cells, first, last in grouped.annotate(first=Min("valid_from"), last=Max("valid_to")).iterator():
-        cluster = tuple(cells[: len(IDENTITY)])
+        cluster, subject = tuple(cells[: len(IDENTITY)]), tuple(cells[len(IDENTITY) :])
         began[cluster] = min(first, began.get(cluster, first))
-        if last and not is_done(tuple(cells[len(IDENTITY) :])):
+        if last and judged_cohort(goal, False, False, "", subject, "").verdict is not Verdict.DONE:
             arrived[cluster] = max(last, arrived.get(cluster, last))
-    known = began | arrived
-    return {cluster: known[cluster] for cluster in clusters if cluster in known}
+    return began, arrived

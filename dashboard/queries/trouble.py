@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -63,6 +64,32 @@ class Symptoms(NamedTuple):
             or (self.health == Health.UNKNOWN and self.state not in COMING_OR_GOING)
             or not self.codes.isdisjoint((*_ERRORS, *URGENT_WARNINGS))
         )
+
+
+@lru_cache(4096)
+def attention_rank(symptoms: Symptoms, acknowledged: bool) -> int:
+    """The place in the default order. All that needs a look comes before what is only under way."""
+    state, rollout, health, _ = symptoms
+    settled, codes = state not in COMING_OR_GOING, symptoms.codes
+    signs = (
+        state == UpgradeState.STALLED or rollout == RolloutState.STALLED,
+        health == Health.UNAVAILABLE and settled,
+        not codes.isdisjoint(_ERRORS),
+        health == Health.DEGRADED and settled,
+        state == UpgradeState.HELD or rollout == RolloutState.HELD,
+        state == UpgradeState.DRIFTED,
+        CERTIFICATES in codes,
+        symptoms.is_trouble,
+        state == UpgradeState.UPGRADING,
+        rollout == RolloutState.ROLLING,
+        state == UpgradeState.PENDING or rollout == RolloutState.PENDING,
+        state == UpgradeState.PROVISIONING,
+        state == UpgradeState.DELETING,
+        not codes.isdisjoint(codes_of(Severity.WARNING)),
+    )
+    if acknowledged:
+        return len(signs)
+    return signs.index(True) if any(signs) else len(signs) + 1
 
 
 def count_trouble(unacknowledged: Mapping[Symptoms, int], *, classes: int, sources: int) -> NeedsLook:

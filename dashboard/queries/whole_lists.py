@@ -1,6 +1,6 @@
 """The rows of each list before its filters. A list's menus, and the M of its "N of M", come from these."""
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from collector.models import ClassSnapshot, ClusterSnapshot, MachineSnapshot
 from collector.store.load import SourceView
@@ -40,5 +40,8 @@ def clusters_with_machines(fleet: Fleet, filters: Filters) -> QuerySet[ClusterSn
     rows, all_machines = clusters(fleet, filters).alias(address=CLUSTER_ADDRESS), machines(fleet, filters)
     if fleet.at:
         # Past Machines are indexed only by time, so they are read once and not for each cluster.
-        return rows.filter(address__in=all_machines.values("cluster_address"))
-    return rows.filter(Exists(all_machines.filter(cluster_address=OuterRef("address"))))
+        found = Q(address__in=all_machines.values("cluster_address"))
+    else:
+        found = Q(Exists(all_machines.filter(cluster_address=OuterRef("address"))))
+    # The first condition spares most clusters the search.
+    return rows.filter(Q(oldest_machine_at__isnull=False) | found)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from enum import Enum
+from functools import lru_cache
 
 from django import template
 from django.template import Context
@@ -32,8 +33,9 @@ for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
     *(markup.day, markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
+    markup.software_totals,
     *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
-    *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339),
+    *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339, wording.clock_time),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
     *(plans.plan_tone, plans.plan_badge, plans.plan_sentence),
     *(plans.selection, plans.ring_bar, plans.cause_title, plans.worst_first, plans.row_troubles),
@@ -237,6 +239,7 @@ def last_read(context: Context, source: str, time: datetime | None) -> SafeStrin
 
 
 @register.simple_tag
+@lru_cache
 def label(classes: str, icon: str, text: str) -> SafeString:
     """A badge or mark for something that is not a state."""
     return format_html('<span class="{}">{}{}</span>', classes, markup.icon(icon), text)

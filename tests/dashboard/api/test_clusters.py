@@ -65,6 +65,7 @@ def test_each_filter_keeps_just_its_clusters(fleet, api, names, query, expected)
     ("sort", "expected"),
     [
         ("", "blog vault relic shop"),
+        ("-attention", "shop relic vault blog"),
         ("-name", "vault shop relic blog"),
         ("-source", "relic blog shop vault"),
         ("version", "relic blog shop vault"),

@@ -3,6 +3,7 @@
 import csv
 from importlib import import_module
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from django.apps import apps
@@ -178,6 +179,8 @@ def test_the_migration_lists_past_machines_with_the_new_values_unknown_and_can_b
     (path,) = Path(migrations.__file__).parent.glob("*_list_stored_machines.py")
     for _ in range(2):
         import_module(f"collector.migrations.{path.stem}").list_machines(apps, None)
+    # A real migration comes with a restart, after which nothing is kept.
+    Source.objects.update(revision=uuid4())
 
     assert history() == before
     assert [total["value"] for total in api("machines")["totals"]["runtime"]] == [None]

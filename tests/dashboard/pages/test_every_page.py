@@ -47,13 +47,13 @@ PAGES = {
 }
 QUERIES = {
     "fleet": 10,
-    "cluster": 13,
+    "cluster": 14,
     "wave": 9,
     "changes": 5,
     "machines": 10,
     "plans": 5,
     "plan": 7,
-    "plan-clusters": 6,
+    "plan-clusters": 8,
     "upgrades": 10,
     "rollouts": 9,
     "findings": 7,

@@ -5,16 +5,21 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from collector.models import RingRecord
+from collector.models import ClusterSnapshot, RingRecord
+from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import Ring
+from collector.rules.goals.soak import Terms
+from collector.store import soaks
+from collector.store.json_arrays import AtAddresses
 from collector.store.ring_records import record_passes
+from collector.store.subjects import IDENTITY
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.queries import whole_lists
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.menus import menu_options
 from dashboard.queries.parameters import CLUSTERS
-from tests.support.builders import NEW, OLD, at, fleet_cluster
+from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
 from tests.support.plans import plan, store_plans
 from tests.support.verdicts import Store
 
@@ -87,3 +92,47 @@ def test_sqlite_reads_past_machines_once_and_not_for_each_cluster(clock):
     rows = whole_lists.clusters_with_machines(Fleet(EVERYTHING, at(1)), Filters())
     assert [row.name for row in rows] == ["a"]
     assert "CORRELATED" not in rows.explain()
+
+
+def test_soaks_are_the_same_looked_up_or_found_by_time(clock, monkeypatch):
+    store = Store("eu", stale_after=timedelta(minutes=100))
+    for minute in range(0, 400, 50):
+        runs = {"a": NEW, "b": NEW if minute > 320 else OLD, "c": NEW if minute else OLD}
+        store.poll(minute, [each for name, version in runs.items() for each in fleet_cluster(name, version)])
+    clusters = ClusterSnapshot.objects.filter(valid_to=None).exclude(name="c").values_list(*IDENTITY)
+    question = clusters, Goal(version=(NEW,)), Terms(timedelta(hours=1), timedelta()), at(350)
+
+    looked_up = soaks.load_soaks(*question)
+    monkeypatch.setattr(soaks, "_MOST_SEEKS", 0)
+
+    assert {cluster[2]: soak.is_served for cluster, soak in looked_up.items()} == {"a": True, "b": False}
+    assert soaks.load_soaks(*question) == looked_up
+
+
+def test_a_plans_rows_date_arrivals_of_any_age(client, clock):
+    day, store = 24 * 60, Store("eu")
+    store_plans(plan(Ring(name="all")))
+    arrivals = {"always": 0, "early": 2 * day, "late": 58 * day, "lately": 59 * day}
+    for minute in (0, 2 * day, 57 * day, 58 * day, 59 * day):
+        clock.move_to(at(minute))
+        runs = {name: NEW if minute >= arrival else OLD for name, arrival in arrivals.items()}
+        scaled = {"lately": {"workers": [runs["lately"]] * 3}} if minute >= 57 * day else {}
+        store.poll(
+            minute,
+            [
+                o
+                for name, version in runs.items()
+                for o in fleet_cluster(name, version, **scaled.get(name, {}))
+            ],
+        )
+
+    rows = client.get("/api/v1/plans/p/clusters").json()["items"]
+
+    assert {row["name"]: row["doneAt"] for row in rows} == {name: stamp(m) for name, m in arrivals.items()}
+
+
+def test_sqlite_finds_addresses_by_all_their_parts():
+    if connection.vendor != "sqlite":
+        pytest.skip("The plan's wording is SQLite's.")
+    steps = ClusterSnapshot.objects.filter(AtAddresses([(1, "apps", "a")])).explain()
+    assert "source_id=? AND namespace=? AND name=?" in steps
