@@ -94,9 +94,8 @@ def _outdated_refs(
 ) -> tuple[tuple[OutdatedRef, ...], RefsOrigin | None]:
     """The CRDs' contract labels cannot be stale, so they win over the condition, ref by ref."""
     checked = [ref for ref in record.refs if ref.checked]
-    known = [OutdatedRef(ref.kind, ref.name, ref.version, new) for ref in checked if (new := latest[ref])]
-    by_labels = tuple(dict.fromkeys(ref for ref in known if ref.latest != ref.current))
-    if 0 < len(known) == len(checked):
+    by_labels = _outdated_by_labels(checked, latest)
+    if checked and all(map(latest.get, checked)):
         return by_labels, RefsOrigin.CONTRACT_LABELS
     condition = record.condition(*_REFS_CONDITIONS)
     if condition is not None and condition.status == "False":
@@ -106,8 +105,19 @@ def _outdated_refs(
             return (*by_labels, *standing), RefsOrigin.CONDITION
     if by_labels:
         return by_labels, RefsOrigin.CONTRACT_LABELS
-    vouched = condition and current(record, condition.type, "True")
-    return (), RefsOrigin.CONDITION if vouched and not record.paused else None
+    return (), RefsOrigin.CONDITION if _vouches_for_refs(record, condition) else None
+
+
+def _outdated_by_labels(
+    refs: list[TemplateRef], latest: Mapping[TemplateRef, str | None]
+) -> tuple[OutdatedRef, ...]:
+    known = (OutdatedRef(ref.kind, ref.name, ref.version, new) for ref in refs if (new := latest[ref]))
+    return tuple(dict.fromkeys(ref for ref in known if ref.latest != ref.current))
+
+
+def _vouches_for_refs(record: ClusterClass, condition: Condition | None) -> bool:
+    """A paused class's condition stands still, and so proves nothing."""
+    return bool(condition and current(record, condition.type, "True")) and not record.paused
 
 
 def _is_overruled(

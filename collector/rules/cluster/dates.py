@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain
 
 from collector.objects.providers import provider_of
 from collector.objects.records import Machine
@@ -23,21 +24,36 @@ def upgrade_times(
 ) -> tuple[datetime | None, datetime | None]:
     """The start and the last progress. Either is None if nothing proves it."""
     old, new = _old_and_new(groups, start, {step.version for step in steps}) if start else ([], [])
-    abandoned = [m.record for group in groups for m in group.machines if never_ran(m, group)]
+    abandoned = _abandoned(groups)
     made = [*(machine.record for machine in new), *abandoned]
     dated = {machine.name for machine in (*made, *(m for m in old if m.deleted_at))}
     asked = [(group, _asked_at(objects, group, dated)) for group in groups if group.rolling]
-    asked_at = [time for _, times in asked for time in times]
-    if (reconciling := current(objects.cluster, "TopologyReconciled", "False")) and reconciling.changed_at:
-        asked_at.append(reconciling.changed_at)
+    asked_at = [
+        *chain.from_iterable(times for _, times in asked),
+        *_false_since(objects, "TopologyReconciled"),
+    ]
     created_at = [machine.created_at for machine in made if machine.created_at]
-    # A new Machine is no progress until it joins, or replacing a failing Machine for ever would never stall.
-    advanced = [joined_at(m.record) for m in new if m.joined] + [m.deleted_at for m in (*old, *abandoned)]
-    last = max(filter(None, (*asked_at, *advanced)), default=None) or min(created_at, default=None)
-    if last is not None and (resumed := current(objects.cluster, "Paused", "False")) and resumed.changed_at:
-        last = max(last, resumed.changed_at)
+    last = max((*asked_at, *_advances(old, new, abandoned)), default=None) or min(created_at, default=None)
+    if last is not None:
+        last = max((last, *_false_since(objects, "Paused")))
     unproven = any(_may_have_just_moved(group, times, dated) for group, times in asked)
     return min((*asked_at, *created_at), default=last), None if unproven else last
+
+
+def _abandoned(groups: Groups) -> list[Machine]:
+    return [m.record for group in groups for m in group.machines if never_ran(m, group)]
+
+
+def _false_since(objects: ClusterObjects, type_: str) -> list[datetime]:
+    """When that condition of the Cluster turned False, if it is."""
+    found = current(objects.cluster, type_, "False")
+    return [found.changed_at] if found and found.changed_at else []
+
+
+def _advances(old: list[Machine], new: list[GroupMachine], abandoned: list[Machine]) -> Iterator[datetime]:
+    """A new Machine is no progress until it joins, or replacing a failing one for ever would never stall."""
+    joined = [joined_at(machine.record) for machine in new if machine.joined]
+    return filter(None, (*joined, *(machine.deleted_at for machine in (*old, *abandoned))))
 
 
 def _asked_at(objects: ClusterObjects, group: NodeGroup, dated: set[str]) -> list[datetime]:

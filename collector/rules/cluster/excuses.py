@@ -137,7 +137,6 @@ def roll_ups_are_excused(facts: ClusterFacts, owner: Base) -> bool:
     if owner is facts.record and _after_class_edit(facts):
         return True
     owners, machines = _summed_up_by(facts, owner)
-    delays = [delay for machine in machines if (delay := delay_of(machine))]
     moving = (m for m in machines if m.record.deleted_at or is_starting(facts, m))
     if any(moving) or any(has_time_left(facts, record.deleted_at) for record in owners):
         return True
@@ -145,8 +144,14 @@ def roll_ups_are_excused(facts: ClusterFacts, owner: Base) -> bool:
     growing = _showing(owners, (*_GROWING, *_POOL_UNREADY))
     if growing and _is_recent(facts, growing, machines):
         return True
+    return _all_in_service(owners, machines) and _roll_ups_lag(facts, owners, machines)
+
+
+def _all_in_service(owners: list[Base], machines: Sequence[GroupMachine]) -> bool:
     desired = sum(o.desired or 0 for o in owners if isinstance(o, MachineGroup | ControlPlane))
-    return not delays and 0 < desired <= len(machines) and _roll_ups_lag(facts, owners, machines)
+    if not 0 < desired <= len(machines) or any(map(delay_of, machines)):
+        return False
+    return all(m.record.says("Ready", "True") for m in machines if m.record.node_name)
 
 
 def _summed_up_by(facts: ClusterFacts, owner: Base) -> tuple[list[Base], Sequence[GroupMachine]]:
@@ -159,14 +164,11 @@ def _summed_up_by(facts: ClusterFacts, owner: Base) -> tuple[list[Base], Sequenc
 
 def _roll_ups_lag(facts: ClusterFacts, owners: list[Base], machines: Sequence[GroupMachine]) -> bool:
     """Every Machine is there and in service, but an owner has not noticed, or never will."""
-    records = [machine.record for machine in machines]
-    if not all(record.says("Ready", "True") for record in records if record.node_name):
-        return False
     conditions = (found for owner in owners for found in owner.conditions)
     lagging = [c for c in conditions if c.type.endswith("MachinesReady") and c.status == "False"]
     # A paused object's status stands still, and a Machine that by design has no Node never counts as ready.
     paused = any(record and record.paused for record in (facts.record, *owners))
-    if paused or (lagging and not all(record.node_name for record in records)):
+    if paused or (lagging and not all(machine.record.node_name for machine in machines)):
         return True
     return bool(lagging) and _is_recent(facts, lagging, machines)
 
@@ -189,15 +191,15 @@ def _is_recent_deletion(facts: ClusterFacts, group: NodeGroup, record: Base) -> 
 def _shortage(facts: ClusterFacts, group: NodeGroup, record: Base) -> Iterator[Cause]:
     desired = group.desired or 0
     serving = [machine.record for machine in group.machines if delay_of(machine) is None]
-    uncounted = group.unseen + sum(entry.replicas or 0 for entry in group.machineless)
-    signs = [sign for sign in _showing([record], _SHORT) if sign.reason not in _NOT_SHORT_REASONS]
+    uncounted = _replicas_without_machines(group)
+    message = f"It has {len(serving) + uncounted} of its {desired} replicas"
     if len(group.machines) + uncounted < desired:
-        signs = signs or _showing((found.record for found in group.sets), _SHORT)
-        began = _oldest(signs) or _last_change(group, record)
-        message = f"It has {len(serving) + uncounted} of its {desired} replicas"
-    elif any(is_starting(facts, machine) for machine in group.machines) and (began := _oldest(signs)):
+        began = _short_since(group, record)
+    elif any(is_starting(facts, m) for m in group.machines) and (
+        began := _oldest(_signs_of_shortage(record))
+    ):
         # In a loop of remediations each Machine is young, and only the group's conditions show the age.
-        message = f"It has {len(serving) + uncounted} of its {desired} replicas, and no new one gets ready"
+        message += ", and no new one gets ready"
     elif desired and not group.machines and (began := _oldest(_showing([record], _POOL_UNREADY))):
         message = "Its replicas are still not ready"
     else:
@@ -206,6 +208,19 @@ def _shortage(facts: ClusterFacts, group: NodeGroup, record: Base) -> Iterator[C
     since = _newest((began, *map(_arrived_at, serving))) if began else None
     if not has_time_left(facts, since, 2 if group.rolling or _showing([record], _ROLLING) else 1):
         yield _quoting(record, message, since)
+
+
+def _replicas_without_machines(group: NodeGroup) -> int:
+    return group.unseen + sum(entry.replicas or 0 for entry in group.machineless)
+
+
+def _signs_of_shortage(record: Base) -> list[Condition]:
+    return [sign for sign in _showing([record], _SHORT) if sign.reason not in _NOT_SHORT_REASONS]
+
+
+def _short_since(group: NodeGroup, record: Base) -> datetime | None:
+    signs = _signs_of_shortage(record) or _showing((found.record for found in group.sets), _SHORT)
+    return _oldest(signs) or _last_change(group, record)
 
 
 def _oldest(signs: Iterable[Condition]) -> datetime | None:

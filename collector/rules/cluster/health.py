@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from collector.objects.kinds import CAPI
-from collector.objects.records import Base, Condition
+from collector.objects.records import Base, Condition, ControlPlane
 from collector.reports import Cause, Health, Meaning, ObjectRef
 from collector.rules.cluster import excuses
 from collector.rules.cluster.causes import cause_in, kubectl_line
@@ -129,10 +129,14 @@ def _outages(facts: ClusterFacts, excused: tuple[str, ...]) -> Iterator[Cause]:
     if cluster and "Available" not in excused and (found := _failed_summary(cluster)):
         yield _quote(cluster, found)
     if control_plane and control_plane.ready is False and not excuses.may_be_updating(control_plane):
-        found = most_specific(control_plane)
-        said = control_plane.failure or (found and found.message)
-        message = said or f"{control_plane.kind} {control_plane.name} is not ready"
-        yield cause_in(control_plane, message, found.changed_at if found else None)
+        yield _unready(control_plane)
+
+
+def _unready(control_plane: ControlPlane) -> Cause:
+    found = most_specific(control_plane)
+    said = control_plane.failure or (found and found.message)
+    message = said or f"{control_plane.kind} {control_plane.name} is not ready"
+    return cause_in(control_plane, message, found.changed_at if found else None)
 
 
 def _failed_summary(cluster: Base) -> Condition | None:

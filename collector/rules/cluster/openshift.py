@@ -93,12 +93,16 @@ def openshift_facts(records: list[Record], source_facts: SourceFacts, clock: Clo
         clock=clock,
         support=source_facts.support_for(()),
         stall_after=source_facts.stall_after,
-        node_configs={
-            host.machine.name: NodeConfig(host.node, pool)
-            for host in hosts
-            if host.node and (pool := _pool_of(host, objects.pools))
-        },
+        node_configs=_node_configs(hosts, objects.pools),
     )
+
+
+def _node_configs(hosts: list[Host], pools: list[ConfigPool]) -> dict[str, NodeConfig]:
+    return {
+        host.machine.name: NodeConfig(host.node, pool)
+        for host in hosts
+        if host.node and (pool := _pool_of(host, pools))
+    }
 
 
 def _identity(records: list[Record], hosts: list[Host]) -> tuple[str, tuple[str, ...]]:
@@ -130,27 +134,27 @@ def _hosts(nodes: list[Node], machines: list[Machine]) -> list[Host]:
         for node in nodes
         if node.name not in claimed
     ]
-    hosts = []
-    for machine in (*machines, *bare):
-        if (node := by_name.get(machine.node_name or "")) is not None:
-            own = {condition.type for condition in machine.conditions}
-            conditions = (*machine.conditions, *(found for found in node.conditions if found.type not in own))
-            # A Node that is rebooting into its new config is expected to be unready.
-            if node.config_state == "Working":
-                conditions = tuple(found for found in conditions if found.type != "Ready")
-            machine = msgspec.structs.replace(
-                machine,
-                kubelet_version=node.kubelet_version,
-                os_image=node.os_image,
-                kernel_version=node.kernel_version,
-                container_runtime_version=node.container_runtime_version,
-                failure_domain=node.failure_domain or machine.failure_domain,
-                provider_id=node.provider_id or machine.provider_id,
-                control_plane=machine.control_plane or node.control_plane,
-                conditions=conditions,
-            )
-        hosts.append(Host(machine, node))
-    return hosts
+    paired = ((machine, by_name.get(machine.node_name or "")) for machine in (*machines, *bare))
+    return [Host(_with_node(machine, node) if node else machine, node) for machine, node in paired]
+
+
+def _with_node(machine: Machine, node: Node) -> Machine:
+    own = {condition.type for condition in machine.conditions}
+    conditions = (*machine.conditions, *(found for found in node.conditions if found.type not in own))
+    # A Node that is rebooting into its new config is expected to be unready.
+    if node.config_state == "Working":
+        conditions = tuple(found for found in conditions if found.type != "Ready")
+    return msgspec.structs.replace(
+        machine,
+        kubelet_version=node.kubelet_version,
+        os_image=node.os_image,
+        kernel_version=node.kernel_version,
+        container_runtime_version=node.container_runtime_version,
+        failure_domain=node.failure_domain or machine.failure_domain,
+        provider_id=node.provider_id or machine.provider_id,
+        control_plane=machine.control_plane or node.control_plane,
+        conditions=conditions,
+    )
 
 
 def _pool_of(host: Host, pools: list[ConfigPool]) -> ConfigPool | None:

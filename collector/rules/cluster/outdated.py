@@ -1,7 +1,7 @@
 """Which Machines a controller has yet to replace or update with no change of version, and why."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -84,8 +84,7 @@ def _differences(
     if machine.stranded or record.pool_name is not None:
         return None
     condition = record.condition("UpToDate")
-    # The Machine was read after a change of version, and its group before.
-    if condition and condition.status == "False" and _OTHER_VERSION.search(condition.message or ""):
+    if condition and _names_another_version(condition):
         return None
     config = facts.node_configs.get(record.name)
     own = _config_differences(config) if config else _own_word(record, condition)
@@ -95,16 +94,15 @@ def _differences(
     return found if found or own is not None or by_owner is not None else None
 
 
+def _names_another_version(up_to_date: Condition) -> bool:
+    """The Machine was read after a change of version, and its group before."""
+    return up_to_date.status == "False" and bool(_OTHER_VERSION.search(up_to_date.message or ""))
+
+
 def _own_word(machine: Machine, condition: Condition | None) -> Differences:
     if machine.updating_in_place:
         return (Difference(IN_PLACE, changed_at(machine, "Updating", "True")),)
-    if condition is None or condition.status == "Unknown":
-        return None
-    # Late in its deletion, an outdated control-plane Machine says that it is up to date.
-    if machine.deleted_at and (condition.status == "True" or not condition.message):
-        return None
-    # A deletion raises the generation, and changes no spec.
-    if is_stale(condition, machine) and not machine.deleted_at:
+    if condition is None or not _can_be_believed(machine, condition):
         return None
     # With no update in place under way, Updating only says that the kubelet differs from the spec.
     if condition.status == "True" or condition.reason == "Updating":
@@ -113,6 +111,16 @@ def _own_word(machine: Machine, condition: Condition | None) -> Differences:
     # With a kubelet that differs from the spec, the condition may have been False long before the rollout.
     since = condition.changed_at if machine.kubelet_version in (None, machine.version) else None
     return tuple(Difference(_reason(line), since) for line in lines if line and _OTHER_KUBELET not in line)
+
+
+def _can_be_believed(machine: Machine, up_to_date: Condition) -> bool:
+    if up_to_date.status == "Unknown":
+        return False
+    if machine.deleted_at:
+        # Late in its deletion, an outdated control-plane Machine says that it is up to date. The condition
+        # may look stale, since a deletion raises the generation, but no spec has changed.
+        return up_to_date.status != "True" and bool(up_to_date.message)
+    return not is_stale(up_to_date, machine)
 
 
 def _reason(line: str) -> str:
@@ -178,14 +186,24 @@ def _control_planes_word(group: NodeGroup) -> dict[str, Differences]:
         counted = seen and record.updated_replicas == len(machines)
         settled = counted or current(record, "MachinesSpecUpToDate", "True")
         return {machine.name: () for machine in machines} if settled else {}
-    # Machines are made from the spec of their day, so the outdated Machines are the oldest.
-    count = int(said[1]) if (said := _REPLICAS.search(rolling.message or "")) else None
-    if count is None and record.replicas and record.updated_replicas is not None:
-        count = max(0, record.replicas - record.updated_replicas)
-    since = rolling.changed_at
+    old = _oldest_machines(machines, _outdated_count(record, rolling), rolling.changed_at)
+    return {machine.name: (Difference(UNEXPLAINED, rolling.changed_at),) for machine in old}
+
+
+def _outdated_count(record: ControlPlane | MachineGroup, rolling: Condition) -> int | None:
+    if said := _REPLICAS.search(rolling.message or ""):
+        return int(said[1])
+    if record.replicas and record.updated_replicas is not None:
+        return max(0, record.replicas - record.updated_replicas)
+    return None
+
+
+def _oldest_machines(machines: Sequence[Machine], count: int | None, since: datetime | None) -> list[Machine]:
+    """Machines are made from the spec of their day, so the outdated Machines are the oldest."""
+    if not (since or count):
+        return []
     older = [m for m in machines if m.created_at and m.created_at < since] if since else machines
-    old = sorted(older, key=lambda machine: machine.deleted_at is None)[:count] if since or count else []
-    return {machine.name: (Difference(UNEXPLAINED, since),) for machine in old}
+    return sorted(older, key=lambda machine: machine.deleted_at is None)[:count]
 
 
 def _rollout_times(facts: ClusterFacts, group: NodeGroup) -> list[datetime]:

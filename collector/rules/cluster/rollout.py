@@ -1,6 +1,6 @@
 """What one reading tells of a rollout: its holds and waits, and the times that the objects prove."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -55,13 +55,18 @@ def rollout_waits(facts: ClusterFacts, groups: Groups, differences: Mapping[str,
     # An unhealthy control plane delays the workers too.
     beside = () if control_plane.work or groups[0].side is Side.CONTROL_PLANE else (control_plane,)
     waits = find_waits(facts.objects, (*beside, *groups))
-    working = (m.record.name for group in groups if not group.hold for m in group.machines if m.work)
-    waits += node_waits([config.node for config in filter(None, map(facts.node_configs.get, working))])
+    waits += _config_waits(facts, groups)
     reconciled = facts.cluster.condition("TopologyReconciled") if facts.cluster else None
     if reconciled and waits_for_class(reconciled):
         waits = [wait for wait in waits if wait.reason is not WaitReason.TOPOLOGY_ERROR]
     unnoticed = {(g.ref.kind, g.ref.name): why for g in groups if (why := _unnoticed(g, differences))}
     return [_explained(wait, unnoticed.get((wait.object.kind, wait.object.name))) for wait in waits]
+
+
+def _config_waits(facts: ClusterFacts, groups: Groups) -> Iterable[Wait]:
+    """Of OpenShift's Nodes that have yet to take their pool's configuration."""
+    working = (m.record.name for group in groups if not group.hold for m in group.machines if m.work)
+    return node_waits([config.node for config in filter(None, map(facts.node_configs.get, working))])
 
 
 def _unnoticed(group: NodeGroup, differences: Mapping[str, Differences]) -> str | None:
@@ -109,13 +114,25 @@ def last_progress_at(
         if not (any(own) or group.hold):
             return None
         times += own
-    start = min(filter(None, times), default=None)
+    if (start := min(filter(None, times), default=None)) is None:
+        return None
+    return max(filter(None, (*times, *_arrivals(facts, differences, start), *_resumptions(facts, groups))))
+
+
+def _arrivals(
+    facts: ClusterFacts, differences: Mapping[str, Differences], start: datetime
+) -> Iterator[datetime | None]:
+    """When each Machine that is up to date joined, or was updated in place."""
     for machine in (m.record for group in facts.groups for m in group.machines if m.joined):
-        if start and not (differences.get(machine.name) or machine.deleted_at):
+        if not (differences.get(machine.name) or machine.deleted_at):
             is_new = machine.created_at is not None and machine.created_at >= start
-            times.append(joined_at(machine) if is_new else changed_at(machine, "UpToDate", "True"))
-    resumed = (current(record, "Paused", "False") for record in (facts.cluster, *(g.record for g in groups)))
-    return max(filter(None, (*times, *(c.changed_at for c in resumed if c and start))), default=None)
+            yield joined_at(machine) if is_new else changed_at(machine, "UpToDate", "True")
+
+
+def _resumptions(facts: ClusterFacts, groups: Groups) -> Iterator[datetime | None]:
+    for record in (facts.cluster, *(group.record for group in groups)):
+        if resumed := current(record, "Paused", "False"):
+            yield resumed.changed_at
 
 
 def _asked_at(group: NodeGroup, differences: Mapping[str, Differences]) -> Iterator[datetime]:

@@ -210,12 +210,7 @@ def _worker_group(
 ) -> NodeGroup:
     record = found.record
     spec = record.version if record else versions.highest(map(declared_version, found.machines))
-    target = _topology_target(objects, found) or _own_target(spec, control_plane, distribution_of(objects))
-    sent = _sent_by_cloud(objects, found, spec or target.version)
-    if versions.is_older(target.version, sent):
-        target = Target(sent, inherited=True)
-    unasked = control_plane.managed and target.inherited and not (spec or sent or control_plane.spec)
-    target = _with_precision(target, objects, found, unasked)
+    target, sent, unasked = _worker_target(objects, found, control_plane, spec)
     spec_target = (
         target._replace(version=spec, inherited=False) if spec else Target(None) if unasked else target
     )
@@ -223,7 +218,7 @@ def _worker_group(
     machines = tuple([_judge(m, target, spec_target, m.name in stranded) for m in records])
     machineless, unseen = _replicas_without_machines(found, machines_readable)
     hidden = found.kind != "MachineSet" and bool(unseen or machineless)
-    follows_spec = hidden or any(not machine.stranded for machine in machines)
+    follows_spec = hidden or not all(machine.stranded for machine in machines)
     return NodeGroup(
         side=Side.WORKERS,
         kind=found.kind,
@@ -234,7 +229,7 @@ def _worker_group(
         sent=sent,
         unasked=unasked,
         by_minor=target.running_by_minor,
-        desired=record.desired if record else 1 if found.kind == "Machine" else None,
+        desired=_workers_desired(found),
         machines=machines,
         sets=found.sets,
         reported=versions.as_reported(record.reported_versions) if record else None,
@@ -244,6 +239,24 @@ def _worker_group(
         awaits_target=follows_spec and target.differs_from(sent or spec),
         unconfirmable=confirmation.why_pool_is_unconfirmable(objects, found) if machines_readable else None,
     )
+
+
+def _worker_target(
+    objects: ClusterObjects, found: WorkerObjects, control_plane: NodeGroup, spec: str | None
+) -> tuple[Target, str | None, bool]:
+    """The target, the version that the cloud has sent, and whether nobody has asked for any version."""
+    target = _topology_target(objects, found) or _own_target(spec, control_plane, distribution_of(objects))
+    sent = _sent_by_cloud(objects, found, spec or target.version)
+    if versions.is_older(target.version, sent):
+        target = Target(sent, inherited=True)
+    unasked = control_plane.managed and target.inherited and not (spec or sent or control_plane.spec)
+    return _with_precision(target, objects, found, unasked), sent, unasked
+
+
+def _workers_desired(found: WorkerObjects) -> int | None:
+    if found.record:
+        return found.record.desired
+    return 1 if found.kind == "Machine" else None
 
 
 def _sent_by_cloud(objects: ClusterObjects, found: WorkerObjects, asked: str | None) -> str | None:

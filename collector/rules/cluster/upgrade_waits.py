@@ -24,18 +24,22 @@ def find_waits(objects: ClusterObjects, groups: Groups) -> list[Wait]:
     if cluster and (found := cluster.condition("TopologyReconciled")) and found.reason in TOPOLOGY_FAULTS:
         waits.append(quoting(WaitReason.TOPOLOGY_ERROR, cluster, found))
     for group in groups:
-        moving = group.activity is Activity.MOVING
-        own = group_waits(group, replacing=moving)
-        if group.hold:
-            own.append(_hold_wait(cluster or _subject(group, cluster), group, group.hold))
-        elif moving and (not own or _provider_updates(group)):
-            own += _update_waits(group, _subject(group, cluster), own)
-        waits += own
+        waits += _waits_of(group, cluster)
     if not any(group.rolling for group in groups):
         # A group counts as upgrading until its last replacement has joined.
         joining = (m for group in groups if not group.work for m in group.machines if not m.joined)
         waits += filter(None, map(machine_wait, joining))
     return waits or [_queued_wait(cluster, group) for group in groups if group.work][:1]
+
+
+def _waits_of(group: NodeGroup, cluster: Cluster | None) -> list[Wait]:
+    moving = group.activity is Activity.MOVING
+    own = group_waits(group, replacing=moving)
+    if group.hold:
+        return [*own, _hold_wait(cluster or _subject(group, cluster), group, group.hold)]
+    if moving and (not own or _provider_updates(group)):
+        return [*own, *_update_waits(group, _subject(group, cluster), own)]
+    return own
 
 
 def closing_hook_wait(cluster: Cluster | None) -> Wait | None:

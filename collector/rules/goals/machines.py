@@ -79,8 +79,7 @@ def _is_silent(miss: MachineInTheWay) -> bool:
 
 def _misses(goal: Goal, machine: MachineReport) -> Iterator[MachineInTheWay]:
     kubelet, runtime, made = machine.kubelet_version, machine.container_runtime_version, machine.created_at
-    floors = [floor for floor in goal.floors if floor.is_kubernetes]
-    if floors and (version := kubernetes(kubelet)) and version.compare(floor_for(version, floors)) < 0:
+    if _is_below_floor(goal, kubelet):
         yield MachineInTheWay(machine.name, "version", kubelet)
     if goal.to_class and machine.outdated:
         yield MachineInTheWay(machine.name, "toClass", "outdated")
@@ -90,3 +89,9 @@ def _misses(goal: Goal, machine: MachineReport) -> Iterator[MachineInTheWay]:
         yield MachineInTheWay(machine.name, "osImage", machine.os_image)
     if goal.created_after and not (made and made > goal.created_after):
         yield MachineInTheWay(machine.name, "createdAfter", stamp(made) if made else None)
+
+
+def _is_below_floor(goal: Goal, kubelet: str | None) -> bool:
+    floors = [floor for floor in goal.floors if floor.is_kubernetes]
+    version = kubernetes(kubelet) if floors else None
+    return version is not None and version.compare(floor_for(version, floors)) < 0

@@ -21,7 +21,12 @@ from collector.rules import versions
 from collector.rules.finding_codes import BROKEN_CLASS_CODES
 from collector.rules.goals.machines import MachineFacts, machine_facts_of
 from collector.rules.goals.runtimes import floor_for
-from collector.rules.goals.unconfirmed import assumed_control_plane, assumed_parts, was_wholly_read
+from collector.rules.goals.unconfirmed import (
+    AssumedPart,
+    assumed_control_plane,
+    assumed_parts,
+    was_wholly_read,
+)
 from collector.rules.version_totals import running_releases
 
 _BLOCKING_CODES = (*BROKEN_CLASS_CODES, "ControlPlaneSkew", "SuffixOnlyMismatch", "KubeletDiffersFromSpec")
@@ -176,24 +181,27 @@ def _assumed(report: ClusterReport) -> Assumed | None:
     if not (parts := assumed_parts(report)):
         return None
     plane, groups = assumed_control_plane(report), report.workers.groups
-    covered = {(part.kind, part.name) for part in parts}
-    rest = [part for part in report.parts if (part.kind, part.name) not in covered]
-    unlisted = _replicas(report.workers.segments) > sum(_replicas(group.segments) for group in groups)
-    has_version = plane or running_releases(report.control_plane) or report.distribution
     return Assumed(
         versions=_oldest_first(
             found.release for part in parts if (found := versions.kubernetes(part.version))
         ),
         control_plane=plane.version if plane else None,
-        whole=bool(has_version)
-        and was_wholly_read(report)
-        and not unlisted
-        and all(parse_version(part.version) for part in parts)
-        and all(_is_accounted_for(segment) for part in rest for segment in part.segments),
+        whole=_covers_all_that_is_unconfirmed(report, parts),
         rest_at_target=not any(
             group.progress.unknown or group.progress.off_target for group in groups if not group.unconfirmable
         ),
     )
+
+
+def _covers_all_that_is_unconfirmed(report: ClusterReport, parts: tuple[AssumedPart, ...]) -> bool:
+    if not (assumed_control_plane(report) or running_releases(report.control_plane) or report.distribution):
+        return False
+    listed = sum(_replicas(group.segments) for group in report.workers.groups)
+    if not was_wholly_read(report) or _replicas(report.workers.segments) > listed:
+        return False
+    covered = {(part.kind, part.name) for part in parts}
+    rest = (each for part in report.parts if (part.kind, part.name) not in covered for each in part.segments)
+    return all(parse_version(part.version) for part in parts) and all(map(_is_accounted_for, rest))
 
 
 def _replicas(segments: Iterable[Segment]) -> int:
@@ -325,6 +333,11 @@ def _doubt(facts: GateFacts, state: UpgradeState, floors: Floors) -> Judgement |
         return _unknown(
             f"Its control plane runs {running[0]}; nothing confirms the rest", *facts.unconfirmable
         )
+    return _too_little_detail(facts, running, floors)
+
+
+def _too_little_detail(facts: GateFacts, running: Iterable[str], floors: Floors) -> Judgement | None:
+    """A floor can ask for a patch or a build that the cluster does not report."""
     for text in running:
         floor = _floor(text, floors)
         if _is_too_vague(text, floor) and text not in facts.trusted:

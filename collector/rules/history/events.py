@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -93,21 +94,25 @@ def cluster_news(judged: Judged, memory: Memory, occasion: Occasion) -> tuple[li
         return [], memory
     changed = not occasion.silent and (occasion.reads_alike or _has_changed(judged, occasion))
     found = list(_identity_news(before, report)) if changed else []
-    was = _values(before, {topic: each.was_open for topic, each in records.items()}) if before else {}
-    values = _values(report, {topic: each.open for topic, each in records.items()})
-    compared = Comparison({HEALTH: values[HEALTH]} | was, values, memory)
+    compared = _comparison(judged, memory)
     back_in_sight = memory.last_sight is not None and _unread(report) <= memory.last_sight.unread
-    for topic, each in records.items():
-        if each.closed:
-            compared = damping.afresh(compared, topic)
-        if not occasion.silent:
-            sure = occasion.reads_alike or back_in_sight or before is None
+    sure = occasion.reads_alike or back_in_sight or before is None
+    if not occasion.silent:
+        for topic, each in records.items():
             found += _record_news(topic, each, report, occasion, sure=sure, changed=changed)
     compared = damping.without_backdating(compared, occasion.judged_at, clock)
     compared = damping.within_sight(compared, _unread(before or report), _unread(report), silent=not changed)
     percents = {topic: each.open.record.percent for topic, each in records.items() if each.open}
     shifts, memory = damping.damp(compared, clock, percents)
     return found + [_shift_news(shift, judged) for shift in shifts], _with_finding_dates(memory, before)
+
+
+def _comparison(judged: Judged, memory: Memory) -> Comparison:
+    before, records = judged.before, judged.records
+    was = _values(before, {topic: each.was_open for topic, each in records.items()}) if before else {}
+    values = _values(judged.report, {topic: each.open for topic, each in records.items()})
+    closed = (topic for topic, each in records.items() if each.closed)
+    return reduce(damping.afresh, closed, Comparison({HEALTH: values[HEALTH]} | was, values, memory))
 
 
 def _with_finding_dates(memory: Memory, before: ClusterReport | None) -> Memory:

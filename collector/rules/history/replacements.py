@@ -1,6 +1,6 @@
 """An upgrade or rollout whose old Machines are gone is not over until the new ones have joined."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import asdict, replace
 
@@ -29,6 +29,8 @@ from collector.rules.cluster.refusals import is_preflight
 from collector.rules.cluster.waits import changed_at, most_telling_first, quoting, wait_on
 
 PartReport = ControlPlaneReport | GroupReport
+# Each a part, and how many Machines it lacks.
+_Shortfalls = list[tuple[PartReport, int]]
 
 
 def key_of(part: PartReport) -> str:
@@ -60,30 +62,36 @@ def awaiting_replacements(
 ) -> UpgradeStatus | None:
     """None once each part has as many Machines again as `expected` gives for its key."""
     short = [(part, count) for part in report.parts if (count := shortfall(expected, part))]
-    joining = any(machine.bucket is Bucket.JOINING for part, _ in short for machine in part.machines)
-    # A Machine that cannot be read may be the one that is awaited, and would be awaited for ever.
-    unread = 0 if joining or report.paused else sum(entry.kind == "Machine" for entry in report.missing)
-    if sum(count for _, count in short) <= unread or not report.machines:
+    if sum(count for _, count in short) <= _perhaps_unreadable(report, short) or not report.machines:
         return None
     waits = [
         *_pauses(report),
         *(wait for part, count in short for wait in replacement_waits(report, part, count)),
     ]
+    return replace(
+        report.upgrade,
+        state=UpgradeState.HELD if report.paused else UpgradeState.UPGRADING,
+        steps=tuple(_steps_left(planned, short)),
+        waiting_on=most_telling_first(waits, held=report.paused),
+    )
+
+
+def _perhaps_unreadable(report: ClusterReport, short: _Shortfalls) -> int:
+    """A Machine that cannot be read may be the one that is awaited, and would be awaited for ever."""
+    joining = any(machine.bucket is Bucket.JOINING for part, _ in short for machine in part.machines)
+    return 0 if joining or report.paused else sum(entry.kind == "Machine" for entry in report.missing)
+
+
+def _steps_left(planned: tuple[Step, ...], short: _Shortfalls) -> Iterator[Step]:
+    """Each side's last step runs until that side's Machines have come."""
     lacking = dict.fromkeys(Side, 0)
     for part, count in short:
         lacking[Side.WORKERS if isinstance(part, GroupReport) else Side.CONTROL_PLANE] += count
     last = {step.part: step for step in planned}
-    steps = []
     for step in planned:
         left = min(step.machines, lacking[step.part]) if step is last[step.part] else 0
         state = StepState.RUNNING if left else StepState.DONE
-        steps.append(replace(step, state=state, machines_done=step.machines - left))
-    return replace(
-        report.upgrade,
-        state=UpgradeState.HELD if report.paused else UpgradeState.UPGRADING,
-        steps=tuple(steps),
-        waiting_on=most_telling_first(waits, held=report.paused),
-    )
+        yield replace(step, state=state, machines_done=step.machines - left)
 
 
 def replacement_waits(report: ClusterReport, part: PartReport, lacking: int) -> list[Wait]:

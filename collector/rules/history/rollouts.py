@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -60,6 +61,19 @@ class _Reading(NamedTuple):
     differences: dict[str, Differences]
     # The class that the cluster has just left.
     rebased_from: ClassRef | None
+
+
+class _WorkLeft(NamedTuple):
+    """By the keys of node groups."""
+
+    # How many Machines each must have again, and how many of those it lacks.
+    expected: dict[str, int]
+    short: dict[str, int]
+    # An upgrade has taken over its Machines.
+    upgrading: set[str]
+    # It says that it rolls, and no Machine says that it is outdated.
+    unnamed: set[str]
+    unfinished: set[str]
 
 
 def track_rollout(
@@ -128,13 +142,10 @@ def _new_rollout(reading: _Reading, poll: Poll) -> RolloutTracker | None:
 
 
 def _open(old: dict[str, OldMachine], reading: _Reading, poll: Poll) -> RolloutTracker:
-    before, report, facts, differences, _ = reading
+    _, report, facts, differences, _ = reading
     groups = rollout.rolling_groups(facts, old, ())
     own_start = rollout.started_at(groups, differences)
-    # The previous reading shows that the rollout had not begun only if it could tell of these Machines.
-    told = before is not None and any(m.outdated is not None for m in before.machines if m.name in old)
-    later = own_start is not None and poll.previous_at is not None and own_start >= poll.previous_at
-    follows = before is not None and sees_as_much(before, report) and (told or later)
+    follows = _had_not_begun(old, own_start, reading, poll)
     witnessed = follows and poll.follows_closely
     start = progress = poll.at
     if not witnessed:
@@ -163,6 +174,16 @@ def _open(old: dict[str, OldMachine], reading: _Reading, poll: Poll) -> RolloutT
     )
 
 
+def _had_not_begun(
+    old: dict[str, OldMachine], own_start: datetime | None, reading: _Reading, poll: Poll
+) -> bool:
+    """Whether the previous reading shows that. It must have been able to tell of these Machines."""
+    if (before := reading.before) is None or not sees_as_much(before, reading.report):
+        return False
+    later = own_start is not None and poll.previous_at is not None and own_start >= poll.previous_at
+    return later or any(m.outdated is not None for m in before.machines if m.name in old)
+
+
 def _replaced_before(groups: Groups, reading: _Reading, *, follows: bool) -> int:
     """How many Machines were replaced or updated before the first reading that shows the rollout."""
     start, count = rollout.started_at(groups, reading.differences), 0
@@ -186,44 +207,50 @@ def _carry_on(tracker: RolloutTracker, reading: _Reading, poll: Poll) -> Tracked
     fates = old_machines.follow(tracker.old, facts, differences)
     outdated = old_machines.outdated_machines(facts, differences)
     old = outdated | fates.left
-    upgrading = {group.key for group in facts.groups if group.work} & tracker.expected.keys()
-    parts = {key_of(part): part for part in report.parts}
-    with_old = {machine.group for machine in old.values()}
-    # A group's size when the rollout first found work in it. What is added later is no replacement.
-    expected = {key: nodes_due(parts[key]) for key in with_old & parts.keys()} | {
-        key: size
-        for key, size in tracker.expected.items()
-        if key in parts and key not in upgrading - with_old
-    }
-    short = {key: count for key in expected if (count := shortfall(expected, parts[key]))}
-    unnamed = {g.key for g in facts.groups[:1] if g.key in expected and rolling_condition(g)} - with_old
+    left = _work_left(tracker, old, reading)
+    moved = fates.replaced > 0 or any(
+        now.moving > tracker.old[name].moving for name, now in fates.left.items()
+    )
     record = replace(
         tracker.record,
         reasons=_reasons(tracker.record.reasons, reading),
         machines=tracker.replaced + fates.replaced,
     )
-    moved = fates.replaced > 0 or any(
-        now.moving > tracker.old[name].moving for name, now in fates.left.items()
-    )
-    tracker = replace(tracker, record=record)
-    if not fates.left and (fates.released or (upgrading and not old and not short)):
-        return _supersede(tracker, outdated, reading, poll)
-    unfinished = with_old | short.keys() | unnamed
-    if CONTROL_PLANE_KEY in unfinished or CONTROL_PLANE_KEY in expected:
-        record = replace(
-            record, control_plane_finished_at=None if CONTROL_PLANE_KEY in unfinished else poll.at
-        )
+    if not fates.left and (fates.released or (left.upgrading and not old and not left.short)):
+        return _supersede(replace(tracker, record=record), outdated, reading, poll)
+    record, unfinished, short = _with_control_plane_date(record, left, poll), left.unfinished, left.short
     if not unfinished:
         finished = replace(tracker, record=replace(record, percent=100), old={})
         return TrackedRollout(report, None, [close(finished, Outcome.COMPLETED, poll)])
-    expected = {key: size for key, size in expected.items() if key in unfinished}
+    expected = {key: size for key, size in left.expected.items() if key in unfinished}
     tracker = replace(tracker, record=record, old=old, expected=expected)
     groups = rollout.rolling_groups(facts, old, unfinished)
     tracker = _advance(tracker, groups, short, reading, poll, moved=moved)
     status = _status(tracker, groups, short, reading, poll)
-    status = with_deadlines(replace(status, outdated=None) if unnamed else status, facts.clock)
+    status = with_deadlines(replace(status, outdated=None) if left.unnamed else status, facts.clock)
     tracker = timing.note_state(tracker, status.state, status.waiting_on, poll)
     return TrackedRollout(replace(old_machines.with_outdated(report, old), rollout=status), tracker, [])
+
+
+def _work_left(tracker: RolloutTracker, old: dict[str, OldMachine], reading: _Reading) -> _WorkLeft:
+    groups, parts = reading.facts.groups, {key_of(part): part for part in reading.report.parts}
+    upgrading = {group.key for group in groups if group.work} & tracker.expected.keys()
+    with_old = {machine.group for machine in old.values()}
+    still_there = parts.keys() - (upgrading - with_old)
+    # A group's size when the rollout first found work in it. What is added later is no replacement.
+    expected = {key: nodes_due(parts[key]) for key in with_old & parts.keys()}
+    expected |= {key: size for key, size in tracker.expected.items() if key in still_there}
+    short = {key: count for key in expected if (count := shortfall(expected, parts[key]))}
+    unnamed = {g.key for g in groups[:1] if g.key in expected and rolling_condition(g)} - with_old
+    return _WorkLeft(expected, short, upgrading, unnamed, with_old | short.keys() | unnamed)
+
+
+def _with_control_plane_date(record: RolloutRecord, left: _WorkLeft, poll: Poll) -> RolloutRecord:
+    if CONTROL_PLANE_KEY in left.unfinished:
+        return replace(record, control_plane_finished_at=None)
+    return (
+        replace(record, control_plane_finished_at=poll.at) if CONTROL_PLANE_KEY in left.expected else record
+    )
 
 
 def _supersede(
