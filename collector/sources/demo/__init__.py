@@ -24,7 +24,9 @@ def specs(start: datetime | None = None) -> list[SourceSpec]:
     """The demo's sources, with their story laid out around `start`, which is by default now."""
     start = (start or datetime.now(UTC)).replace(microsecond=0)
     return [
-        SourceSpec(name=name, demo_start=start, interval=INTERVAL, stale_after=STALE_AFTER)
+        SourceSpec(
+            name=name, kubectl_context=name, demo_start=start, interval=INTERVAL, stale_after=STALE_AFTER
+        )
         for name in story.ROWS
     ]
 
