@@ -19,7 +19,8 @@ demo: .venv/.runtime ## Serve a simulated fleet
 	.venv/bin/capiscope serve --demo $(ARGS)
 
 test: .venv/.development ## Run the tests; those that lack a server program or the reference data skip
-	PATH="$$PWD/.tools/uv/bin:$$PATH" .venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	PATH="$$PWD/.tools/uv/bin:$$PATH" PYTHONDONTWRITEBYTECODE= \
+		.venv/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-all: ## The same, with every seed and recording, and all the storage tests on PostgreSQL
 	$(MAKE) test ARGS='-m "" $(ARGS)'

@@ -10,7 +10,10 @@ from tests.support.needs import ROOT
 
 FOLDERS = ["tests/collector/store", "tests/dashboard/queries", "tests/dashboard/api"]
 # These take longest, and exercise rules more than SQL.
-LONG = "replay or recording or schemathesis or fits_its_schema or observed or each_point or oracle"
+LONG = (
+    "replay or recording or schemathesis or fits_its_schema or observed or each_point or oracle"
+    " or nothing_kept or real_upgrades or never_done or three_rings"
+)
 
 
 @pytest.mark.timeout(1200)

@@ -17,6 +17,7 @@ from collector.sources.dumps.window import Window
 from tests.support import recordings
 from tests.support.builders import START, classic
 from tests.support.needs import shared
+from tests.support.thorough import some
 
 ROUNDS = int(os.environ.get("CAPISCOPE_TEST_ROUNDS", "60"))
 MISSING = object()
@@ -78,7 +79,7 @@ def damaged(text, chance):
     return objects
 
 
-@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("sample", some(SAMPLES, 5))
 def test_damaged_objects_still_give_a_report_that_can_be_printed(sample):
     text = json.dumps(SAMPLES[sample]())
     warned = 0

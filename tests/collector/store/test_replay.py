@@ -5,6 +5,7 @@ from collections import defaultdict
 import pytest
 
 from tests.support.recordings import FOLDERS, frames
+from tests.support.thorough import some
 from tests.support.verdicts import Store
 
 pytestmark = pytest.mark.django_db
@@ -68,7 +69,7 @@ def test_a_replay_gives_the_upgrades_that_took_place_and_never_says_done_early(f
             assert record.started_at < record.control_plane_finished_at < record.finished_at
 
 
-@pytest.mark.parametrize("folder", ["upgrade", "held", "classic"])
+@pytest.mark.parametrize("folder", some(["upgrade", "held", "classic"]))
 def test_switching_api_version_in_mid_upgrade_neither_opens_nor_closes_a_record(folder):
     store = Store()
     for frame in frames(folder):
@@ -80,7 +81,7 @@ def test_switching_api_version_in_mid_upgrade_neither_opens_nor_closes_a_record(
 @pytest.mark.parametrize(
     "kind", ["Machine", "MachineSet", "MachineDeployment", "KubeadmControlPlane", "Cluster"]
 )
-@pytest.mark.parametrize("folder", ["chained-4-minors", "classic"])
+@pytest.mark.parametrize("folder", some(["chained-4-minors", "classic"]))
 def test_a_kind_that_fails_on_every_other_poll_changes_no_record(folder, kind):
     store = Store()
     for frame in frames(folder):

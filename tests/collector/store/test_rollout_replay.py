@@ -38,7 +38,7 @@ def as_before_up_to_date(objects):
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
-@pytest.mark.parametrize("twins", [False, True])
+@pytest.mark.parametrize("twins", some([False, True]))
 def test_of_the_older_recordings_only_classic_has_a_rollout(folder, twins):
     store = Store()
     for each in frames(folder):

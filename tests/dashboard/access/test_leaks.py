@@ -27,6 +27,7 @@ from dashboard.access.sign_in import SECRET_HEADER
 from tests.support.live import CAPI, NEW, OLD, cluster, new_object
 from tests.support.plans import plan, store_plans
 from tests.support.rollouts import give_rollout
+from tests.support.thorough import some
 
 pytestmark = pytest.mark.django_db
 
@@ -173,11 +174,11 @@ def shape(url):
     return parts.path, frozenset(dict(parse_qsl(parts.query)))
 
 
-def walk(client, headers, start):
+def walk(client, headers, start, *, fragments=True):
     """The replies to these URLs and to each new shape of link in them, whole and as fragments."""
     replies, waiting, seen = {}, list(start), set(map(shape, start))
     for url in waiting:
-        for extra in ({},) if url.startswith("/api/") else ({}, {"HX-Request": "true"}):
+        for extra in ({}, {"HX-Request": "true"}) if fragments and not url.startswith("/api/") else ({},):
             response = client.get(url, headers=headers | extra)
             text = response.getvalue().decode()
             replies[url, bool(extra)] = f"{response.status_code}\n{dict(response.headers)}\n{text}"
@@ -210,12 +211,13 @@ def test_a_stranger_gets_nothing_but_the_probes(client, settings, access):
     assert not [url for url, reply in replies.items() if re.search("hush|shop", reply)]
 
 
-def test_a_team_gets_the_same_replies_as_if_nothing_else_existed(client, bearer):
+@pytest.mark.parametrize("fragments", some([False, True]), ids=["whole pages", "fragments too"])
+def test_a_team_gets_the_same_replies_as_if_nothing_else_existed(client, bearer, fragments):
     headers, start = bearer(TEAM), urls(OWN + OTHERS, QUERIES + GUESSES)
-    among_others = walk(client, headers, start)
+    among_others = walk(client, headers, start, fragments=fragments)
 
     build(others=False)
-    alone = walk(client, headers, start)
+    alone = walk(client, headers, start, fragments=fragments)
 
     assert among_others.keys() == alone.keys()
     for request, reply in among_others.items():
@@ -242,7 +244,7 @@ def test_whoever_sees_everything_finds_what_the_walk_looks_for_and_changes_nothi
     headers = bearer(EVERYTHING)
 
     with CaptureQueriesContext(connection) as queries:
-        replies = walk(client, headers, urls(OTHERS[:3:2], [""]))
+        replies = walk(client, headers, urls(OTHERS[:3:2], [""]), fragments=False)
 
     telling = {resolve(urlsplit(url).path).view_name for (url, _), r in replies.items() if HIDDEN.search(r)}
     silent = {name for name, _ in patterns()} - telling

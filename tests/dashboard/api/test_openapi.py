@@ -13,6 +13,7 @@ from collector.demo import seed
 from dashboard.api.route_notes import NOTES
 from dashboard.api.routes import ADDRESS, PLAN, ROUTES
 from tests.support.needs import ROOT
+from tests.support.thorough import some
 
 
 @pytest.fixture
@@ -21,9 +22,10 @@ def document(live_server):
     return f"{live_server.url}/api/v1/openapi.json"
 
 
-def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path):
+@pytest.mark.parametrize("examples", some([5, 20]))
+def test_schemathesis_finds_no_fault_with_any_of_its_checks(document, tmp_path, examples):
     program = Path(sys.executable).with_name("schemathesis")
-    options = ["--checks=all", "--phases=fuzzing", "--max-examples=20", "--generation-deterministic"]
+    options = ["--checks=all", "--phases=fuzzing", f"--max-examples={examples}", "--generation-deterministic"]
     now = f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"
     # OpenAPI cannot say that `at` is not in the future, nor that either a goal or a plan is required.
     # Nor can a pattern tell whether the time in `before` exists.

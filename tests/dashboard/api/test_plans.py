@@ -163,7 +163,7 @@ def naive_pass(polls, soak, end):
     return None
 
 
-@pytest.mark.parametrize("seed", some(range(24), 8))
+@pytest.mark.parametrize("seed", some(range(24), 4))
 def test_a_ring_passes_exactly_when_its_soak_was_observed(poll, clock, seed):
     chance, soak, end = random.Random(seed), (0, 3, 6)[seed % 3], 30
     store_plans(plan(Ring(name="dev", selector="env=dev", soak=timedelta(minutes=soak))))

@@ -155,3 +155,19 @@ def test_the_sentence_of_a_wave_accounts_for_every_cluster_in_its_tiles(visit, u
     wave = visit(f"/api/v1{url}").response.json()
     said = map(int, re.findall(r"([0-9]+) of [0-9]+ clusters", wave["reason"]))
     assert sum(said) == sum(n for place, n in wave["positions"].items() if place not in ("Done", "Skipped"))
+
+
+def test_the_demo_has_a_finished_plan_and_an_open_plan_whose_counts_lead_to_their_clusters(visit):
+    finished = visit("/plans/pilot-patch").text
+    assert "Every ring has passed." in finished
+    assert "Trouble" not in finished
+    plan = visit("/api/v1/plans/v1-37").response.json()
+    assert [ring["state"] for ring in plan["rings"]] == ["Passed", "Passed", "Open", "Waiting"]
+    assert all((plan["forecast"], plan["outOfOrder"]["total"], plan["unassigned"]["total"]))
+    assert [missed["ring"] for missed in plan["missed"]] == ["prod-europe"]
+
+    counts = [link for link in visit("/plans/v1-37").links if link[1].startswith("/plans/v1-37/clusters")]
+    assert any("cause=" in url for _, url in counts)
+    assert any("blocker=" in url for _, url in counts)
+    for words, url in counts:
+        assert len(visit(url).names) == int(re.findall(r"\d+", words)[-1]), url

@@ -1,14 +1,10 @@
 import csv
 import io
-import re
 from datetime import timedelta
 
 import pytest
-import time_machine
-from django.utils import timezone
 
 from collector.config import FleetSettings
-from collector.demo import seed
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import Plan, Ring
 from collector.store import fleet_settings
@@ -72,24 +68,6 @@ def test_metrics_give_each_rings_state_and_counts(visit, rings):
     assert 'capiscope_ring_state{plan="next",ring="dev",state="Soaking"} 1.0' in lines
     assert 'capiscope_ring_clusters{plan="next",position="NotAsked",ring="prod"} 1.0' in lines
     assert 'capiscope_ring_out_of_order_clusters{plan="next",ring="prod"} 1.0' in lines
-
-
-def test_the_demo_has_a_finished_plan_and_an_open_plan_whose_counts_lead_to_their_clusters(visit):
-    with time_machine.travel(timezone.now() + timedelta(days=60), tick=False):
-        seed(timezone.now())
-        finished = visit("/plans/pilot-patch").text
-        assert "Every ring has passed." in finished
-        assert "Trouble" not in finished
-        plan = visit("/api/v1/plans/v1-37").response.json()
-        assert [ring["state"] for ring in plan["rings"]] == ["Passed", "Passed", "Open", "Waiting"]
-        assert all((plan["forecast"], plan["outOfOrder"]["total"], plan["unassigned"]["total"]))
-        assert [missed["ring"] for missed in plan["missed"]] == ["prod-europe"]
-
-        counts = [link for link in visit("/plans/v1-37").links if link[1].startswith("/plans/v1-37/clusters")]
-        assert any("cause=" in url for _, url in counts)
-        assert any("blocker=" in url for _, url in counts)
-        for words, url in counts:
-            assert len(visit(url).names) == int(re.findall(r"\d+", words)[-1]), url
 
 
 def test_the_list_of_plans_flags_a_date_that_will_be_missed(visit, rings):
