@@ -33,12 +33,11 @@ if _database["ENGINE"] == _SQLITE:
         "timeout": 60,
     }
 else:
-    # A kept connection is tested before reuse, so a restart or failover of the database is survived.
-    _database = {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **_database}
     # Such a cursor outlives its transaction, which a pooler in transaction mode does not allow.
     _database["DISABLE_SERVER_SIDE_CURSORS"] = True
     _database["OPTIONS"] = {"connect_timeout": 5, "tcp_user_timeout": 30_000, **_database.get("OPTIONS", {})}
-DATABASES = {"default": _database}
+# A kept connection is tested before reuse, so a restart or failover of the database is survived.
+DATABASES = {"default": {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True, **_database}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Address

@@ -54,6 +54,10 @@ class MachineSnapshot(models.Model):
                 condition=Q(valid_to=None),
                 name="current_machines",
             ),
+            # For totals. If `source` came first, SQLite would take this index for lists too, and sort them.
+            models.Index(
+                fields=["software", "source", "valid_to"], condition=Q(valid_to=None), name="current_software"
+            ),
             WholeRowIndex(fields=["span", "valid_from", "valid_to"], name="machinesnapshot_by_time"),
         ]
 

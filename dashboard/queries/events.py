@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.lookups import In
 from django.http import QueryDict
 from django.urls import reverse
@@ -20,6 +20,7 @@ from collector.events import EventKind, EventType
 from collector.models import ClusterSnapshot, Event, Source
 from collector.store.columns import split_labels
 from collector.store.events import report_of
+from collector.store.json_arrays import ADDRESS
 from collector.store.machines import CLUSTER_ADDRESS
 from collector.store.matching import unindexed
 from collector.times import exact_stamp
@@ -171,9 +172,16 @@ def _condition(fleet: Fleet, filters: Filters) -> Q:
         condition &= Q(source__in=Source.objects.filter(name__in=filters[SOURCE]))
     condition &= Q(*(met(filters[each]) for each, met in OWN_CONDITIONS.items() if each in filters.given))
     if of_cluster := filters.without(*OWN_CONDITIONS).where(ClusterSnapshot):
-        clusters = fleet.clusters(fleet.named(filters)).filter(of_cluster).values(address=CLUSTER_ADDRESS)
-        condition &= Q(In(CLUSTER_ADDRESS, clusters.query), kind=EventKind.CLUSTER)
+        clusters = fleet.clusters(fleet.named(filters)).filter(of_cluster)
+        condition &= Q(_is_among(fleet, clusters), kind=EventKind.CLUSTER)
     return condition
+
+
+def _is_among(fleet: Fleet, clusters: QuerySet[ClusterSnapshot]) -> Exists | In:
+    """Only current clusters have an index by which to look each up. Past ones are read once."""
+    if fleet.at:
+        return In(CLUSTER_ADDRESS, clusters.values(address=CLUSTER_ADDRESS).query)
+    return Exists(clusters.filter(**{column: OuterRef(column) for column in ADDRESS}))
 
 
 def _period(fleet: Fleet, filters: Filters) -> list[datetime | None]:

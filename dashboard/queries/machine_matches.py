@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, F, Q, QuerySet
@@ -21,6 +22,7 @@ from dashboard.queries.per_source import per_source
 
 # Up to this many matches, to look each up costs less than to go through the Machines in order.
 MOST_LOOKED_UP = 5000
+MachineRows = Callable[[list[SourceView]], QuerySet[MachineSnapshot]]
 
 
 def matching_machines(fleet: Fleet, filters: Filters, sources: list[SourceView]) -> QuerySet[MachineSnapshot]:
@@ -29,10 +31,9 @@ def matching_machines(fleet: Fleet, filters: Filters, sources: list[SourceView])
         return Q(cluster_address__in=clusters.values("address"))
 
     rows = fleet.machines(sources).filter(filters.where(MachineSnapshot))
-    # Current Machines are indexed by cluster, so those of a few sources are found through their clusters.
-    are_few = fleet.at is None and 2 * len(sources) < len(fleet.views)
     of_cluster = filters.where(ClusterSnapshot)
-    if are_few:
+    # Current Machines are indexed by cluster, so those of a few sources are found through their clusters.
+    if _are_few(fleet, sources):
         rows = rows.filter(in_clusters(of_cluster))
     elif of_cluster:
         # For a page's first rows, PostgreSQL would compare each Machine with every cluster.
@@ -45,6 +46,10 @@ def matching_machines(fleet: Fleet, filters: Filters, sources: list[SourceView])
         own = Q(name__contains=word) | Q(node_name__contains=word) | Q(provider_id__icontains=word)
         rows = rows.filter(in_clusters(_in_cluster(word)) | own | _runs(word))
     return rows
+
+
+def _are_few(fleet: Fleet, sources: list[SourceView]) -> bool:
+    return fleet.at is None and 2 * len(sources) < len(fleet.views)
 
 
 def _in_cluster(word: str) -> Q:
@@ -61,37 +66,49 @@ def _runs(word: str) -> Q:
 
 
 def count_matches(fleet: Fleet, filters: Filters, sources: list[SourceView]) -> Counter[int]:
-    """By the id of their software."""
+    """By the id of their software. Not for a search: see `counts_and_rows`."""
 
     def grouped(some: list[SourceView]) -> QuerySet[Any]:
-        rows = matching_machines(fleet, filters, some)
+        if _are_few(fleet, some) and not filters.narrowing(MachineSnapshot, ClusterSnapshot):
+            # The index by software holds all that these counts need.
+            software = NodeSoftware.objects.filter(filters.where(NodeSoftware))
+            rows = fleet.machines(some).filter(software__in=software)
+        else:
+            rows = matching_machines(fleet, filters, some)
         return rows.values_list("source", "software").annotate(count=Count("*"))
 
-    counts = Counter[int]()
-    for part in per_source(fleet, sources, question_of(filters), grouped, dict).values():
-        counts.update(part)
-    return counts
+    return _added(per_source(fleet, sources, question_of(filters), grouped, dict).values())
 
 
-def counts_and_rows(fleet: Fleet, filters: Filters) -> tuple[Counter[int], QuerySet[MachineSnapshot]]:
+def counts_and_rows(fleet: Fleet, filters: Filters) -> tuple[Counter[int], MachineRows]:
     """A search is slow to repeat, so its rows are given by id."""
     sources = fleet.listed(filters)
     if not filters[MACHINE_SEARCH]:
-        return count_matches(fleet, filters, sources), matching_machines(fleet, filters, sources)
+        return count_matches(fleet, filters, sources), partial(matching_machines, fleet, filters)
 
     def found(some: list[SourceView]) -> QuerySet[Any]:
         rows = matching_machines(fleet, filters, some)
         return rows.values_list("source").annotate(**json_arrays("pk", "software"))
 
-    ids: list[int] = []
+    def by_id(some: list[SourceView]) -> QuerySet[MachineSnapshot]:
+        ids = [pk for view in some for pk in parts[view.id][0]]
+        if len(ids) <= MOST_LOOKED_UP:
+            return with_ids(ids)
+        return matching_machines(fleet, Filters(), some).filter(unindexed(Q(InArray(F("pk"), ids))))
+
+    parts = per_source(fleet, sources, question_of(filters), found, _ids_and_counts)
+    return _added(counts for _, counts in parts.values()), by_id
+
+
+def with_ids(ids: list[int]) -> QuerySet[MachineSnapshot]:
+    return MachineSnapshot.objects.filter(InArray(F("pk"), ids))
+
+
+def _added(parts: Iterable[Mapping[int, int]]) -> Counter[int]:
     counts = Counter[int]()
-    for own_ids, part in per_source(fleet, sources, question_of(filters), found, _ids_and_counts).values():
-        ids += own_ids
+    for part in parts:
         counts.update(part)
-    among = Q(InArray(F("pk"), ids))
-    if len(ids) <= MOST_LOOKED_UP:
-        return counts, MachineSnapshot.objects.filter(among)
-    return counts, fleet.machines(sources).filter(unindexed(among))
+    return counts
 
 
 def question_of(filters: Filters) -> Hashable:

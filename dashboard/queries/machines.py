@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 from urllib.parse import urlencode
 
@@ -27,10 +28,17 @@ from dashboard.queries.machine_answers import (
     SoftwareTotal,
     UnlistedNodes,
 )
-from dashboard.queries.machine_matches import counts_and_rows, matching_machines, question_of
+from dashboard.queries.machine_matches import (
+    MOST_LOOKED_UP,
+    MachineRows,
+    counts_and_rows,
+    matching_machines,
+    question_of,
+    with_ids,
+)
 from dashboard.queries.machine_parameters import EXACT, SOFTWARE, UNKNOWN
 from dashboard.queries.matching import any_of
-from dashboard.queries.per_source import kept_whole, per_source
+from dashboard.queries.per_source import kept, kept_whole, per_source
 from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
@@ -47,16 +55,30 @@ _NEVER, _LONG_AGO = datetime(9000, 1, 1, tzinfo=UTC), datetime(1000, 1, 1, tzinf
 def list_machines(fleet: Fleet, filters: Filters) -> Machines:
     counts, rows = counts_and_rows(fleet, filters)
     total, software = sum(counts.values()), _software(counts)
-    shown = _ordered(rows, filters.sort).values_list("pk", flat=True)[filters.window]
-    question = question_of(filters), filters.sort, filters.window.start, filters.window.stop
-    ids = kept_whole(fleet, fleet.listed(filters), question, lambda: list(shown)) if total else []
     return Machines(
-        items=tuple(_items(fleet, ids)),
+        items=tuple(_items(fleet, _ids_in_window(fleet, filters, rows) if total else [])),
         total=total,
         totals={name: _totals(counts, software, column) for name, column in SOFTWARE.items()},
         unlisted=_unlisted(fleet, filters),
         missing_sources=missing_sources(fleet, filters, fleet.with_malformed_objects(filters)),
     )
+
+
+def _ids_in_window(fleet: Fleet, filters: Filters, rows: MachineRows) -> list[int]:
+    """An early page is among the first rows of each source, so only a source that changed is sorted again."""
+    sources, window = fleet.listed(filters), filters.window
+    question = question_of(filters), filters.sort, window.start, window.stop
+
+    def ids(among: QuerySet[MachineSnapshot], wanted: slice) -> list[int]:
+        return list(_ordered(among, filters.sort).values_list("pk", flat=True)[wanted])
+
+    def firsts(some: list[SourceView]) -> dict[int, list[int]]:
+        return {view.id: ids(rows([view]), slice(window.stop)) for view in some}
+
+    # Past Machines are indexed only by time, so a query for one source would read those of all.
+    if fleet.at or window.stop is None or len(sources) * window.stop > MOST_LOOKED_UP:
+        return kept_whole(fleet, sources, question, lambda: ids(rows(sources), window))
+    return ids(with_ids(list(chain(*kept(fleet, sources, question, firsts).values()))), window)
 
 
 def machine_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetMachine]]:

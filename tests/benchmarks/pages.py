@@ -93,7 +93,7 @@ def _measure(product, call, database, options):
             runs = [[with_nothing_kept(path) for path in pair] for _ in range(SAMPLES // 2)]
             short, long = map(median, zip(*runs, strict=True))
             yield Figure(name, f"{short:.0f} ms and {long:.0f} ms", "twice", long <= 2 * short)
-        yield _unchanged_refresh(site)
+        yield _unchanged_refresh(site, after_a_poll)
         require(site.errors == 0, f"{site.errors} requests failed")
         quick = [paths[0] for paths, target in groups.values() if target == TARGET_MS]
         yield _during_a_first_poll(
@@ -114,12 +114,12 @@ def _during_a_first_poll(site, paths, kubeconfig):
     return Figure(f"the {TARGET_MS} ms pages during a first poll, p95", measured, "500 ms, no errors", met)
 
 
-def _unchanged_refresh(site):
+def _unchanged_refresh(site, after_a_poll):
     """Medians, since the server renders an unchanged page too once a minute."""
-    full = median(site.milliseconds("/") for _ in range(SAMPLES))
+    full = median(after_a_poll("/") for _ in range(SAMPLES))
     headers = site.refresh_headers("/")
     unchanged = median(site.milliseconds("/", headers) for _ in range(SAMPLES))
-    measured = f"{unchanged:.1f} ms of {full:.0f} ms"
+    measured = f"{unchanged:.1f} ms of {full:.0f} ms after a change"
     return Figure(
         "a refresh of the fleet page when nothing changed", measured, "a tenth", unchanged <= full / 10
     )

@@ -1,5 +1,7 @@
 """What is kept of each source between requests must never change an answer."""
 
+import csv
+import io
 import random
 from datetime import timedelta
 
@@ -109,3 +111,24 @@ def test_a_search_with_many_matches_lists_the_same_machines(client, time_machine
     monkeypatch.setattr(machine_matches, "MOST_LOOKED_UP", 0)
     assert client.get("/api/v1/machines?q=ledger").json() == few
     assert [item["cluster"] for item in few["items"]] == ["ledger"] * 3
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["", "sort=-name", "sort=-created", "q=b-", "role=Worker", "selector=env%3Ddev", "unknown=kernel"],
+)
+def test_pages_of_machines_are_those_of_one_sorted_list_after_any_source_has_changed(
+    client, time_machine, query
+):
+    time_machine.move_to(at(10), tick=False)
+    chance, stores = random.Random(3), [Store(name) for name in ("eu", "us", "ap")]
+    for store in stores:
+        store.poll(0, some_clusters(chance))
+    for minute, store in enumerate(stores, 1):
+        store.poll(minute, some_clusters(chance))
+        whole = client.get(f"/api/v1/machines.csv?{query}").getvalue().decode()
+        expected = [(row["source"], row["name"]) for row in csv.DictReader(io.StringIO(whole))]
+        pages = [client.get(f"/api/v1/machines?{query}&limit=2&offset={n}").json() for n in (0, 2, 4)]
+        assert len(expected) > 4
+        assert [(item["source"], item["name"]) for page in pages for item in page["items"]] == expected[:6]
+        assert {page["total"] for page in pages} == {len(expected)}
