@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
             model_name="machinesnapshot",
             index=models.Index(
                 condition=models.Q(("valid_to", None)),
-                fields=["software", "source", "valid_to"],
+                fields=["software", "source", "role", "valid_to"],
                 name="current_software",
             ),
         ),

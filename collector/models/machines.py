@@ -56,7 +56,9 @@ class MachineSnapshot(models.Model):
             ),
             # For totals. If `source` came first, SQLite would take this index for lists too, and sort them.
             models.Index(
-                fields=["software", "source", "valid_to"], condition=Q(valid_to=None), name="current_software"
+                fields=["software", "source", "role", "valid_to"],
+                condition=Q(valid_to=None),
+                name="current_software",
             ),
             WholeRowIndex(fields=["span", "valid_from", "valid_to"], name="machinesnapshot_by_time"),
         ]

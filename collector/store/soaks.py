@@ -17,11 +17,13 @@ from collector.rules.goals.soak import (
     Hitch,
     Past,
     Soak,
+    SoFar,
     Stretch,
     Terms,
     condition_of,
-    soak_of,
-    soaks_of,
+    soak_so_far,
+    soaks_at,
+    soaks_so_far,
 )
 from collector.store.json_arrays import ADDRESS, AtAddresses, typed_rows
 from collector.store.matching import row_in, unindexed
@@ -60,11 +62,13 @@ _Histories = dict[Identity, list[_Row]]
 
 def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
     """`clusters` are judged together, and are values of IDENTITY. They may be of several sources."""
-    return soaks_of(load_pasts(clusters, goal, terms, at), terms, at)
+    return soaks_at(load_so_far(clusters, goal, terms, at), at)
 
 
-def load_pasts(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Past]:
-    return _Loader(goal, terms, at).pasts(clusters)
+def load_so_far(
+    clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime
+) -> dict[Identity, SoFar]:
+    return soaks_so_far(_Loader(goal, terms, at).pasts(clusters), terms, at)
 
 
 class _Loader:
@@ -92,7 +96,7 @@ class _Loader:
             return False
         if any(each.condition.hitch is Hitch.OFF_GOAL for each in past.stretches):
             return False
-        soak = soak_of(past, self.terms, self.at)
+        soak = soak_so_far(past, self.terms, self.at).soak
         return not (soak.is_served or soak.restarted_by)
 
     def _since(self, source: Source, rows: _Histories, start: datetime) -> dict[Identity, Past]:

@@ -16,7 +16,7 @@ from collector.store.machines import CLUSTER_ADDRESS
 from collector.store.matching import unindexed
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from dashboard.queries.machine_parameters import MACHINE_SEARCH
+from dashboard.queries.machine_parameters import MACHINE_SEARCH, ROLE
 from dashboard.queries.matching import cluster_search, has_words, search_words
 from dashboard.queries.per_source import per_source
 
@@ -69,10 +69,10 @@ def count_matches(fleet: Fleet, filters: Filters, sources: list[SourceView]) -> 
     """By the id of their software. Not for a search: see `counts_and_rows`."""
 
     def grouped(some: list[SourceView]) -> QuerySet[Any]:
-        if _are_few(fleet, some) and not filters.narrowing(MachineSnapshot, ClusterSnapshot):
+        if _are_few(fleet, some) and not filters.without(ROLE).narrowing(MachineSnapshot, ClusterSnapshot):
             # The index by software holds all that these counts need.
             software = NodeSoftware.objects.filter(filters.where(NodeSoftware))
-            rows = fleet.machines(some).filter(software__in=software)
+            rows = fleet.machines(some).filter(filters.where(MachineSnapshot), software__in=software)
         else:
             rows = matching_machines(fleet, filters, some)
         return rows.values_list("source", "software").annotate(count=Count("*"))

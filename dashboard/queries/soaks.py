@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from collector.rules.goals.goal import Goal
-from collector.rules.goals.soak import Past, Soak, Terms, soaks_of
+from collector.rules.goals.soak import Soak, SoFar, Terms, soaks_at
 from collector.store.load import SourceView
-from collector.store.soaks import load_pasts
+from collector.store.soaks import load_so_far
 from collector.store.subjects import Identity
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.per_source import kept
@@ -20,13 +20,13 @@ def soaks_in(
     for cluster in clusters:
         by_source[cluster[0]].append(cluster)
 
-    def read(sources: list[SourceView]) -> dict[int, dict[Identity, Past]]:
-        found = load_pasts((each for view in sources for each in by_source[view.id]), goal, terms, fleet.now)
+    def read(sources: list[SourceView]) -> dict[int, dict[Identity, SoFar]]:
+        found = load_so_far((each for view in sources for each in by_source[view.id]), goal, terms, fleet.now)
         return {
             view.id: {each: found[each] for each in by_source[view.id] if each in found} for view in sources
         }
 
     sources = [fleet.views[pk] for pk in by_source]
-    parts = kept(fleet, sources, (Past, selection, goal, terms), read, with_polls=True)
-    pasts = {each: parts[pk][each] for pk, own in by_source.items() for each in own if each in parts[pk]}
-    return soaks_of(pasts, terms, fleet.now)
+    parts = kept(fleet, sources, (SoFar, selection, goal, terms), read, with_polls=True)
+    so_far = {each: parts[pk][each] for pk, own in by_source.items() for each in own if each in parts[pk]}
+    return soaks_at(so_far, fleet.now)

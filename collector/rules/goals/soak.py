@@ -1,10 +1,12 @@
 """How long clusters have been seen healthy on a goal. Only observed time counts."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from collector.reports import Health, UpgradeState
 from collector.rules.goals.goal import Goal
@@ -100,8 +102,7 @@ class Past(NamedTuple):
     created_at: datetime | None = None
 
 
-@dataclass(slots=True)
-class Soak:
+class Soak(Struct, gc=False):
     """One cluster's soak at one time. Of a soak served long ago, the times are the latest possible."""
 
     # Since when it has met the goal, healthy or not.
@@ -137,8 +138,14 @@ class Soak:
         return (self.is_served or self.exempt) and self.stopped_by in (None, Hitch.UNOBSERVED)
 
 
-def soak_of(past: Past, terms: Terms, at: datetime) -> Soak:
-    """Without regard to other clusters: see `soaks_of`."""
+class SoFar(NamedTuple):
+    """A soak up to its source's last reading. It holds until the next reading, however late that comes."""
+
+    soak: Soak
+    read_at: datetime | None
+
+
+def soak_so_far(past: Past, terms: Terms, at: datetime) -> SoFar:
     soak = Soak(created_at=past.created_at, wanted=terms.soak, stale_after=past.readings.fresh_for)
     degraded_at: datetime | None = None
     for stretch in past.stretches:
@@ -157,8 +164,7 @@ def soak_of(past: Past, terms: Terms, at: datetime) -> Soak:
             degraded_at = degraded_at or stretch.start
             if stretch.last_read and min(stretch.last_read, at) - degraded_at > terms.tolerance:
                 _start_again(soak, hitch, degraded_at)
-    _look_ahead(soak, past.readings, terms, at)
-    return soak
+    return SoFar(soak, past.readings.at_or_before(at))
 
 
 def _start_again(soak: Soak, hitch: Hitch, at: datetime) -> None:
@@ -188,20 +194,27 @@ def _serve(soak: Soak, stretch: Stretch, readings: Readings, terms: Terms, at: d
         soak.ends_at = readings.when_observed(first, missing) if first and missing else stretch.start
 
 
-def _look_ahead(soak: Soak, readings: Readings, terms: Terms, at: datetime) -> None:
-    read_at = readings.at_or_before(at)
-    if soak.stopped_by is None and (read_at is None or at - read_at > readings.fresh_for):
+def soaks_so_far(pasts: Mapping[K, Past], terms: Terms, at: datetime) -> dict[K, SoFar]:
+    """Clusters that did not exist at that time are left out."""
+    return {key: soak_so_far(past, terms, at) for key, past in pasts.items() if _exists(past, at)}
+
+
+def soaks_at(so_far: Mapping[K, SoFar], at: datetime) -> dict[K, Soak]:
+    """For the clusters that are judged together."""
+    soaks = {key: _looking_ahead(soak, read_at, at) for key, (soak, read_at) in so_far.items()}
+    _exempt_newcomers([soak for soak in soaks.values() if not soak.is_skipped])
+    return soaks
+
+
+def _looking_ahead(so_far: Soak, read_at: datetime | None, at: datetime) -> Soak:
+    """A copy, since requests share what is known so far."""
+    soak = replace(so_far)
+    if soak.stopped_by is None and (read_at is None or at - read_at > soak.stale_after):
         soak.stopped_by = Hitch.UNOBSERVED
     if soak.since and not soak.is_served:
         counted_to = read_at if read_at and soak.stopped_by is None else at
-        soak.ends_at = max(at, max(counted_to, soak.since) + terms.soak - soak.served)
-
-
-def soaks_of(pasts: Mapping[K, Past], terms: Terms, at: datetime) -> dict[K, Soak]:
-    """For the clusters that are judged together. Those that did not exist at that time are left out."""
-    soaks = {key: soak_of(past, terms, at) for key, past in pasts.items() if _exists(past, at)}
-    _exempt_newcomers([soak for soak in soaks.values() if not soak.is_skipped])
-    return soaks
+        soak.ends_at = max(at, max(counted_to, soak.since) + soak.wanted - soak.served)
+    return soak
 
 
 def _exists(past: Past, at: datetime) -> bool:
