@@ -7,6 +7,7 @@ from tests.support.builders import (
     NEW,
     OLD,
     at,
+    cluster_class,
     condition,
     edit,
     host,
@@ -204,3 +205,39 @@ def test_a_change_of_build_counts_the_finished_control_plane():
     old, new = f"{NEW}+vendor.1", f"{NEW}+vendor.2"
     upgrade = judged(shop(new, [host(new, created=0)], [old, old])).upgrade
     assert (upgrade.state, upgrade.percent) == ("Upgrading", 33)
+
+
+def test_a_creation_names_a_class_that_does_not_exist():
+    report = judged([*new_cluster(), cluster_class(name="other")], 600)
+    assert first(report)[1:] == ("TopologyError", "shop", "Its ClusterClass team/standard does not exist")
+
+
+def test_a_deletion_that_failed_names_the_failure():
+    failed = condition("InfrastructureReady", "False", "DeletionFailed", "the VPC is in use", 0)
+    objects = edit(deleted(shop()[:1]), "shop", failed)
+    assert first(judged(objects, 60)) == ("Deleting", "ControllerError", "shop", "the VPC is in use")
+
+
+@pytest.mark.parametrize(
+    ("parts", "reason"),
+    [
+        (joining(None, deleted=0), "MachineDeleting"),
+        (joining(None, created=0, status={"failureMessage": "no capacity"}), "MachineFailed"),
+        (joining(None, status={"phase": "Running"}), "Paused"),
+    ],
+)
+def test_an_external_etcd_member_is_the_cause_only_while_it_is_not_up(parts, reason):
+    member = machine(
+        "etcd-b", parts, labels={f"{CAPI}/etcd-cluster": "etcd"}, owner=("EtcdadmCluster", "etcd")
+    )
+    paused = edit(shop(NEW, topology=False), "shop-cp", metadata={"annotations": {f"{CAPI}/paused": "true"}})
+    assert first(judged([*paused, member], 60))[1] == reason
+
+
+@pytest.mark.parametrize(
+    "status",
+    [{"failureMessage": "no quota"}, {"conditions": [condition("UpdateFailed", message="no quota")]}],
+)
+def test_a_control_plane_that_gave_up_is_the_cause(status):
+    report = judged(edit(shop(NEW, cp_spec=NEW), "shop-cp", status=status), 1)
+    assert first(report)[1:] == ("ControllerError", "shop-cp", "no quota")

@@ -200,3 +200,9 @@ def test_the_docs_have_an_entry_for_each_code_under_its_severity(severity):
 def test_the_docs_have_an_entry_for_each_blocker_and_wait():
     assert terms_under("findings", "Readiness for the next version") == set(BlockerReason)
     assert terms_under("upgrades", "Waits") == set(WaitReason)
+
+
+def test_a_day_that_does_not_exist_acknowledges_nothing():
+    until = {"capiscope/acknowledged-until": "2027-02-30"}
+    report = judged(edit(shop(), "shop", metadata={"annotations": until}))
+    assert (report.acknowledgement, codes(report)) == (None, ["UnreadableAcknowledgement"])

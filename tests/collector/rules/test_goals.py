@@ -4,16 +4,17 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from collector.reports import RolloutState, UpgradeState
+from collector.reports import Health, RolloutState, UpgradeState
 from collector.rules.goals.goal import Goal, GoalError, parse_goal
 from collector.rules.goals.judge import Subject, judge
-from collector.rules.goals.machines import MachineFacts
+from collector.rules.goals.machines import MachineFacts, MachineInTheWay, machines_in_the_way
 from collector.rules.goals.runtimes import meets_floors
+from collector.rules.goals.soak import Hitch, condition_of, with_health
 from collector.rules.goals.unconfirmed import assumed_parts
 from collector.rules.goals.verdict import GateFacts, gate_facts_of
 from tests.collector.rules.test_confirmation import pool
 from tests.collector.rules.test_hidden_workers import fargate, gke, rosa
-from tests.support.builders import NEW, edit, host, joining, managed, obj, shop, stamp
+from tests.support.builders import NEW, condition, edit, host, joining, managed, obj, shop, stamp
 from tests.support.verdicts import judged
 
 FIXED = "containerd://2.1.5"
@@ -62,6 +63,7 @@ def test_a_goal_has_one_spelling_and_survives_its_query_and_json():
             ("toClass", ["a", "b"]),
         ),
         ("createdAfter", "yesterday"),
+        ("acceptUnconfirmed", "perhaps"),
     ],
 )
 def test_a_bad_goal_names_its_key(key, text):
@@ -147,6 +149,7 @@ def test_workers_without_machines_and_old_snapshots_are_unknown():
         ("platform/gold", {"class_applied": False, "paused": True}, None, ("NotDone", "Held")),
         ("platform/gold", {"open_rollout": True}, RolloutState.STALLED, ("NotDone", "Stalled")),
         ("platform/gold", {"machines": MachineFacts(unread=True)}, None, ("Unknown", "Unknown")),
+        ("platform/gold", {"open_upgrade": True}, None, ("NotDone", "Moving")),
     ],
 )
 def test_a_class_must_be_applied_and_rolled_out(used, facts, rollout, expected):
@@ -186,3 +189,59 @@ def test_a_silent_pool_is_only_late_while_new_or_on_a_newer_cluster_api():
     assert accepted([*plane, silent, core("v1.13.2")])
     assert not accepted([*plane, silent, core("v1.14.0")])
     assert not accepted(plane + new)
+
+
+REPORTING = MachineFacts(runtimes=(FIXED,), os_images=("Ubuntu 24.04",))
+ON_MACHINES = goal(runtime=FIXED, osImage="Ubuntu", createdAfter=stamp(0))
+
+
+@pytest.mark.parametrize(
+    ("machines", "reason"),
+    [
+        ({"unread": True}, "Part of it could not be read"),
+        ({"runtimes": (), "os_images": ()}, "It has no Machine in service"),
+        ({"os_images": ("", "Ubuntu 24.04")}, "A Machine reports no OS image"),
+        ({"undated": True}, "A Machine has no time of creation"),
+    ],
+)
+def test_a_goal_on_machines_is_not_met_while_something_is_unknown(machines, reason):
+    def judged_with(known):
+        return judge(ON_MACHINES, Subject(GateFacts(machines=known), UpgradeState.UP_TO_DATE))
+
+    assert judged_with(REPORTING).verdict == "Done"
+    assert judged_with(replace(REPORTING, **machines))[:2] == ("Unknown", reason)
+
+
+@pytest.mark.parametrize("wanted", [ON_MACHINES, goal(toClass="gold")])
+@pytest.mark.parametrize(
+    ("state", "hitch"), [(UpgradeState.PROVISIONING, Hitch.CREATING), (UpgradeState.DELETING, Hitch.DELETING)]
+)
+def test_a_cluster_that_comes_or_goes_is_skipped_and_serves_no_soak(wanted, state, hitch):
+    subject = Subject(GateFacts(class_applied=True, machines=REPORTING), state, None, "platform/gold")
+    assert (judge(wanted, subject).verdict, condition_of(wanted, subject)) == ("Skipped", (False, hitch))
+
+
+@pytest.mark.parametrize(
+    ("facts", "rollout", "expected"),
+    [
+        ({}, None, ("Done", "Done", None)),
+        ({"health": Health.UNKNOWN}, None, ("Unknown", "Unknown", Hitch.HEALTH_UNKNOWN)),
+        ({"open_rollout": True}, None, ("NotDone", "Moving", Hitch.ROLLOUT)),
+        ({"open_rollout": True}, RolloutState.STALLED, ("NotDone", "Stalled", Hitch.ROLLOUT)),
+    ],
+)
+def test_to_be_healthy_on_a_goal_takes_known_health_and_no_rollout(facts, rollout, expected):
+    known = replace(GateFacts(health=Health.HEALTHY, machines=REPORTING), **facts)
+    subject = Subject(known, UpgradeState.UP_TO_DATE, rollout)
+    found = with_health(judge(ON_MACHINES, subject), subject)
+    assert (found.verdict, found.position, condition_of(ON_MACHINES, subject).hitch) == expected
+
+
+def test_outdated_machines_are_in_the_way_of_a_class():
+    outdated = host(
+        NEW, conditions=[condition("UpToDate", "False", message="* AWSMachine is not up-to-date")]
+    )
+    machines = judged(shop(NEW, [NEW], [NEW, outdated])).machines
+    assert machines_in_the_way(goal(toClass="gold"), machines) == [
+        MachineInTheWay("shop-md-1", "toClass", "outdated")
+    ]

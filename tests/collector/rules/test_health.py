@@ -153,3 +153,19 @@ def test_the_reason_names_the_machine_in_the_controllers_words():
 
 def test_health_is_unknown_while_clusters_cannot_be_read():
     assert judged(shop(), refused=["Cluster"]).health == "Unknown"
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [({"failureMessage": "no quota"}, "no quota"), ({"phase": "Failed"}, "in phase Failed")],
+)
+def test_a_group_that_has_failed_degrades_its_cluster(status, said):
+    report = judged(edit(shop(), "shop-md", status=status))
+    assert report.health == "Degraded"
+    assert said in report.health_reason
+
+
+def test_available_decides_where_nothing_speaks_of_the_control_plane():
+    silent = edit(shop(), "shop", status={"conditions": []})
+    report = judged(edit(silent, "shop", condition("Available", "False", message="no route")))
+    assert (report.health, report.health_reason) == ("Unavailable", "no route")

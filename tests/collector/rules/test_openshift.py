@@ -9,7 +9,7 @@ from collector.objects.reading import Gap, Reading
 from collector.reports import Distribution, Progress
 from collector.sources.spec import SourceSpec
 from collector.store import sources
-from tests.support.builders import START, classic, condition, resource, stamp
+from tests.support.builders import START, classic, condition, edit, resource, stamp
 from tests.support.recordings import assess, ingest
 from tests.support.verdicts import judged
 
@@ -197,3 +197,44 @@ def test_losing_sight_of_the_nodes_does_not_end_an_upgrade():
     reading = Reading(batches=batches, gaps=[Gap(group="", kind="Node", message="Refused.")])
     sources.ingest(SourceSpec(name="test", ingested=True), reading, START)
     assert Upgrade.objects.get().outcome == "InProgress"
+
+
+def waits(objects):
+    return [(wait.reason, wait.object.name, wait.message) for wait in judged(objects).upgrade.waiting_on]
+
+
+def lagging(*conditions, **annotations):
+    objects = completed(pool("worker", ("False", DURING)), node("worker", "old"))
+    named = {f"{CONFIG}/{key}": value for key, value in {"desiredConfig": "new", **annotations}.items()}
+    return edit(objects, "worker-0", *conditions, metadata={"annotations": named})
+
+
+@pytest.mark.parametrize(
+    ("annotations", "reason", "message"),
+    [
+        ({"state": "Working", "desiredDrain": "drain-new"}, "Draining", "It is draining"),
+        ({"state": "Degraded", "reason": "disk is full"}, "NodeDegraded", "disk is full"),
+        ({"state": "Degraded", "desiredDrain": "drain-new"}, "DrainBlocked", "Its state is Degraded"),
+    ],
+)
+def test_a_node_says_what_its_update_waits_for(annotations, reason, message):
+    assert waits(lagging(**annotations)) == [(reason, "worker-0", message)]
+
+
+@pytest.mark.parametrize(("state", "health"), [("Working", "Healthy"), ("Done", "Degraded")])
+def test_a_node_may_be_unready_only_while_it_takes_its_configuration(state, health):
+    assert judged(lagging(condition("Ready", "False", message="no kubelet"), state=state)).health == health
+
+
+@pytest.mark.parametrize("releases", [1, 2], ids=["install", "upgrade"])
+def test_cluster_version_is_quoted_until_it_has_completed(releases):
+    said = [
+        condition("Failing", message="etcd is degraded"),
+        condition("Progressing", message="Working on it"),
+    ]
+    (version,) = edit([cluster_version("Partial")], "version", *said)
+    del version["status"]["history"][releases:]
+    assert set(waits([version, pool("master"), node("master")])) == {
+        ("ControlPlaneUnhealthy", "version", "etcd is degraded"),
+        ("OperatorsUpdating", "version", "Working on it"),
+    }

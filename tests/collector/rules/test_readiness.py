@@ -53,6 +53,11 @@ CASES = {
         [*by_extension(), machine("lone", OLD)],
         ["Skew"],
     ),
+    "a control plane that spans three minors": (
+        "v1.33.9",
+        shop(cp=[OLD, "v1.31.0"], cp_spec=OLD),
+        ["JumpTooLarge", "Skew", "UpgradeUnfinished"],
+    ),
     "a pause": (NEW, edit(shop(), "shop", spec={"paused": True}), ["Paused"]),
     "a Node not ready": (NEW, edit(shop(), "shop-md-0", condition("NodeHealthy", "False")), ["Unhealthy"]),
     "an upgrade under way": (NEW, shop("v1.33.9"), ["UpgradeUnfinished"]),

@@ -240,6 +240,25 @@ def test_a_class_is_edited_and_breaks_and_a_cluster_is_rebased(store):
     assert told("Finding", "reason") == ["ClassVariablesNotReady"]
 
 
+def test_a_class_without_a_generation_is_edited_when_what_it_offers_changes(store):
+    store.play(
+        [[cluster_class(spec={"kubernetesVersions": offered})] for offered in ([OLD], [OLD], [OLD, NEW])]
+    )
+    assert told("Class", "message") == ["Class was edited."]
+
+
+def test_a_provider_is_installed_and_removed(store):
+    def provider(name):
+        inventory = resource("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", name, namespace=name)
+        return inventory | {"type": "InfrastructureProvider", "version": "v2.9.0"}
+
+    store.play([[*RESTING, provider(name)] for name in ("aws", "gcp")])
+    assert told(field="message") == [
+        "Provider aws was removed at v2.9.0.",
+        "Provider gcp was installed at v2.9.0.",
+    ]
+
+
 def test_a_provider_is_upgraded(store):
     for minute, version in enumerate(("v2.9.0", "v2.9.1")):
         provider = resource("clusterctl.cluster.x-k8s.io/v1alpha3", "Provider", "aws", namespace="capa")

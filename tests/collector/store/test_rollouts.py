@@ -329,3 +329,29 @@ def test_only_a_stuck_rollout_blocks_an_upgrade(objects, minute, stops, notes):
     facts = gate_facts_of(report, open_upgrade=False)
     assert [found.reason for found in blockers(facts, report.upgrade.state, parse_version(NEW))] == stops
     assert [found.reason for found in cautions(facts)] == notes
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ({"replicas": 3, "updatedReplicas": 2}, [True, None, None]),
+        ({}, [True, True, None]),
+        ({"replicas": 4, "updatedReplicas": 3}, [None, None, None]),
+    ],
+    ids=["by its counts", "by age alone", "it counts a Machine that is gone"],
+)
+def test_a_control_plane_that_names_no_number_of_outdated_machines(counts, expected):
+    objects = shop(cp=[OLD, OLD, host(OLD, created=1)], workers=(), sizes=(3, 0))
+    rolling = edit(objects, "shop-cp", condition("MachinesSpecUpToDate", "False", minute=0), status=counts)
+    assert flags(judged(rolling, 2)) == expected
+
+
+def test_a_machine_that_does_not_know_is_neither_outdated_nor_current():
+    report = judged(workers(CURRENT, host(OLD, conditions=[condition("UpToDate", "Unknown")])))
+    assert flags(report) == [False, False, None]
+
+
+def test_a_rollout_does_not_stall_for_the_time_before_a_pause_was_lifted():
+    stuck = workers(old(), old())
+    resumed = edit(stuck, "shop", condition("Paused", "False", minute=50))
+    assert [judged(objects, 60).rollout.state for objects in (stuck, resumed)] == ["Stalled", "Pending"]
