@@ -88,7 +88,7 @@ class PageRequest:
         """The menus offer the values of `rows`, by default the clusters, and of `more`."""
         if rows is None:
             rows = whole_lists.clusters(self.fleet, self.filters)
-        menus = menu_options(self.fleet, self.form.parameters, rows, more, hide=layout.get("hide", ()))
+        menus = menu_options(self.fleet, self.form.parameters, rows, more)
         return filter_bar(self.request, self.form, menus, **layout)
 
     def exports(self, route_name: str, *path: str) -> dict[str, str]:

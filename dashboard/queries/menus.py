@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from collector.reports import SourceState
 from collector.rules.selectors import is_label_value
 from collector.store.load import SourceView
-from dashboard.queries.filters import LABEL_PREFIX, Parameter, Parameters
+from dashboard.queries.filters import LABEL_PREFIX, Parameters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.matching import label_value
 from dashboard.queries.parameters import PROVIDER, SOURCE
@@ -20,23 +20,18 @@ Cells = Mapping[str, Any]
 
 
 def menu_options(
-    fleet: Fleet,
-    parameters: Parameters,
-    rows: QuerySet[Any],
-    more: Sequence[Cells] = (),
-    *,
-    hide: Sequence[Parameter[Any]] = (),
+    fleet: Fleet, parameters: Parameters, rows: QuerySet[Any], more: Sequence[Cells] = ()
 ) -> Menus:
     """By parameter name. `rows` are unfiltered, so that a menu does not shrink as it is used.
 
     `more` are rows of other kinds in the same list, each with its `source`. A parameter whose column the rows
     lack gets no menu.
     """
-    shown = (p for p in parameters.values() if p not in hide)
-    menus = {p.name: p.menu for p in shown if p.menu and _has_column(rows, p.menu.column)}
+    menus = {name: p.menu for name, p in parameters.items() if p.menu and _has_column(rows, p.menu.column)}
     # Only a list that takes the cluster filters gets a menu for each configured label.
     keys = fleet.settings.labels if PROVIDER.name in parameters else ()
     labels = {f"label_{place}": label_value(key) for place, key in enumerate(keys)}
+    # Hidden menus are read too: for only a few columns, SQLite would go through the index on all history.
     columns = [*sorted({menu.column for menu in menus.values()}), *labels]
     found = _distinct_cells(fleet, rows.annotate(**labels).values_list("source", *columns).distinct())
 
