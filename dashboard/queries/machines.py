@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import chain
 from typing import Any
 from urllib.parse import urlencode
 
@@ -38,10 +37,12 @@ from dashboard.queries.machine_matches import (
 )
 from dashboard.queries.machine_parameters import EXACT, SOFTWARE, UNKNOWN
 from dashboard.queries.matching import any_of
-from dashboard.queries.per_source import kept, kept_whole, per_source
+from dashboard.queries.per_source import kept_whole, per_source
 from dashboard.queries.sources import missing_sources
 
 ROWS_IN_MEMORY = 2000
+# SQLite refuses a union of more than 500 queries.
+_MOST_IN_UNION = 100
 MOST_UNCOUNTED = 20
 # No key changes during a Machine's life, so a poll during an export cannot make it repeat or skip one.
 _ORDERS = {
@@ -69,16 +70,25 @@ def _ids_in_window(fleet: Fleet, filters: Filters, rows: MachineRows) -> list[in
     sources, window = fleet.listed(filters), filters.window
     question = question_of(filters), filters.sort, window.start, window.stop
 
-    def ids(among: QuerySet[MachineSnapshot], wanted: slice) -> list[int]:
-        return list(_ordered(among, filters.sort).values_list("pk", flat=True)[wanted])
+    def ids(among: QuerySet[MachineSnapshot], wanted: slice) -> QuerySet[Any]:
+        ordered: QuerySet[Any] = _ordered(among, filters.sort).values_list("pk", flat=True)[wanted]
+        return ordered
 
-    def firsts(some: list[SourceView]) -> dict[int, list[int]]:
-        return {view.id: ids(rows([view]), slice(window.stop)) for view in some}
+    def firsts(some: list[SourceView]) -> QuerySet[Any]:
+        # SQLite allows a limit in a subquery, but not directly in a part of a union.
+        first, *others = (
+            MachineSnapshot.objects.filter(pk__in=ids(rows([view]), slice(window.stop))).values_list(
+                "source", "pk"
+            )
+            for view in some
+        )
+        return first.union(*others, all=True)
 
     # Past Machines are indexed only by time, so a query for one source would read those of all.
-    if fleet.at or window.stop is None or len(sources) * window.stop > MOST_LOOKED_UP:
-        return kept_whole(fleet, sources, question, lambda: ids(rows(sources), window))
-    return ids(with_ids(list(chain(*kept(fleet, sources, question, firsts).values()))), window)
+    if fleet.at or window.stop is None or len(sources) > min(_MOST_IN_UNION, MOST_LOOKED_UP // window.stop):
+        return kept_whole(fleet, sources, question, lambda: list(ids(rows(sources), window)))
+    parts = per_source(fleet, sources, question, firsts, list)
+    return list(ids(with_ids([pk for part in parts.values() for (pk,) in part]), window))
 
 
 def machine_chunks(fleet: Fleet, filters: Filters) -> Iterator[list[FleetMachine]]:

@@ -50,7 +50,7 @@ QUERIES = {
     "cluster": 14,
     "wave": 9,
     "changes": 5,
-    "machines": 10,
+    "machines": 11,
     "plans": 5,
     "plan": 7,
     "plan-clusters": 8,
