@@ -132,3 +132,13 @@ def test_pages_of_machines_are_those_of_one_sorted_list_after_any_source_has_cha
         assert len(expected) > 4
         assert [(item["source"], item["name"]) for page in pages for item in page["items"]] == expected[:6]
         assert {page["total"] for page in pages} == {len(expected)}
+
+
+@pytest.mark.parametrize("count", [100, 501], ids=["largest union", "more than SQLite can unite"])
+def test_a_short_page_of_machines_is_right_with_many_sources(client, time_machine, count):
+    time_machine.move_to(at(10), tick=False)
+    for n in range(count):
+        Store(f"source-{n}").poll(0, fleet_cluster(f"c{n:03}"))
+    page = client.get("/api/v1/machines?sort=-name&limit=4").json()
+    assert [item["cluster"] for item in page["items"]] == [f"c{count - 1:03}"] * 3 + [f"c{count - 2:03}"]
+    assert page["total"] == 3 * count
