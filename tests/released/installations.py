@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -30,6 +31,8 @@ class Installation:
     @classmethod
     def on_postgres(cls, release, folder, url):
         dump = gzip.decompress((release / "postgresql.sql.gz").read_bytes())
+        # A server older than the dump refuses timeouts that it does not know. Zero is their default.
+        dump = re.sub(rb"(?m)^SET \w+_timeout = 0;$", b"", dump)
         command = [program("psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", url]
         done = subprocess.run(command, input=dump, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
