@@ -44,6 +44,8 @@ def work_of_poll():
 def follow_plans(plans):
     fleet_settings.store(FleetSettings(plans=parse_plans(plans, "plans", Path())))
     record_passes(timezone.now())
+    # Moves SQLite's write-ahead log into the database's file, which is copied alone.
+    connection.close()
 
 
 def describe_fleet():
