@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import msgspec
 
@@ -32,6 +32,35 @@ class Event(msgspec.Struct):
     object: dict[str, Any]
 
 
+class _ObjectMeta(TypedDict, total=False):
+    """All of Kubernetes' ObjectMeta but managedFields, which is half of a list and is never read."""
+
+    name: Any
+    generateName: Any
+    namespace: Any
+    selfLink: Any
+    uid: Any
+    resourceVersion: Any
+    generation: Any
+    creationTimestamp: Any
+    deletionTimestamp: Any
+    deletionGracePeriodSeconds: Any
+    labels: Any
+    annotations: Any
+    ownerReferences: Any
+    finalizers: Any
+
+
+class _UsualItem(msgspec.Struct, forbid_unknown_fields=True):
+    """An item with any other field does not decode as this, so no field is lost."""
+
+    metadata: _ObjectMeta
+    apiVersion: Any = None
+    kind: Any = None
+    spec: Any = None
+    status: Any = None
+
+
 def document(body: Iterator[bytes], type_: type[T]) -> T:
     data = bytearray()
     for chunk in body:
@@ -51,7 +80,7 @@ def events(body: Iterator[bytes]) -> Iterator[Event]:
 
 
 def read_list(body: Iterator[bytes], take: Callable[[dict[str, Any]], object]) -> ListMetadata:
-    """Hands over each item. The list is whole only if this returns."""
+    """Hands over each item, perhaps without its managedFields. The list is whole only if this returns."""
     text = _Text(body)
     fields: dict[str, Any] = {}
     for _ in text.members("{", "}"):
@@ -79,6 +108,10 @@ def _decode(data: bytes | bytearray, type_: type[T]) -> T:
         return msgspec.json.decode(data, type=type_)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise (cut_short() if "truncated" in str(error) else not_kubernetes()) from None
+
+
+def _as_mapping(item: _UsualItem) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.structs.asdict(item).items() if value is not None}
 
 
 def _check_size(size: int) -> None:
@@ -131,7 +164,7 @@ class _Text:
                 return value
 
     def several_values(self) -> list[Any]:
-        """The next members of an array, at twice the speed of `value`; or none.
+        """The next members of an array, at several times the speed of `value`; or none.
 
         Where the last whole one in the window ends is a guess, tried once. Only a right guess is valid JSON.
         """
@@ -139,9 +172,9 @@ class _Text:
             self._guessed = True
             if (end := self._text.rfind(f",{head[0]}", self._at)) > 0:
                 with suppress(msgspec.DecodeError, RecursionError):
-                    values: list[Any] = msgspec.json.decode(f"[{self._text[self._at : end]}]")
+                    items = msgspec.json.decode(f"[{self._text[self._at : end]}]", type=list[_UsualItem])
                     self._at = end
-                    return values
+                    return list(map(_as_mapping, items))
         return []
 
     def _read_ahead(self) -> None:

@@ -1,6 +1,7 @@
 import json
 import tracemalloc
 
+import kubernetes
 import pytest
 
 from collector.sources.live import replies
@@ -27,14 +28,25 @@ def test_a_list_reads_the_same_wherever_it_is_split():
         assert items_of(LIST[:at], LIST[at:]) == (ITEMS, "12")
 
 
-@pytest.mark.parametrize("odd", [{}, {"inner": [{}, {"metadata": 0}]}, {"text": "\ud800"}])
+@pytest.mark.parametrize(
+    "odd", [{}, {"spec": [{}, {"metadata": 0}]}, {"status": "\ud800"}, {"version": "v1"}, {"metadata": 3}]
+)
 def test_items_decoded_several_at_once_are_the_same_items(odd):
-    items = [{"metadata": number} | odd for number in range(5)]
+    items = [{"metadata": {"name": number}} | odd for number in range(5)]
     body = json.dumps({"items": items, "after": [{}, {"metadata": 0}]}, separators=(",", ":")).encode()
     for at in range(1, len(body)):
         assert items_of(body[:at], body[at:]) == (items, "")
         with pytest.raises(RequestError, match="cut short"):
             items_of(body[:at])
+
+
+def test_only_managed_fields_are_left_out():
+    client_names = kubernetes.client.V1ObjectMeta.attribute_map.values()
+    metadata = {name: name for name in client_names if name != "managedFields"}
+    item = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": {"a": None}, "status": {}}
+    sent = item | {"metadata": metadata | {"managedFields": []}}
+    items, _ = items_of(json.dumps({"items": [sent, sent]}, separators=(",", ":")).encode())
+    assert items[0] == item
 
 
 def test_no_beginning_of_a_list_passes_for_the_whole():
