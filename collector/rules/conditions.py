@@ -51,6 +51,18 @@ _TRUE_IS_GOOD = (
     | {"InstanceExists", "Drained", "IPAddressClaimed", "MachineCreation", "MachineCreated"}
     | {*_FALSE_IS_ACTIVITY, *_FALSE_IS_WARNING, *_DELETION_GATES, *MACHINE_CONDITIONS}
 )
+# By a type, and whether it is True: the meanings that hold on any object, whatever the reason.
+_PLAIN_MEANINGS = {
+    (type_, true): meaning
+    for types, true, meaning in (
+        (_TRUE_IS_GOOD, True, Meaning.GOOD),
+        (_TRUE_IS_ACTIVITY, True, Meaning.ACTIVITY),
+        (_TRUE_IS_ACTIVITY, False, Meaning.NEUTRAL),
+        (_TRUE_IS_BAD, True, Meaning.BAD),
+        (_TRUE_IS_BAD, False, Meaning.GOOD),
+    )
+    for type_ in types
+}
 # Every control-plane provider has types of its own. These endings tell which way round they are phrased.
 _GOOD_ENDINGS = ("Healthy", "Ready", "Available")
 _BAD_ENDINGS = ("Unhealthy", "NotReady", "Unavailable", "Degraded", "Failed", "Failing")
@@ -69,10 +81,12 @@ def meaning_of(condition: Condition, record: Base) -> Meaning:
     type_, true = condition.type, condition.status == "True"
     if condition.status == "Unknown":
         return Meaning.UNKNOWN
+    if plain := _PLAIN_MEANINGS.get((type_, true)):
+        return plain
     phrase = type_.removesuffix("Condition") if isinstance(record, ControlPlane) else ""
-    if type_ in _TRUE_IS_BAD or phrase.endswith(_BAD_ENDINGS):
+    if phrase.endswith(_BAD_ENDINGS):
         return Meaning.BAD if true else Meaning.GOOD
-    if type_ in _TRUE_IS_ACTIVITY or (type_ not in _TRUE_IS_GOOD and provider_of(record).is_activity(type_)):
+    if type_ not in _TRUE_IS_GOOD and provider_of(record).is_activity(type_):
         return Meaning.ACTIVITY if true else Meaning.NEUTRAL
     known = type_ in _TRUE_IS_GOOD or type_ in provider_of(record).ready or phrase.endswith(_GOOD_ENDINGS)
     # In the old style True is always good; a new-style type that we do not know may be either.
