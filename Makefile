@@ -33,6 +33,7 @@ lint: .venv/.development ## Check the lock file, style, types and the direction 
 	.venv/bin/lint-imports
 
 bench: .venv/.development ## Measure polls and pages at scale
+	.venv/bin/python -m compileall -q collector dashboard
 	.venv/bin/python -m tests.benchmarks $(ARGS)
 
 $(UV):
