@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cache, lru_cache, partial
 from typing import NamedTuple, get_args
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
 
 from collector.models import ClusterSnapshot, Coverage, Source
 from collector.models.history import valid_within
@@ -58,6 +58,7 @@ _COLUMNS = {
     **dict(zip(SUBJECT, get_args(SubjectCells), strict=True)),
 }
 _Histories = dict[Identity, list[_Row]]
+_Runs = list[tuple[datetime, datetime]]
 
 
 def load_soaks(clusters: Iterable[Identity], goal: Goal, terms: Terms, at: datetime) -> dict[Identity, Soak]:
@@ -84,8 +85,10 @@ class _Loader:
         while wanted := {cluster for cluster in wanted if cluster[0] in sources}:
             starts = {pk: min(self.at, each.observed_at or self.at) - look for pk, each in sources.items()}
             found: dict[Identity, Past] = {}
-            for pk, rows in self._rows(wanted, starts).items():
-                found |= self._since(sources[pk], rows, starts[pk])
+            histories = self._rows(wanted, starts)
+            runs = _runs(histories, self.at)
+            for pk, rows in histories.items():
+                found |= _since(sources[pk], rows, runs[pk], starts[pk])
             pasts |= found
             wanted = {key for key, past in found.items() if self._needs_more(past, starts[key[0]])}
             look *= 2
@@ -98,16 +101,6 @@ class _Loader:
             return False
         soak = soak_so_far(past, self.terms, self.at).soak
         return not (soak.is_served or soak.restarted_by)
-
-    def _since(self, source: Source, rows: _Histories, start: datetime) -> dict[Identity, Past]:
-        readings = _readings(source, min(each[0].valid_from for each in rows.values()), self.at)
-        whole_since = max(start, source.pruned_before or start)
-        new = [each[0] for each in rows.values() if each[0].valid_from > whole_since]
-        created = _creation_times(new, readings)
-        return {
-            key: Past(_stretches(each, readings), readings, created.get(each[0].pk))
-            for key, each in rows.items()
-        }
 
     def _rows(self, wanted: Collection[Identity], starts: Mapping[int, datetime]) -> dict[int, _Histories]:
         """By source: each cluster's snapshots since it was last missing, oldest first."""
@@ -157,12 +150,27 @@ def _unbroken(rows: list[_Row]) -> list[_Row]:
     return rows[next(breaks, 0) :]
 
 
-def _readings(source: Source, start: datetime, end: datetime) -> Readings:
-    """From the last run that began before `start`."""
-    runs = Coverage.objects.filter(source=source, complete=True, first_at__lte=end).order_by("first_at", "pk")
-    before = runs.filter(first_at__lt=start).values_list("first_at", flat=True).last()
-    times = typed_rows(runs.filter(first_at__gte=before or start), first_at=datetime, last_at=datetime)
-    return Readings(sorted(times), source.fresh_for)
+def _runs(histories: Mapping[int, _Histories], end: datetime) -> dict[int, _Runs]:
+    """By source: its runs of whole readings, from the last one that began before any of the snapshots."""
+    start = min((rows[0].valid_from for own in histories.values() for rows in own.values()), default=end)
+    runs = Coverage.objects.filter(complete=True, first_at__lte=end)
+    earlier = runs.filter(source=OuterRef("pk"), first_at__lt=start).order_by("-first_at", "-pk")
+    before = Source.objects.filter(pk__in=histories).values(run=Subquery(earlier.values("pk")[:1]))
+    found: dict[int, _Runs] = defaultdict(list)
+    for some in (runs.filter(pk__in=before), runs.filter(source__in=histories, first_at__gte=start)):
+        for source, first, last in typed_rows(some, source=int, first_at=datetime, last_at=datetime):
+            found[source].append((first, last))
+    return found
+
+
+def _since(source: Source, rows: _Histories, runs: _Runs, start: datetime) -> dict[Identity, Past]:
+    readings = Readings(sorted(runs), source.fresh_for)
+    whole_since = max(start, source.pruned_before or start)
+    new = [each[0] for each in rows.values() if each[0].valid_from > whole_since]
+    created = _creation_times(new, readings)
+    return {
+        key: Past(_stretches(each, readings), readings, created.get(each[0].pk)) for key, each in rows.items()
+    }
 
 
 def _stretches(rows: list[_Row], readings: Readings) -> list[Stretch]:

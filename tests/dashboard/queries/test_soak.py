@@ -7,6 +7,8 @@ from itertools import pairwise
 
 import pytest
 import time_machine
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from collector.models import ClusterSnapshot, Source
 from collector.rules.goals.goal import parse_goal
@@ -90,6 +92,20 @@ def test_only_a_cluster_created_after_the_others_met_the_goal_needs_no_soak(ask,
     store.poll(70, cluster() + fleet_cluster("blog", NEW, control_plane=hosts, workers=hosts))
     assert ask(70, soak="1h")["verdict"] == verdict
     assert ask(70, soak="1h", name="blog")["verdict"] == "NotDone"
+
+
+def test_more_sources_take_no_more_queries_and_each_keeps_its_own_readings():
+    stores = [source(f"site-{number}") for number in range(3)]
+    for store, minutes in zip(stores, ((0, 10, 20, 30, 40), (0, 30, 40), (0, 10, 40, 50)), strict=True):
+        for minute in minutes:
+            store.poll(minute, cluster("good" if minute else "old"))
+    clusters = [each for store in stores for each in identities(store)]
+    with CaptureQueriesContext(connection) as of_one:
+        load_soaks(clusters[:1], GOAL, TERMS, at(50))
+    with CaptureQueriesContext(connection) as of_three:
+        soaks = load_soaks(clusters, GOAL, TERMS, at(50))
+    assert [soaks[each].served for each in clusters] == [timedelta(minutes=n) for n in (30, 10, 10)]
+    assert len(of_three) == len(of_one)
 
 
 def test_judging_again_proves_no_time():
