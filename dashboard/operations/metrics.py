@@ -109,7 +109,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         name: [f"# HELP capiscope_{name} {meaning}\n# TYPE capiscope_{name} gauge\n"]
         for name, (_, meaning) in GAUGES.items()
     }
-    for name, line, since in chain(_lines(_samples(fleet)), _cluster_lines(fleet)):
+    for name, line, since in chain(_lines(_samples(fleet)), chain.from_iterable(_lines_by_cluster(fleet))):
         by_gauge[name].append(f"{line}{_age(since, fleet.now)}\n" if since else line)
     return HttpResponse("".join(map("".join, by_gauge.values())), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -138,13 +138,11 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _cluster_lines(fleet: Fleet) -> Iterator[Line]:
-    rows, origin = fleet.clusters(fleet.counted(Filters())), _origin()
+def _lines_by_cluster(fleet: Fleet) -> Iterator[tuple[Line, ...]]:
+    rows, origin, label_keys = fleet.clusters(fleet.counted(Filters())), _origin(), fleet.settings.labels
     for source, stored_format, summary in rows.values_list("source", "document__format", "document__summary"):
         check_format(stored_format)
-        yield from _lines_of_summary(
-            fleet.views[source].report.name, bytes(summary), origin, fleet.settings.labels
-        )
+        yield _lines_of_summary(fleet.views[source].report.name, bytes(summary), origin, label_keys)
 
 
 @lru_cache(maxsize=_MOST_KEPT_CLUSTERS)
