@@ -21,6 +21,20 @@ KEPT_HISTORY = {
     "collector_classsnapshot": "id, source_id, namespace, name, valid_from",
 }
 
+SQLITE_SCHEMA = (
+    "SELECT t.name, c.name, c.type, c.'notnull', c.dflt_value, c.pk"
+    " FROM sqlite_master t, pragma_table_info(t.name) c",
+    "SELECT t.name, k.'from', k.'table' FROM sqlite_master t, pragma_foreign_key_list(t.name) k",
+    "SELECT name, sql FROM sqlite_master WHERE type = 'index'",
+)
+POSTGRES_SCHEMA = (
+    "SELECT table_name, column_name, data_type, is_nullable, column_default"
+    " FROM information_schema.columns WHERE table_schema = 'public'",
+    "SELECT conrelid::regclass::text, pg_get_constraintdef(oid)"
+    " FROM pg_constraint WHERE connamespace = 'public'::regnamespace",
+    "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
+)
+
 
 def rows(installation, tables):
     return {
@@ -51,6 +65,16 @@ def test_a_released_database_migrates_whole_and_gives_the_same_answers(installat
     released = released_answers(RELEASE)
     if report := unexplained(released, installation.ask(released), corrections.RECORDINGS):
         pytest.fail(report, pytrace=False)
+
+
+def test_a_new_database_has_the_tables_and_indexes_of_a_migrated_one(installation, tmp_path, request):
+    """A new one takes the squashed migration."""
+    url = installation.url and request.getfixturevalue("postgres_server").create_database()
+    new = Installation(tmp_path / "new", url)
+    for each in (installation, new):
+        each.capiscope("migrate")
+    for query in POSTGRES_SCHEMA if url else SQLITE_SCHEMA:
+        assert set(new.sql(query)) == set(installation.sql(query)) != set()
 
 
 @pytest.mark.parametrize(
