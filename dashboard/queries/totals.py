@@ -11,10 +11,11 @@ from collector.models import ClusterSnapshot
 from collector.objects.version import parse_version
 from collector.reports import ClassState, Health, RolloutState, UpgradeState
 from collector.rules.expiry import upstream_dates
-from collector.rules.version_totals import ReleaseCounts
+from collector.rules.version_totals import ReleaseCount, ReleaseCounts
 from collector.rules.versions import kubernetes, sort_key
 from collector.store import release_feed
 from collector.store.columns import split_tags
+from collector.store.json_arrays import json_arrays
 from collector.store.load import SourceView
 from dashboard.queries.answers import Acknowledged, DistributionTotal, MinorTotal, Summary, VersionTotal
 from dashboard.queries.filters import Filters
@@ -24,7 +25,9 @@ from dashboard.queries.per_source import per_source
 from dashboard.queries.sources import missing_sources
 from dashboard.queries.trouble import Symptoms, count_trouble
 
-_ALIKE = (*Symptoms._fields, "acknowledged", "versions", "end_of_life", "release_counts")
+_ALIKE = (*Symptoms._fields, "acknowledged", "versions", "end_of_life")
+# Few clusters agree on this column. To group by it would give a row for every third cluster.
+_RELEASE_COUNTS = json_arrays("release_counts")
 Tally = defaultdict[str | None, Counter[str]]
 
 
@@ -47,24 +50,30 @@ class _Tallies(NamedTuple):
 
 def _tally(rows: list[tuple[Any, ...]]) -> _Tallies:
     found = _Tallies(Counter(), Counter(), Counter(), Counter())
-    for *symptoms, acknowledged, versions, support, release_counts, count in rows:
+    release_counts: Counter[str] = Counter()
+    for *symptoms, acknowledged, versions, support, count, cell in rows:
         found.symptoms[acknowledged, Symptoms(*symptoms)] += count
         for version in split_tags(versions):
             found.versions[version] += count
         for finding in split_tags(support):
             found.end_of_life[finding] += count
-        for share in decode_release_counts(release_counts):
-            found.machines[share.release, "clusters"] += count
-            found.machines[share.release, "machines"] += share.running * count
-            found.machines[share.release, "joining"] += share.joining * count
-            found.machines[share.release, "unconfirmed"] += share.unconfirmed * count
+        release_counts.update(msgspec.json.decode(cell))
+    shares: dict[ReleaseCount, int] = defaultdict(int)
+    for text, count in release_counts.items():
+        for share in decode_release_counts(text):
+            shares[share] += count
+    for share, count in shares.items():
+        found.machines[share.release, "clusters"] += count
+        found.machines[share.release, "machines"] += share.running * count
+        found.machines[share.release, "joining"] += share.joining * count
+        found.machines[share.release, "unconfirmed"] += share.unconfirmed * count
     return found
 
 
 def _tallies(fleet: Fleet, filters: Filters) -> _Tallies:
     def alike(sources: list[SourceView]) -> QuerySet[Any]:
         rows = matching_clusters(fleet, filters, sources)
-        return rows.values_list("source", *_ALIKE).annotate(count=Count("*"))
+        return rows.values_list("source", *_ALIKE).annotate(count=Count("*"), **_RELEASE_COUNTS)
 
     total, question = _tally([]), filters.narrowing(ClusterSnapshot)
     for part in per_source(fleet, fleet.counted(filters), question, alike, _tally).values():
