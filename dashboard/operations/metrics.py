@@ -22,12 +22,12 @@ from collector.reports import (
     UpgradeState,
     UpgradeStatus,
 )
-from collector.store.columns import check_format, unpack
 from dashboard.queries.addresses import Address
 from dashboard.queries.classes import classes_with_counts
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.notifications import RouteState, route_states
+from dashboard.queries.per_snapshot import per_snapshot
 from dashboard.queries.plan_answers import RingProgress
 from dashboard.queries.plans import progress_of_rings
 
@@ -99,8 +99,6 @@ GAUGES = {
 Sample = tuple[str, tuple[str, ...], float | datetime | None]
 # The gauge, a line of the exposition, and the time whose age the line still lacks.
 Line = tuple[str, str, datetime | None]
-# About 2 kB each. A larger fleet is rendered anew at each scrape.
-_MOST_KEPT_CLUSTERS = 20_000
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
@@ -138,19 +136,13 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _lines_by_cluster(fleet: Fleet) -> Iterator[tuple[Line, ...]]:
-    rows, origin, label_keys = fleet.clusters(fleet.counted(Filters())), _origin(), fleet.settings.labels
-    for source, stored_format, summary in rows.values_list("source", "document__format", "document__summary"):
-        check_format(stored_format)
-        yield _lines_of_summary(fleet.views[source].report.name, bytes(summary), origin, label_keys)
+def _lines_by_cluster(fleet: Fleet) -> list[tuple[Line, ...]]:
+    origin, label_keys = _origin(), fleet.settings.labels
 
+    def lines(source: str, cluster: ClusterSummary) -> tuple[Line, ...]:
+        return tuple(_lines(_of_cluster(source, cluster, origin, label_keys), label_keys))
 
-@lru_cache(maxsize=_MOST_KEPT_CLUSTERS)
-def _lines_of_summary(
-    source: str, summary: bytes, origin: str, label_keys: tuple[str, ...]
-) -> tuple[Line, ...]:
-    """Kept by the stored summary itself, so kept lines are never out of date."""
-    return tuple(_lines(_of_cluster(source, unpack(summary, ClusterSummary), origin, label_keys), label_keys))
+    return per_snapshot(fleet, ("metrics", origin, label_keys), lines)
 
 
 def _samples(fleet: Fleet) -> Iterator[Sample]:

@@ -6,13 +6,13 @@ import random
 from datetime import timedelta
 
 import pytest
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 from django.core.cache import cache
 
 from collector.rules.goals.plans import Ring
 from collector.store.prune import prune
 from dashboard.access.scope import EVERYTHING, Grant, Scope
-from dashboard.queries import machine_matches, per_source
+from dashboard.queries import machine_matches, per_snapshot, per_source
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
@@ -79,6 +79,38 @@ def test_answers_are_the_same_with_nothing_kept(client, time_machine, monkeypatc
                         path + time,
                     )
                 assert answer.status_code == 200 or "was pruned" in answer.text
+
+
+def test_metrics_are_the_same_with_nothing_kept(client, time_machine, monkeypatch):
+    chance, store = random.Random(0), Store("eu")
+    for minute in range(8):
+        time_machine.move_to(at(minute), tick=False)
+        store.poll(minute, some_clusters(chance))
+        for scope in SCOPES:
+            monkeypatch.setattr("dashboard.queries.fleet.scope_of", lambda request, scope=scope: scope)
+            lines = sorted(client.get("/metrics").text.splitlines())
+            with monkeypatch.context() as patch:
+                patch.setattr(per_snapshot, "_parts", LRUCache(0))
+                assert lines == sorted(client.get("/metrics").text.splitlines()), (minute, scope)
+            assert any(line.startswith("capiscope_cluster_health{") for line in lines)
+
+
+def test_only_the_summaries_of_new_snapshots_are_fetched(time_machine):
+    time_machine.move_to(at(10), tick=False)
+    store, fetched = Store("eu"), []
+
+    def names():
+        def name(source, cluster):
+            fetched.append(cluster.name)
+            return cluster.name
+
+        return sorted(per_snapshot.per_snapshot(Fleet(EVERYTHING), "names", name))
+
+    store.poll(0, fleet_cluster("a", OLD) + fleet_cluster("b", OLD) + fleet_cluster("c", OLD))
+    assert names() == ["a", "b", "c"]
+    store.poll(1, fleet_cluster("a", OLD) + fleet_cluster("b", NEW))
+    assert names() == ["a", "b"]
+    assert sorted(fetched) == ["a", "b", "b", "c"]
 
 
 def test_only_the_sources_that_changed_are_read_again(time_machine):
