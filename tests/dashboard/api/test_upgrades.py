@@ -144,13 +144,11 @@ def test_delays_are_on_the_pages_and_last_in_the_csv(history, client):
 def test_the_migration_fills_the_columns_and_old_totals_have_no_cause(history, api):
     (name,) = (ROOT / "collector/migrations").glob("*_fill_record_columns.py")
     fill = import_module(f"collector.migrations.{name.stem}").fill
-    before = (
-        api("upgrades"),
-        list(Upgrade.objects.values("providers", "through", "seconds", "start_witnessed")),
-    )
+    columns = Upgrade.objects.order_by("pk").values("providers", "through", "seconds", "start_witnessed")
+    before = api("upgrades"), list(columns.all())
     Upgrade.objects.update(providers="", through="", seconds=None, start_witnessed=False, losses="")
     fill(apps, None)
-    assert (api("upgrades"), list(Upgrade.objects.values(*before[1][0]))) == before
+    assert (api("upgrades"), list(columns.all())) == before
 
     tracker = json.loads(Upgrade.objects.get(name="shop").tracker)
     del tracker["record"]["delays"]

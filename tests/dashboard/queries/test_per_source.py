@@ -92,7 +92,8 @@ def test_metrics_are_the_same_with_nothing_kept(client, time_machine, monkeypatc
             with monkeypatch.context() as patch:
                 patch.setattr(per_snapshot, "_parts", LRUCache(0))
                 assert lines == sorted(client.get("/metrics").text.splitlines()), (minute, scope)
-            assert any(line.startswith("capiscope_cluster_health{") for line in lines)
+            shown = sum(line.startswith("capiscope_cluster_health{") for line in lines)
+            assert shown == client.get("/api/v1/clusters").json()["total"]
 
 
 def test_only_the_summaries_of_new_snapshots_are_fetched(time_machine):
