@@ -1,4 +1,4 @@
-"""Runs a worker, beat and whatever else as threads of one process, which stops at once when told to."""
+"""Runs jobs as threads of one process, which stops at once when told to."""
 
 import logging
 import os
@@ -10,20 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
 from typing import Any, NoReturn
 
-from celery import beat
-from django.apps import apps
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error as DatabaseError
-from django.utils import timezone
 
-from collector import polling, turns
-from collector.celery import app
-from collector.messages import one_line
-from collector.rules.finding_codes import listing
-from collector.schedule import TICK_SECONDS, Schedule
+from collector import polling
 from collector.sources.live import readers, stop_plugins
-from collector.sources.spec import SourceSpec
 
 logger = logging.getLogger(__name__)
 
@@ -36,20 +27,6 @@ OTHER_OPEN_FILES = 160
 AMPLE_OPEN_FILES = 10_240
 HANDOVER_SECONDS = 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-def shared_broker() -> str:
-    if settings.BROKER_URL is None:
-        raise ImproperlyConfigured(
-            "Separate workers and beat need Redis. Set CAPISCOPE_BROKER_URL, or run `capiscope serve`, "
-            "which needs none."
-        )
-    return str(settings.BROKER_URL)
-
-
-def polled_names(specs: list[SourceSpec]) -> str:
-    names = [spec.name for spec in specs if not spec.ingested]
-    return one_line(listing(names)) if names else "no source"
 
 
 def allow_open_files(polls: int) -> None:
@@ -68,33 +45,6 @@ def allow_open_files(polls: int) -> None:
         )
     if soft != resource.RLIM_INFINITY and soft < allowed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-
-
-def find_tasks() -> None:
-    """Those in the `tasks` module of each installed application."""
-    app.autodiscover_tasks([each.name for each in apps.get_app_configs()], force=True)
-
-
-def run_worker(concurrency: int) -> None:
-    turns.keep_connections()
-    logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
-    find_tasks()
-    app.WorkController(
-        pool_cls="threads",
-        concurrency=concurrency,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    ).start()
-
-
-def run_beat(schedule: Schedule) -> None:
-    class Scheduler(beat.Scheduler):
-        def tick(self, *args: Any, **kwargs: Any) -> float:
-            schedule.tick(timezone.now())
-            return TICK_SECONDS
-
-    beat.Service(app, scheduler_cls=Scheduler).start()
 
 
 def run_together(**jobs: Callable[[], object]) -> NoReturn:
@@ -148,10 +98,3 @@ def _hand_over() -> None:
     thread.start()
     thread.join(HANDOVER_SECONDS)
     stop_plugins()
-
-
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """Losing Redis is expected, and Celery reconnects."""
-    if record.levelno <= logging.WARNING:
-        record.exc_info = None
-    return True

@@ -9,10 +9,10 @@ from collector.celery import QUEUE, app, use_broker
 from collector.config import ConfigError, Configuration, FleetSettings
 from collector.models import Source
 from collector.schedule import CHORES, HUNG_POLLS, Schedule
+from collector.services import find_tasks
 from collector.sources.spec import SourceSpec
 from collector.store import fleet_settings, leases
 from collector.store.sources import register
-from collector.threads import find_tasks
 
 pytestmark = pytest.mark.django_db
 A, B = SourceSpec(name="a"), SourceSpec(name="b", interval=timedelta(minutes=1))

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from collector import threads
+from collector import services, threads
 from collector.celery import use_broker
 from collector.management.base import ProductCommand
 from collector.management.options import add_interval_option, add_source_options, configuration, reloader
@@ -26,12 +26,12 @@ class Command(ProductCommand):
         add_interval_option(parser)
 
     def handle(self, **options: Any) -> None:
-        use_broker(threads.shared_broker())
+        use_broker(services.shared_broker())
         with threads.stoppable():
             configured = configuration(options)
             schedule = _once_the_database_is_ready(partial(Schedule, configured, reloader(options)))
-            logger.info("Scheduling polls of %s.", threads.polled_names(configured.sources))
-            threads.run_together(beat=partial(threads.run_beat, schedule))
+            logger.info("Scheduling polls of %s.", services.polled_names(configured.sources))
+            threads.run_together(beat=partial(services.run_beat, schedule))
 
 
 def _once_the_database_is_ready(start: Callable[[], Schedule]) -> Schedule:

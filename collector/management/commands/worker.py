@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from collector import threads
+from collector import services, threads
 from collector.celery import use_broker
 from collector.management.base import ProductCommand
 from collector.management.options import number_argument
@@ -25,8 +25,8 @@ class Command(ProductCommand):
         )
 
     def handle(self, **options: Any) -> None:
-        use_broker(threads.shared_broker())
+        use_broker(services.shared_broker())
         threads.allow_open_files(options["concurrency"])
         with threads.stoppable():
             logger.info("Waiting for polls.")
-            threads.run_together(worker=partial(threads.run_worker, options["concurrency"]))
+            threads.run_together(worker=partial(services.run_worker, options["concurrency"]))

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 from waitress.server import create_server
 
-from collector import threads
+from collector import services, threads
 from collector.celery import use_broker
 from collector.config import Configuration
 from collector.demo import seed
@@ -86,12 +86,12 @@ class Command(ProductCommand):
             )
             connection.close()
             sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-            self._say(f"Polling {threads.polled_names(configured.sources)}.")
+            self._say(f"Polling {services.polled_names(configured.sources)}.")
             self._say(f"The dashboard is at {_url(options['host'], listener)} (Ctrl-C stops it).")
             threads.run_together(
                 web=web.run,
-                worker=partial(threads.run_worker, POLL_THREADS),
-                beat=partial(threads.run_beat, schedule),
+                worker=partial(services.run_worker, POLL_THREADS),
+                beat=partial(services.run_beat, schedule),
             )
 
     def _configuration(self, options: Options) -> Configuration | None:
