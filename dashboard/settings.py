@@ -28,7 +28,9 @@ _database: dict[str, Any] = env.database("CAPISCOPE_DATABASE_URL") or {
 if _database["ENGINE"] == _SQLITE:
     _database["OPTIONS"] = {
         # A page scans the current snapshots several times; 16 MB of cache holds those of 10,000 clusters.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16384;",
+        # A stored object takes about 2 kB, and 8 kB blocks pack those better. An old file keeps its own.
+        "init_command": "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; "
+        "PRAGMA cache_size=-16384;",
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
     }
