@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ def _by_minor(dates: Mapping[str, date]) -> dict[str, date]:
     return {f"v{minor.removeprefix('v')}": day for minor, day in dates.items()}
 
 
+@lru_cache
 def end_of_day(day: date) -> datetime:
     # Held to years in which date arithmetic cannot overflow.
     return datetime.combine(min(max(day, date(1970, 1, 1)), date(9000, 1, 1)), time(), UTC) + timedelta(
