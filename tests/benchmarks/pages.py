@@ -19,6 +19,8 @@ from tests.support.processes import free_port, wait_until
 
 CLUSTERS_EACH = 1000
 PROBES, SAMPLES = 3, 20
+# Of fewer, the 95th percentile is all but the slowest request.
+P95_SAMPLES = 100
 POLL_SECONDS = 600
 FILE = "capiscope.sqlite3"
 
@@ -81,7 +83,7 @@ def _measure(product, call, database, options):
             for path, (first, *later) in probes.items():
                 say(f"  {first:6.0f} {median(later):6.0f} ms  {path}")
             slowest = max(paths, key=lambda path: median(probes[path][1:]))
-            figure = p95([request(slowest) for _ in range(SAMPLES if target else PROBES)])
+            figure = p95([request(slowest) for _ in range(P95_SAMPLES if target else PROBES)])
             first = max(times[0] for times in probes.values())
             unkept = median(with_nothing_kept(slowest) for _ in range(PROBES))
             measured = f"{figure:.0f} ms (with nothing kept, {unkept:.0f} ms; at first, {first:.0f} ms)"
