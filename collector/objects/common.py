@@ -102,16 +102,13 @@ def _text(value: object) -> str | None:
 
 def _condition(type_: str, entry: dict[str, Any], old_style: bool) -> Condition:
     """Probe and heartbeat times are left out: they change with no news, and would make snapshots."""
-    # A fleet has hundreds of thousands of conditions, so what is absent or plain costs no call.
-    status, message, severity = entry.get("status"), entry.get("message"), entry.get("severity")
-    severity = _text(severity) if severity else None
-    if type(generation := entry.get("observedGeneration", 0)) is not int:
-        generation = whole_number(generation)
+    generation = whole_number(entry.get("observedGeneration"))
+    severity = _text(entry.get("severity"))
     return Condition(
         type_,
-        "True" if status == "True" else _STATUSES.get(str(status).lower(), "Unknown"),
+        _STATUSES.get(str(entry.get("status")).lower(), "Unknown"),
         _text(entry.get("reason")),
-        _text(message) if message else None,
+        _text(entry.get("message")),
         severity,
         moment(entry.get("lastTransitionTime")),
         generation if generation and 0 < generation < 2**63 else None,
