@@ -25,7 +25,8 @@ from collector.reports import (
 from dashboard.pages import wording
 from dashboard.pages.badges import Badge, badge_of, in_display_order
 from dashboard.pages.bars import chip, counted_chip
-from dashboard.pages.links import Addressed, detail_url
+from dashboard.pages.links import Addressed
+from dashboard.queries.addresses import Address, pages_of
 from dashboard.queries.machine_answers import SoftwareTotal
 
 NOTHING = SafeString("")
@@ -115,12 +116,13 @@ def _place(source: str, namespace: str) -> SafeString:
 
 
 def name_cell(cluster: Addressed, at: datetime | None) -> SafeString:
-    return _name_cell(detail_url("cluster", cluster, at), cluster.name, place(cluster))
+    return _name_cell(pages_of("cluster"), Address(cluster.source, cluster.namespace, cluster.name), at)
 
 
 @lru_cache(_KEPT)
-def _name_cell(url: str, name: str, under: SafeString) -> SafeString:
-    return format_html('<th scope="row"><a class="name" href="{}">{}</a>{}</th>', url, name, under)
+def _name_cell(base: str, address: Address, at: datetime | None) -> SafeString:
+    parts = address.under(base, at), address.name, place(address)
+    return format_html('<th scope="row"><a class="name" href="{}">{}</a>{}</th>', *parts)
 
 
 @lru_cache(_KEPT)

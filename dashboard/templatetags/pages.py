@@ -20,7 +20,7 @@ from collector.reports import (
     RolloutState,
     SideSummary,
 )
-from dashboard.pages import bars, causes, links, markup, plans, wording
+from dashboard.pages import bars, causes, cluster_cells, links, markup, plans, wording
 from dashboard.pages.badges import badge_of, badge_of_event
 from dashboard.pages.page_request import Pager
 from dashboard.queries.addresses import Address
@@ -33,7 +33,8 @@ for _function in (
     *(markup.icon, markup.badge, markup.mark, markup.ago, markup.age, markup.counts, markup.told),
     *(markup.day, markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
-    markup.software_totals,
+    *(markup.software_totals, cluster_cells.label_cells, cluster_cells.state_badge),
+    *(cluster_cells.target_cell, cluster_cells.progress_cell),
     *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339, wording.clock_time),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
@@ -72,12 +73,6 @@ def label_headings(keys: tuple[str, ...]) -> SafeString:
 
 
 @register.filter
-def label_cells(labels: dict[str, str], keys: tuple[str, ...]) -> SafeString:
-    cells = ((key, labels.get(key, "")) for key in keys)
-    return format_html_join("", '<td data-label="{}" class="owner">{}</td>', cells)
-
-
-@register.filter
 def label_line(labels: dict[str, str], keys: tuple[str, ...]) -> SafeString:
     """In place of columns, in a list that is no table."""
     text = " · ".join(f"{key}={labels[key]}" for key in keys if key in labels)
@@ -104,40 +99,17 @@ def bar(side: SideSummary) -> SafeString:
     return bars.bar(side.segments, "no Machines" if side.progress.desired == 0 else "no version reported")
 
 
-@register.filter
-def versions_cell(cluster: ClusterSummary) -> SafeString:
-    """What could not be read is not shown as empty."""
-    no_workers = cluster.workers.progress.desired == 0 and not cluster.incomplete
-    return format_html(
-        '<td class="versions"><div class="sides">'
-        '<abbr title="Control plane">CP</abbr>{}<abbr title="Workers">W</abbr>{}</div></td>',
-        bars.bar(cluster.control_plane.segments, "no version reported"),
-        bars.bar(cluster.workers.segments, "no workers" if no_workers else "no version reported"),
-    )
-
-
 @register.simple_tag(takes_context=True)
-def state_cell(
+def first_cells(
     context: Context, cluster: ClusterSummary, state: Enum, ready: bool | None = None
 ) -> SafeString:
-    """`ready` is set for a cluster that a wave has not asked yet, whose percentage is of another upgrade."""
-    note = markup.NOTHING
-    percent = (cluster.change if isinstance(state, RolloutState) else cluster.upgrade).percent
-    if cluster.stale:
-        note = markup.as_of(cluster.observed_at, context["now"])
-    elif percent is not None and ready is None:
-        note = format_html(
-            '<span class="percent {0}">'
-            '<progress aria-hidden="true" max="100" value="{1}"></progress>{1}%</span>',
-            tone(state),
-            percent,
-        )
-    return format_html("<td>{}{}</td>", state_badge(cluster, state), note)
-
-
-@register.filter
-def state_badge(cluster: ClusterSummary, state: Enum) -> SafeString:
-    return markup.drawn(causes.earned_badge(cluster, state))
+    """The cells that the fleet and a wave have in common."""
+    return (
+        markup.name_cell(cluster, context["at"])
+        + cluster_cells.label_cells(cluster.labels, context["label_keys"]())
+        + cluster_cells.state_cell(cluster, state, context["now"], ready)
+        + cluster_cells.versions_cell(cluster)
+    )
 
 
 @register.filter

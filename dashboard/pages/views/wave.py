@@ -50,7 +50,7 @@ from dashboard.queries.parameters import (
 from dashboard.queries.soak_words import proof_sentence
 
 # The parameters that choose which clusters are listed. They leave the verdict alone.
-_LISTING = dict.fromkeys(WAVE.keys() - GATE.keys())
+_LISTING = dict.fromkeys(name for name in WAVE if name not in GATE)
 _GATE_FLAGS = (SOURCE, NAMESPACE, NAME)
 
 
@@ -105,7 +105,7 @@ def wave(request: HttpRequest) -> HttpResponse:
         "wave/page.html",
         f"Wave to {answer.goal.title}",
         **form,
-        rows=[(cluster, _machines_url(page, cluster)) for cluster in answer.items],
+        rows=list(_with_machines_urls(page, answer.items)),
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
@@ -148,9 +148,13 @@ def _goal_fields(page: PageRequest) -> Iterator[GoalField]:
         )
 
 
-def _machines_url(page: PageRequest, cluster: WaveCluster) -> str:
-    query = {"source": cluster.source, "namespace": cluster.namespace, "name": cluster.name}
-    return with_query(reverse("machines"), query | {"at": page.filters.at})
+def _with_machines_urls(
+    page: PageRequest, clusters: tuple[WaveCluster, ...]
+) -> Iterator[tuple[WaveCluster, str]]:
+    base = reverse("machines")
+    for cluster in clusters:
+        query = {"source": cluster.source, "namespace": cluster.namespace, "name": cluster.name}
+        yield cluster, with_query(base, query | {"at": page.filters.at})
 
 
 def _listing(request: HttpRequest, **only: str | None) -> str:
