@@ -215,9 +215,10 @@ class _RolloutTimer(Timer, frozen=True, kw_only=True):
     record: RolloutRecord
 
 
-def cluster_summary(row: ClusterSnapshot, view: SourceView) -> ClusterSummary:
-    check_format(row.document.format)
-    summary = unpack(row.document.summary, ClusterSummary)
+def cluster_summary(stored_format: int, packed: bytes | memoryview, view: SourceView) -> ClusterSummary:
+    """From the `format` and `summary` of a ClusterDocument."""
+    check_format(stored_format)
+    summary = unpack(packed, ClusterSummary)
     age = view.age_of("Cluster", summary.namespace)
     return with_age(summary, age, view.now, view.spec.context_for_people)
 

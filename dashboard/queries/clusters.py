@@ -11,7 +11,7 @@ from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
 from msgspec.structs import replace
 
-from collector.models import ClusterSnapshot
+from collector.models import ClusterDocument, ClusterSnapshot
 from collector.owners import links_of
 from collector.reports import (
     Change,
@@ -31,9 +31,8 @@ from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
 from dashboard.queries.ordering import TIE_BREAKERS, Key, ordering, ranked, unless_empty
-from dashboard.queries.parameters import NAME, NAMESPACE, SOURCE
 from dashboard.queries.per_source import count_rows, per_source
-from dashboard.queries.records import list_rollouts, list_upgrades
+from dashboard.queries.records import records_of
 from dashboard.queries.totals import decode_release_counts
 from dashboard.queries.trouble import COMING_OR_GOING, Symptoms, attention_rank
 
@@ -61,14 +60,12 @@ _SORT_KEYS: dict[str, Key] = {
 def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
     """Loads summaries by snapshot id. The ids must come from a query on `fleet`, which applies the scope."""
     base, found = reverse("api:clusters"), {}
-    rows = ClusterSnapshot.objects.select_related("document").only(
-        "source", "document__format", "document__summary"
-    )
+    rows = ClusterDocument.objects.values_list("snapshot", "snapshot__source", "format", "summary")
     for chunk in chunks(ids):
-        for row in rows.filter(pk__in=chunk):
-            cluster = load.cluster_summary(row, fleet.views[row.source_id])
+        for pk, source, stored_format, packed in rows.filter(snapshot__in=chunk):
+            cluster = load.cluster_summary(stored_format, packed, fleet.views[source])
             address = Address(cluster.source, cluster.namespace, cluster.name)
-            found[row.pk] = replace(cluster, url=address.under(base, fleet.at))
+            found[pk] = replace(cluster, url=address.under(base, fleet.at))
     return found
 
 
@@ -155,7 +152,7 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
     gone_at = latest.valid_to if fleet.has_ended(latest) else None
     if gone_at:
         changes.insert(0, Change(at=gone_at, kind=ChangeKind.GONE))
-    same_name = Filters({SOURCE: (address.source,), NAMESPACE: (address.namespace,), NAME: (address.name,)})
+    upgrades, rollouts = records_of(fleet, latest)
     events = events_of(fleet, latest, MAX_CHANGES + 1)
     return ClusterHistory(
         events=tuple(events[:MAX_CHANGES]),
@@ -166,12 +163,8 @@ def cluster_history(fleet: Fleet, address: Address) -> ClusterHistory | None:
             for release_counts, run in groupby(reversed(samples[:MAX_SNAPSHOTS]), key=lambda entry: entry[2])
         ),
         until=gone_at or fleet.views[latest.source_id].report.observed_at or latest.valid_from,
-        upgrades=tuple(
-            record for record in list_upgrades(fleet, same_name).items if (record.uid or "") == latest.uid
-        ),
-        rollouts=tuple(
-            record for record in list_rollouts(fleet, same_name).items if (record.uid or "") == latest.uid
-        ),
+        upgrades=upgrades,
+        rollouts=rollouts,
     )
 
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot
 from collector.objects.version import Version, parse_version
@@ -53,8 +53,7 @@ _BY_URGENCY = (
 )
 
 
-@dataclass(slots=True)
-class Cohort:
+class Cohort(msgspec.Struct):
     """Clusters that share every fact that the judgement rests on."""
 
     position: Position
@@ -66,7 +65,7 @@ class Cohort:
     assumed: bool = False
     open_upgrade: bool = False
     cautions: tuple[Caution, ...] = ()
-    snapshots: dict[Identity, int] = field(default_factory=dict)
+    snapshots: dict[Identity, int] = msgspec.field(default_factory=dict)
     health: Health = Health.UNKNOWN
     # All but a soak held when it was last read, however long ago that was.
     was_done: bool = False
@@ -75,7 +74,7 @@ class Cohort:
     # Stalled on an upgrade that falls short of the goal.
     stalled_earlier: bool = False
     # By snapshot, if a soak is asked for.
-    soaks: Mapping[int, Soak] = field(default_factory=dict)
+    soaks: Mapping[int, Soak] = msgspec.field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -118,7 +117,7 @@ class Cohorts:
         self.soaks = self._load_soaks(self.terms) if self.terms else {}
         if self.terms:
             self.all = [part for cohort in self.all for part in _by_soak(cohort, self.soaks)]
-        self.running = _running_versions({subject[0] for _, _, subject, *_ in alike})
+        self.running = _running_versions(subject_of(subject).facts for _, _, subject, *_ in alike)
 
     def _groups(self, sources: list[SourceView]) -> Any:
         rows = with_subject(matching_clusters(self.fleet, self._matching, sources), self.goal)
@@ -171,9 +170,8 @@ def why_too_old(view: SourceView, filters: Filters) -> str:
     return ""
 
 
-def _running_versions(facts_texts: Iterable[str]) -> set[Version]:
-    decoded = (msgspec.json.decode(text, type=GateFacts) for text in facts_texts)
-    texts = {text for facts in decoded for text in (*facts.running, facts.distribution_version)}
+def _running_versions(all_facts: Iterable[GateFacts]) -> set[Version]:
+    texts = {text for facts in all_facts for text in (*facts.running, facts.distribution_version)}
     return set(filter(None, map(parse_version, texts)))
 
 

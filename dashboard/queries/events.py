@@ -103,7 +103,10 @@ def events_of(fleet: Fleet, cluster: ClusterSnapshot, most: int) -> list[FleetEv
     # SQLite would as soon go through all the events of the source.
     rows = Event.objects.filter(unindexed(Q(kind=EventKind.CLUSTER, **same)), name=cluster.name)
     rows = rows.filter(at__lte=fleet.at) if fleet.at else rows
-    return [_item(fleet, row) for row in _with_source(rows).order_by("-at", "-pk")[:most]]
+    found = list(rows.order_by("-at", "-pk")[:most])
+    for row in found:
+        row.source = fleet.views[cluster.source_id].row
+    return [_item(fleet, row) for row in found]
 
 
 def _page(fleet: Fleet, filters: Filters, size: int) -> _Found:

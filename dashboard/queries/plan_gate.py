@@ -1,7 +1,8 @@
 """The gate for a plan: whether a ring, or every ring, has passed and is still sound."""
 
-from dataclasses import replace
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.judge import Ruling

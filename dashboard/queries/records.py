@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from msgspec.structs import replace
 
-from collector.models import ClusterSnapshot, Rollout, Upgrade
+from collector.models import ClusterDocument, ClusterSnapshot, Rollout, Upgrade
 from collector.reports import (
     ChangeRecord,
     Outcome,
@@ -43,6 +43,18 @@ def list_upgrades(fleet: Fleet, filters: Filters) -> Page[UpgradeRecord]:
 
 def list_rollouts(fleet: Fleet, filters: Filters) -> Page[RolloutRecord]:
     return _list(fleet, filters, Rollout.objects.all(), load.rollout_record)
+
+
+def records_of(
+    fleet: Fleet, cluster: ClusterSnapshot
+) -> tuple[tuple[UpgradeRecord, ...], tuple[RolloutRecord, ...]]:
+    """The newest of each kind. The snapshot must come from a query on `fleet`, which applies the scope."""
+    same = Q(**{field: getattr(cluster, field) for field in ("source_id", "namespace", "name", "uid")})
+    so_far = same & Q(started_at__lte=fleet.at) if fleet.at else same
+    return (
+        _in_window(fleet, Filters(), Upgrade.objects.filter(so_far), load.upgrade_record),
+        _in_window(fleet, Filters(), Rollout.objects.filter(so_far), load.rollout_record),
+    )
 
 
 def review_upgrades(fleet: Fleet, filters: Filters) -> Records[UpgradeRecord]:
@@ -95,13 +107,18 @@ def _list(
     fleet: Fleet, filters: Filters, table: QuerySet[Row], read: Callable[[Row, load.SourceView], Record]
 ) -> Page[Record]:
     matching = _matching(fleet, filters, table)
+    return Page(items=_in_window(fleet, filters, matching, read), total=matching.count())
+
+
+def _in_window(
+    fleet: Fleet, filters: Filters, matching: QuerySet[Row], read: Callable[[Row, load.SourceView], Record]
+) -> tuple[Record, ...]:
     order = ordering(fleet, _NEWEST.get(filters.sort, filters.sort), _SORT_KEYS)
     rows = list(matching.order_by(*order)[filters.window])
     records = [read(row, fleet.views[row.source_id]) for row in rows]
     if fleet.at is not None:
         _rewind(fleet, rows, records)
-    records = [replace(r, labels=split_labels(row.labels)) for r, row in zip(records, rows, strict=True)]
-    return Page(items=tuple(records), total=matching.count())
+    return tuple(replace(r, labels=split_labels(row.labels)) for r, row in zip(records, rows, strict=True))
 
 
 def _matching(fleet: Fleet, filters: Filters, table: QuerySet[Row]) -> QuerySet[Row]:
@@ -137,9 +154,13 @@ def _rewind(fleet: Fleet, rows: list[Row], records: list[Record]) -> None:
         history = by_cluster[row.source_id, row.namespace, row.name]
         record = _as_it_stood(records[place], history, at)
         if isinstance(record, RolloutRecord):
-            then = load.cluster_summary(history[-1], fleet.views[row.source_id]).rollout if history else None
+            then = _rollout_in(history[-1].document, fleet.views[row.source_id]) if history else None
             record = cast(Record, _with_status(record, then))
         records[place] = record
+
+
+def _rollout_in(document: ClusterDocument, view: load.SourceView) -> RolloutStatus | None:
+    return load.cluster_summary(document.format, document.summary, view).rollout
 
 
 def _with_status(record: RolloutRecord, status: RolloutStatus | None) -> RolloutRecord:
