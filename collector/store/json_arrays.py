@@ -37,6 +37,16 @@ class _JsonArray(Aggregate):
         return self.as_sql(compiler, connection, template=f"JSON_GROUP_ARRAY(%(expressions)s{zone})")
 
 
+class TimeText(Func):
+    """A time for `datetime.fromisoformat`, which is many times as fast as Django's conversion of a cell."""
+
+    template = "(TO_JSON(%(expressions)s) #>> '{}')"
+    output_field = TextField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra_context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="(%(expressions)s || 'Z')")
+
+
 class InArray(Func):
     """Whether an integer column has one of those values. They go as one parameter, so they may be many."""
 

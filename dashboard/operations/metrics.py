@@ -1,10 +1,11 @@
 """Prometheus metrics, built from the database for each scrape and limited to the reader's scope."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -97,31 +98,46 @@ GAUGES = {
 
 # The gauge, the values of its labels, and the value. For a time, the value is its age at the scrape.
 Sample = tuple[str, tuple[str, ...], float | datetime | None]
-# The gauge, a line of the exposition, and the time whose age the line still lacks.
-Line = tuple[str, str, datetime | None]
+
+
+class _Lines(NamedTuple):
+    """A part of the exposition. Prometheus wants all the lines of a gauge together."""
+
+    # For each of GAUGES, in their order.
+    finished: tuple[bytes, ...]
+    # Each a gauge, a line without its value, and the time whose age that value is.
+    ageing: tuple[tuple[str, str, datetime], ...]
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
     fleet = Fleet.of(request)
+    parts = [_lines(_samples(fleet)), *_lines_by_cluster(fleet)]
+    finished = zip(*(part.finished for part in parts), strict=True)
     by_gauge = {
-        name: [f"# HELP capiscope_{name} {meaning}\n# TYPE capiscope_{name} gauge\n"]
-        for name, (_, meaning) in GAUGES.items()
+        name: [
+            f"# HELP capiscope_{name} {meaning}\n# TYPE capiscope_{name} gauge\n".encode(),
+            *filter(None, lines),
+        ]
+        for (name, (_, meaning)), lines in zip(GAUGES.items(), finished, strict=True)
     }
-    for name, line, since in chain(_lines(_samples(fleet)), chain.from_iterable(_lines_by_cluster(fleet))):
-        by_gauge[name].append(f"{line}{_age(since, fleet.now)}\n" if since else line)
-    return HttpResponse("".join(map("".join, by_gauge.values())), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    for name, series, since in chain.from_iterable(part.ageing for part in parts):
+        by_gauge[name].append(f"{series}{_age(since, fleet.now)}\n".encode())
+    return HttpResponse(b"".join(chain(*by_gauge.values())), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _lines(samples: Iterable[Sample], label_keys: tuple[str, ...] = ()) -> Iterator[Line]:
+def _lines(samples: Iterable[Sample], label_keys: tuple[str, ...] = ()) -> _Lines:
     """prometheus_client's `generate_latest` takes seconds for a large fleet, and its work cannot be kept."""
     # By labels, since Prometheus takes no series twice and a cluster can repeat a reason or a condition.
     values = {(name, labels): value for name, labels, value in samples if value is not None}
+    finished: dict[str, list[str]] = defaultdict(list)
+    ageing = []
     for (name, labels), value in values.items():
         series = _series_format(name, label_keys).format(*map(_escaped, labels))
         if isinstance(value, datetime):
-            yield name, series, value
+            ageing.append((name, series, value))
         else:
-            yield name, f"{series}{float(value)}\n", None
+            finished[name].append(f"{series}{float(value)}\n")
+    return _Lines(tuple("".join(finished.get(name, ())).encode() for name in GAUGES), tuple(ageing))
 
 
 @lru_cache
@@ -136,11 +152,11 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _lines_by_cluster(fleet: Fleet) -> list[tuple[Line, ...]]:
+def _lines_by_cluster(fleet: Fleet) -> list[_Lines]:
     origin, label_keys = _origin(), fleet.settings.labels
 
-    def lines(source: str, cluster: ClusterSummary) -> tuple[Line, ...]:
-        return tuple(_lines(_of_cluster(source, cluster, origin, label_keys), label_keys))
+    def lines(source: str, cluster: ClusterSummary) -> _Lines:
+        return _lines(_of_cluster(source, cluster, origin, label_keys), label_keys)
 
     return per_snapshot(fleet, ("metrics", origin, label_keys), lines)
 

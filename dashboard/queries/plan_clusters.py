@@ -129,7 +129,8 @@ def _shared_row(
 def _addressed(view: PlanView, cohorts: list[Placed]) -> Iterator[tuple[tuple[str, ...], Identity, Placed]]:
     """In order of address. A source's clusters are sorted only once they are reached."""
     for name, pk in sorted(view.source_ids.items()):
-        own = ((cluster, placed) for placed in cohorts for cluster in placed[1].parts.get(pk, ()))
+        here = (placed for placed in cohorts if pk in placed[1].parts)
+        own = ((cluster, placed) for placed in here for cluster in placed[1].parts[pk].snapshots)
         for cluster, placed in sorted(own, key=itemgetter(0)):
             yield (name, cluster[1], cluster[2]), cluster, placed
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
 from django.core.cache import cache
 from django.db.models import Count, Min, QuerySet
 
@@ -17,6 +18,7 @@ from collector.rules.goals.soak import Hitch, Terms, ends_at, health_hitch
 from collector.rules.goals.typos import far_goal_warnings
 from collector.rules.goals.verdict import Position, Verdict
 from collector.store import ring_records
+from collector.store.json_arrays import TimeText
 from collector.store.load import SourceView
 from collector.store.ring_history import NEVER, Search, question_of, search, stands_in_the_way
 from collector.store.rings import NO_RING, RingExtent, ring_number, selects
@@ -34,6 +36,16 @@ _SEARCH_SECONDS = 24 * 60 * 60
 _ASKED = (Position.DONE, Position.MOVING, Position.PENDING, Position.HELD, Position.STALLED, Position.DRIFTED)
 
 
+class Members(msgspec.Struct, dict=True):
+    """Some clusters of one source. Most answers only count them, so they are decoded when first named."""
+
+    cells: tuple[str, ...] = ()
+
+    @cached_property
+    def snapshots(self) -> dict[Identity, int]:
+        return snapshots_in(self.cells) if self.cells else {}
+
+
 @dataclass(slots=True)
 class RingCohort:
     """A cohort within one ring."""
@@ -46,11 +58,11 @@ class RingCohort:
     # When the oldest of its snapshots began.
     since: datetime
     # By source. The clusters are left out where only counts are asked for.
-    parts: dict[int, dict[Identity, int]]
+    parts: dict[int, Members]
 
     @property
     def snapshots(self) -> dict[Identity, int]:
-        return {cluster: pk for part in self.parts.values() for cluster, pk in part.items()}
+        return {cluster: pk for part in self.parts.values() for cluster, pk in part.snapshots.items()}
 
     @property
     def sources(self) -> set[int]:
@@ -84,14 +96,14 @@ class RingSoak(NamedTuple):
 # The number of a ring, a cause, and a subject.
 _Kind = tuple[int, str, SubjectCells]
 # One source's clusters of a kind: how many, when the oldest snapshot began, and which.
-_Group = tuple[int, datetime, dict[Identity, int]]
+_Group = tuple[int, datetime, Members]
 
 
 def _by_kind(rows: list[Any]) -> dict[_Kind, _Group]:
     found = {}
     for ring, cause, *rest in rows:
         subject, (size, since, *cells) = tuple(rest[: len(SUBJECT)]), rest[len(SUBJECT) :]
-        found[ring, cause, subject] = size, since, snapshots_in(cells) if cells else {}
+        found[ring, cause, subject] = size, datetime.fromisoformat(since), Members(tuple(cells))
     return found
 
 
@@ -129,8 +141,8 @@ class PlanView:
         by_ring: dict[int, list[RingCohort]] = defaultdict(list)
         for (stale, too_old, (ring, cause, subject)), parts in alike.items():
             judged = judged_cohort(goal, False, stale, too_old, subject, cause)
-            sizes, starts, snapshots = zip(*parts.values(), strict=True)
-            by_source = dict(zip(parts, snapshots, strict=True))
+            sizes, starts, members = zip(*parts.values(), strict=True)
+            by_source = dict(zip(parts, members, strict=True))
             by_ring[ring].append(
                 RingCohort(
                     judged, subject_of(subject), judged.reason == too_old, sum(sizes), min(starts), by_source
@@ -142,18 +154,20 @@ class PlanView:
         rows = with_subject(self.clusters_of(sources), self.plan.goal)
         numbered = rows.annotate(ring=ring_number(self.plan, self.source_ids))
         return numbered.values_list("source", "ring", "cause", *SUBJECT).annotate(
-            size=Count("*"), since=Min("valid_from"), **({} if self._counts_only else SNAPSHOT_ARRAYS)
+            size=Count("*"),
+            since=TimeText(Min("valid_from")),
+            **({} if self._counts_only else SNAPSHOT_ARRAYS),
         )
 
     def _by_verdict(self, rows: list[Any]) -> dict[_Kind, _Group]:
         """Counts need only the verdict, and whether a soak can run. One kind stands for all that agree."""
         kinds: dict[tuple[object, ...], _Kind] = {}
         found: dict[_Kind, _Group] = {}
-        for (ring, cause, cells), (size, since, _) in _by_kind(rows).items():
+        for (ring, cause, cells), (size, since, nobody) in _by_kind(rows).items():
             verdict = judged_cohort(self.plan.goal, False, False, "", cells, cause).verdict
             kind = kinds.setdefault((ring, verdict, health_hitch(subject_of(cells))), (ring, cause, cells))
-            others, oldest, _ = found.get(kind, (0, since, {}))
-            found[kind] = size + others, min(since, oldest), {}
+            others, oldest, _ = found.get(kind, (0, since, nobody))
+            found[kind] = size + others, min(since, oldest), nobody
         return found
 
     @property
