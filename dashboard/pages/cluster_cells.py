@@ -8,8 +8,12 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collector.reports import ClusterSummary, Distribution, RolloutState
+from collector.rules.goals.machines import MachineInTheWay
 from dashboard.pages import bars, causes, markup, wording
 from dashboard.pages.badges import badge_of
+from dashboard.pages.links import with_query
+from dashboard.queries.addresses import Address, path_of
+from dashboard.queries.answers import WaveCluster
 
 _KEPT = 2048
 
@@ -98,3 +102,25 @@ def progress_cell(cluster: ClusterSummary, now: datetime) -> SafeString:
 def _progress_cell(last: SafeString, left: str | None) -> SafeString:
     to_go = format_html('<span class="under">{} to go</span>', left) if left else ""
     return format_html('<td data-label="Last progress" class="nowrap">{}{}</td>', last, to_go)
+
+
+def machines_in_the_way(cluster: WaveCluster, at: datetime | None) -> SafeString:
+    if not cluster.machines_in_the_way:
+        return markup.NOTHING
+    address = Address(cluster.source, cluster.namespace, cluster.name)
+    listed, total = cluster.machines_in_the_way, cluster.machines_in_the_way_total
+    return _machines_in_the_way(listed, total, path_of("machines"), address, at)
+
+
+@lru_cache(_KEPT)
+def _machines_in_the_way(
+    listed: tuple[MachineInTheWay, ...], total: int, page: str, address: Address, at: datetime | None
+) -> SafeString:
+    machines = ((machine.name, machine.value or "reports no value") for machine in listed)
+    return format_html(
+        '<div class="small in-the-way">{}{} in the way · <a class="underlined" href="{}">All its Machines</a>'
+        "</div>",
+        format_html_join("", '<div>{} <span class="muted">{}</span></div>', machines),
+        wording.counted(total, "Machine"),
+        with_query(page, {**address._asdict(), "at": at}),
+    )

@@ -10,7 +10,7 @@ from django.urls import get_script_prefix, register_converter, reverse
 from collector.addresses import EMPTY, segment
 from collector.times import exact_stamp
 
-__all__ = ["ADDRESS_PATTERN", "Address", "pages_of", "segment"]
+__all__ = ["ADDRESS_PATTERN", "Address", "pages_of", "path_of", "segment"]
 
 
 class Address(NamedTuple):
@@ -27,13 +27,18 @@ class Address(NamedTuple):
 
 
 def pages_of(kind: str) -> str:
-    """The base of the pages of each `cluster` or `class`. To reverse the URL of each row takes too long."""
-    return _base(kind, get_script_prefix())
+    """The base of the pages of each `cluster` or `class`."""
+    return path_of(kind, "a", "b", "c").removesuffix("/a/b/c")
+
+
+def path_of(page: str, *args: str) -> str:
+    """As `reverse`, which takes too long to be asked for each row."""
+    return _reversed(page, args, get_script_prefix())
 
 
 @lru_cache
-def _base(kind: str, _prefix: str) -> str:
-    return reverse(kind, args=("a", "b", "c")).removesuffix("/a/b/c")
+def _reversed(page: str, args: tuple[str, ...], _prefix: str) -> str:
+    return reverse(page, args=args)
 
 
 class NameConverter:

@@ -23,7 +23,7 @@ from collector.reports import (
 from dashboard.pages import bars, causes, cluster_cells, links, markup, plans, wording
 from dashboard.pages.badges import badge_of, badge_of_event
 from dashboard.pages.page_request import Pager
-from dashboard.queries.addresses import Address
+from dashboard.queries.addresses import Address, path_of
 from dashboard.queries.answers import ClusterCount, FleetEvent
 from dashboard.queries.plan_answers import PlanRow
 
@@ -34,7 +34,7 @@ for _function in (
     *(markup.day, markup.by_concern, markup.problems, markup.worst_mark, markup.condition_row),
     *(markup.machine_names, markup.machine_versions, markup.place, markup.as_of, bars.chip),
     *(markup.software_totals, cluster_cells.label_cells, cluster_cells.state_badge),
-    *(cluster_cells.target_cell, cluster_cells.progress_cell),
+    *(cluster_cells.target_cell, cluster_cells.progress_cell, cluster_cells.machines_in_the_way),
     *(markup.name_cell, markup.gist_line, markup.condition_list, markup.standing, wording.reach_verdict),
     *(wording.counted, wording.words, wording.span, wording.exact, wording.rfc3339, wording.clock_time),
     *(wording.gist, wording.wait_title, causes.cause_summary, wording.class_verdict, wording.progress_words),
@@ -178,7 +178,7 @@ def class_url(report: links.Addressed, at: datetime | None) -> str:
 @register.simple_tag(takes_context=True)
 def link(context: Context, page: str, **query: object) -> str:
     """Another page, at the same time as this one."""
-    return links.with_query(reverse(page), {**query, "at": context["at"]})
+    return links.with_query(path_of(page), {**query, "at": context["at"]})
 
 
 @register.simple_tag(takes_context=True)

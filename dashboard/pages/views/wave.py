@@ -17,11 +17,11 @@ from dashboard.pages.badges import badge_of, in_display_order
 from dashboard.pages.charts import Chart, share_chart
 from dashboard.pages.filter_bar import filter_bar
 from dashboard.pages.label_table import label_table
-from dashboard.pages.links import changed, given, with_query
+from dashboard.pages.links import changed, given
 from dashboard.pages.page_request import PageRequest, is_refresh
 from dashboard.queries import wave as waves
 from dashboard.queries import whole_lists
-from dashboard.queries.answers import Stall, Wave, WaveCluster
+from dashboard.queries.answers import Stall, Wave
 from dashboard.queries.goal_parameters import (
     ACCEPT_UNCONFIRMED,
     GATE,
@@ -105,7 +105,6 @@ def wave(request: HttpRequest) -> HttpResponse:
         "wave/page.html",
         f"Wave to {answer.goal.title}",
         **form,
-        rows=list(_with_machines_urls(page, answer.items)),
         exports=page.exports("wave"),
         doubts=answer.missing_sources,
         wave=answer,
@@ -146,15 +145,6 @@ def _goal_fields(page: PageRequest) -> Iterator[GoalField]:
         yield GoalField(
             each.name, label, page.request.GET.get(each.name, ""), example, page.errors.get(each.name)
         )
-
-
-def _with_machines_urls(
-    page: PageRequest, clusters: tuple[WaveCluster, ...]
-) -> Iterator[tuple[WaveCluster, str]]:
-    base = reverse("machines")
-    for cluster in clusters:
-        query = {"source": cluster.source, "namespace": cluster.namespace, "name": cluster.name}
-        yield cluster, with_query(base, query | {"at": page.filters.at})
 
 
 def _listing(request: HttpRequest, **only: str | None) -> str:
