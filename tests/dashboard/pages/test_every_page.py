@@ -47,7 +47,7 @@ PAGES = {
 }
 QUERIES = {
     "fleet": 10,
-    "cluster": 14,
+    "cluster": 12,
     "wave": 9,
     "changes": 5,
     "machines": 11,
