@@ -1,6 +1,7 @@
 """How fast pages and JSON answer over HTTP, at rest and while a first poll is being stored."""
 
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -37,6 +38,8 @@ def run(options):
                 product.command("migrate")
                 if database != "sqlite":
                     call("year:copy_from", built)
+                # Or the system would still be writing gigabytes of the copy while pages are timed.
+                os.sync()
                 for figure in _measure(product, call, database, options):
                     yield figure._replace(work=f"{DATABASES[database]}: {figure.work}")
 

@@ -15,25 +15,14 @@ def run(options):
     server = options.management()
     with installation() as product:
         kubeconfig = server.kubeconfig(product.folder / "kubeconfig")
-        say("Reading them with a paged list and with kubectl")
+        say("Reading them with a paged list")
         list_cpu, (objects, size) = server.cpu_during(lambda: _list_in_pages(server))
-        get = [
-            program("kubectl"),
-            "get",
-            ",".join(kind.resource for kind in server.kinds),
-            "-A",
-            "-o",
-            "json",
-        ]
-        get += ["--kubeconfig", kubeconfig, "--cache-dir", product.folder / "kubectl"]
-        kubectl_cpu, kubectl = server.cpu_during(lambda: cost_of(get))
         fleet = f"{server.clusters:,} {server.origin} clusters, {objects:,} objects, {size / 1e6:.0f} MB"
         yield Figure("Fleet on the API server", fleet)
         yield Figure("Pages of 500", f"{list_cpu:.1f} s of API server CPU")
-        yield Figure("`kubectl get -A -o json`", _describe(kubectl, kubectl_cpu))
 
-        say("Polling")
-        yield from _first_poll(server, product, kubeconfig, kubectl)
+        say("Reading them with kubectl and a first poll, in turn")
+        yield from _first_poll(server, product, kubeconfig)
         yield from _later_polls(server, product, kubeconfig, list_cpu)
         yield from _idle_poll(server, product, kubeconfig)
 
@@ -60,14 +49,31 @@ def _poll(server, product, kubeconfig):
     return server.cpu_during(lambda: product.command("poll", "--kubeconfig", kubeconfig))
 
 
-def _first_poll(server, product, kubeconfig, kubectl):
+def _kubectl(server, product, kubeconfig):
+    get = ["get", ",".join(kind.resource for kind in server.kinds), "-A", "-o", "json"]
+    options = ["--kubeconfig", kubeconfig, "--cache-dir", product.folder / "kubectl"]
+    return server.cpu_during(lambda: cost_of([program("kubectl"), *get, *options]))
+
+
+def _median_run(runs):
+    """With the highest memory of any."""
+    server_cpu, cost = sorted(runs, key=lambda run: run[1].seconds)[len(runs) // 2]
+    return cost._replace(megabytes=max(each.megabytes for _, each in runs)), server_cpu
+
+
+def _first_poll(server, product, kubeconfig):
+    """In turn with kubectl, so that a machine that changes its speed does so for both."""
     with installation() as second, installation() as third:
-        polls = [_poll(server, each, kubeconfig) for each in (product, second, third)]
+        pairs = [
+            (_kubectl(server, each, kubeconfig), _poll(server, each, kubeconfig))
+            for each in (product, second, third)
+        ]
     require(product.call("snapshots") == server.clusters, "the first poll did not store every cluster")
-    say(f"First polls took {', '.join(f'{cost.seconds:.1f}' for _, cost in polls)} s")
-    cpu, cost = sorted(polls, key=lambda poll: poll[1].seconds)[1]
-    cost = cost._replace(megabytes=max(each.megabytes for _, each in polls))
+    for (_, kubectl), (_, cost) in pairs:
+        say(f"  {kubectl.seconds:.1f} s and {cost.seconds:.1f} s")
+    (kubectl, kubectl_cpu), (cost, cpu) = map(_median_run, zip(*pairs, strict=True))
     share = cost.seconds / kubectl.seconds
+    yield Figure("`kubectl get -A -o json`", _describe(kubectl, kubectl_cpu))
     yield Figure("First `capiscope poll`, stored", _describe(cost, cpu))
     yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "20%", share <= 0.2)
     yield Figure("First poll: peak memory", f"{cost.megabytes:.0f} MB", "300 MB", cost.megabytes <= 300)

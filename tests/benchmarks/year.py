@@ -281,3 +281,4 @@ def copy_from(path):
             cursor.execute(statement)
         # As autovacuum would.
         cursor.execute("VACUUM ANALYZE")
+        cursor.execute("CHECKPOINT")
