@@ -4,13 +4,9 @@ import argparse
 import os
 import platform
 import sys
-from contextlib import ExitStack
-from functools import cache
 
 from tests.benchmarks import dumps, growth, pages, polls, size, sources
-from tests.benchmarks.figures import scaled
 from tests.benchmarks.installation import DATABASES
-from tests.benchmarks.management import CLUSTERS, ManagementCluster
 
 PARTS = {"polls": polls, "pages": pages, "growth": growth, "size": size, "sources": sources, "dumps": dumps}
 
@@ -30,15 +26,11 @@ def main():
     print(f"load {os.getloadavg()[0]:.1f} at the start.\n")
     print("| Work | Measured | Target | Met |\n|---|---|---|---|", flush=True)
     missed = False
-    with ExitStack() as stack:
-        options.management = cache(
-            lambda: stack.enter_context(ManagementCluster(scaled(CLUSTERS, options.scale)))
-        )
-        for name in options.parts or PARTS:
-            for figure in PARTS[name].run(options):
-                verdict = {True: "yes", False: "**no**", None: ""}[figure.met]
-                print(f"| {figure.work} | {figure.measured} | {figure.target} | {verdict} |", flush=True)
-                missed |= figure.met is False
+    for name in options.parts or PARTS:
+        for figure in PARTS[name].run(options):
+            verdict = {True: "yes", False: "**no**", None: ""}[figure.met]
+            print(f"| {figure.work} | {figure.measured} | {figure.target} | {verdict} |", flush=True)
+            missed |= figure.met is False
     return int(missed)
 
 

@@ -15,6 +15,7 @@ import urllib3
 
 from tests.benchmarks.figures import Figure, p95, require, say, scaled
 from tests.benchmarks.installation import DATABASES, Installation, installation
+from tests.benchmarks.management import CLUSTERS, ManagementCluster
 from tests.benchmarks.page_groups import PLANS, SOURCES, TARGET_MS, UNKEPT, groups_of, history_pairs
 from tests.support.processes import free_port, wait_until
 
@@ -101,9 +102,9 @@ def _measure(product, call, database, options):
         yield _unchanged_refresh(site, after_a_poll)
         require(site.errors == 0, f"{site.errors} requests failed")
         quick = [paths[0] for paths, target in groups.values() if target == TARGET_MS]
-        yield _during_a_first_poll(
-            site, quick, options.management().kubeconfig(product.folder / "kubeconfig")
-        )
+        # Started only now: even when idle, an API server takes a core now and then.
+        with ManagementCluster(scaled(CLUSTERS, options.scale)) as server:
+            yield _during_a_first_poll(site, quick, server.kubeconfig(product.folder / "kubeconfig"))
 
 
 def _during_a_first_poll(site, paths, kubeconfig):

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from tests.benchmarks.figures import Figure, require, say, scaled
 from tests.benchmarks.installation import cost_of, installation
+from tests.benchmarks.management import CLUSTERS, ManagementCluster
 from tests.support.needs import program
 
 PAGE = 500
@@ -12,8 +13,7 @@ LATER_POLLS = 3
 
 
 def run(options):
-    server = options.management()
-    with installation() as product:
+    with ManagementCluster(scaled(CLUSTERS, options.scale)) as server, installation() as product:
         kubeconfig = server.kubeconfig(product.folder / "kubeconfig")
         say("Reading them with a paged list")
         list_cpu, (objects, size) = server.cpu_during(lambda: _list_in_pages(server))
