@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-import zlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
+from zlib_ng import zlib_ng
 
 from collector.objects.version import parse_version
 from collector.reports import (
@@ -38,7 +38,7 @@ def digest(data: bytes) -> int:
 
 
 def pack(report: Report) -> bytes:
-    return zlib.compress(msgspec.json.encode(report))
+    return zlib_ng.compress(msgspec.json.encode(report))
 
 
 def differ_only_in_messages(a: Labelled, b: Labelled) -> bool:
@@ -48,7 +48,7 @@ def differ_only_in_messages(a: Labelled, b: Labelled) -> bool:
 
 
 def unpack(blob: bytes | memoryview, type_: type[T]) -> T:
-    return msgspec.json.decode(zlib.decompress(blob), type=type_)
+    return msgspec.json.decode(zlib_ng.decompress(blob), type=type_)
 
 
 def check_format(stored: int) -> None:
