@@ -1,18 +1,27 @@
 """A server program on loopback, with a scratch folder of its own, that can be stopped and started again."""
 
+import random
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+# Below the ports that the system gives to connections, which could take one before its server has started.
+_PORTS = range(10_000, 32_768)
+_ports = iter(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """One that this process has not been given before."""
+    for port in _ports:
+        with socket.socket() as listener, suppress(OSError):
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError("No port is left.")
 
 
 def wait_until(condition, what, timeout=120):
