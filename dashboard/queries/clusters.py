@@ -1,11 +1,9 @@
 """Cluster lists, single clusters, and their history."""
 
-import heapq
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
-from itertools import groupby, islice
-from typing import Any
+from itertools import groupby
 
 from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
@@ -23,21 +21,21 @@ from collector.reports import (
     UpgradeState,
 )
 from collector.store import load
-from collector.store.json_arrays import json_arrays, rows_of, typed_rows
+from collector.store.json_arrays import typed_rows
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
+from dashboard.queries.attention import by_attention
 from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.ordering import TIE_BREAKERS, Key, ordering, ranked, unless_empty
-from dashboard.queries.per_source import count_rows, per_source
+from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
+from dashboard.queries.per_source import count_rows
 from dashboard.queries.records import records_of
 from dashboard.queries.totals import decode_release_counts
-from dashboard.queries.trouble import COMING_OR_GOING, Symptoms, attention_rank
+from dashboard.queries.trouble import COMING_OR_GOING
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
-_ADDRESSES = json_arrays(*TIE_BREAKERS)
 _BY_URGENCY = (
     Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED),
     Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD),
@@ -70,31 +68,10 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
 
 
 def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
-    by_attention = filters.sort.removeprefix("-") in ("", "attention")
-    ids, total = _by_attention(fleet, filters) if by_attention else _in_order(fleet, filters)
+    is_default = filters.sort.removeprefix("-") in ("", "attention")
+    ids, total = (by_attention if is_default else _in_order)(fleet, filters)
     found = summaries(fleet, ids)
     return Page(items=tuple(found[pk] for pk in ids), total=total)
-
-
-def _by_attention(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
-    """The ids in the window, and the total. Each source's clusters are kept in order."""
-    sign = -1 if filters.sort.startswith("-") else 1
-
-    def alike(sources: list[load.SourceView]) -> Any:
-        matching = matching_clusters(fleet, filters, sources)
-        return matching.values_list("source", "acknowledged", *Symptoms._fields).annotate(**_ADDRESSES)
-
-    def in_order(groups: list[Any]) -> list[tuple[Any, ...]]:
-        ranked_rows = []
-        for acknowledged, *cells in groups:
-            rank = sign * attention_rank(Symptoms(*cells[: -len(_ADDRESSES)]), acknowledged)
-            ranked_rows += [(rank, *row) for row in rows_of(cells[-len(_ADDRESSES) :])]
-        return sorted(ranked_rows)
-
-    question = sign, filters.narrowing(ClusterSnapshot)
-    parts = per_source(fleet, fleet.listed(filters), question, alike, in_order).values()
-    shown = islice(heapq.merge(*parts), filters.window.start, filters.window.stop)
-    return [row[-1] for row in shown], sum(map(len, parts))
 
 
 def _in_order(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
