@@ -174,10 +174,18 @@ class _Text:
                 with suppress(msgspec.DecodeError, RecursionError):
                     items = msgspec.json.decode(f"[{self._text[self._at : end]}]", type=list[_UsualItem])
                     self._at = end
+                    # What is left is part of one member, which `value` would decode in vain.
+                    if len(self._text) - end < READ_AHEAD:
+                        self._widen()
                     return list(map(_as_mapping, items))
         return []
 
     def _read_ahead(self) -> None:
+        if not self._widen():
+            raise cut_short()
+
+    def _widen(self) -> bool:
+        """False at the end of the body."""
         pieces = [self._text[self._at :]]
         _check_size(len(pieces[0]))
         wanted = max(READ_AHEAD, len(pieces[0]))
@@ -187,5 +195,6 @@ class _Text:
             if wanted <= 0:
                 break
         if len(pieces) == 1:
-            raise cut_short()
+            return False
         self._text, self._at, self._guessed = "".join(pieces), 0, False
+        return True
