@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
 from itertools import groupby
 
 from django.db.models import F, Max, Q, QuerySet
@@ -16,43 +15,20 @@ from collector.reports import (
     ChangeKind,
     ClusterReport,
     ClusterSummary,
-    Health,
-    RolloutState,
-    UpgradeState,
 )
 from collector.store import load
 from collector.store.json_arrays import typed_rows
 from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
-from dashboard.queries.attention import by_attention
+from dashboard.queries.cluster_order import in_order
 from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
-from dashboard.queries.fleet import Fleet, matching_clusters
-from dashboard.queries.ordering import Key, ordering, ranked, unless_empty
-from dashboard.queries.per_source import count_rows
+from dashboard.queries.fleet import Fleet
 from dashboard.queries.records import records_of
 from dashboard.queries.totals import decode_release_counts
-from dashboard.queries.trouble import COMING_OR_GOING
 
 MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
-_BY_URGENCY = (
-    Q(state=UpgradeState.STALLED) | Q(rollout=RolloutState.STALLED),
-    Q(state=UpgradeState.HELD) | Q(rollout=RolloutState.HELD),
-    Q(state=UpgradeState.DRIFTED),
-    Q(state=UpgradeState.UPGRADING),
-    Q(rollout=RolloutState.ROLLING),
-    Q(state=UpgradeState.PENDING) | Q(rollout=RolloutState.PENDING),
-    *(Q(state=state) for state in (UpgradeState.UNKNOWN, *COMING_OR_GOING)),
-)
-_SORT_KEYS: dict[str, Key] = {
-    "state": ranked(_BY_URGENCY),
-    "health": ranked(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN)),
-    "class": unless_empty("cluster_class"),
-    "version": unless_empty("version_order"),
-    "target": unless_empty("target_order"),
-    "progress": F("last_progress_at"),
-}
 
 
 def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
@@ -68,17 +44,9 @@ def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
 
 
 def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
-    is_default = filters.sort.removeprefix("-") in ("", "attention")
-    ids, total = (by_attention if is_default else _in_order)(fleet, filters)
+    ids, total = in_order(fleet, filters)
     found = summaries(fleet, ids)
     return Page(items=tuple(found[pk] for pk in ids), total=total)
-
-
-def _in_order(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
-    sources, rows = fleet.listed(filters), partial(matching_clusters, fleet, filters)
-    ordered = rows(sources).order_by(*ordering(fleet, filters.sort, _SORT_KEYS))
-    total = count_rows(fleet, sources, filters.narrowing(ClusterSnapshot), rows)
-    return list(ordered.values_list("pk", flat=True)[filters.window]), total
 
 
 def get_cluster(fleet: Fleet, address: Address) -> ClusterReport | None:

@@ -47,7 +47,7 @@ def fleet(request: HttpRequest) -> HttpResponse:
         acknowledged_url=fleet_tiles.tile_url(page, acknowledged="true"),
         by_label=label_table(linked(by_label, escape_uri_path(request.path), request.GET)),
         clusters=found.items,
-        pager=page.pager(found.total),
+        pager=page.pager(found.total, None if untiled.given else lambda: summary.clusters),
     )
 
 
