@@ -40,6 +40,18 @@ def test_items_decoded_several_at_once_are_the_same_items(odd):
             items_of(body[:at])
 
 
+@pytest.mark.parametrize("read_ahead", [30, 70, 200])
+def test_a_list_of_many_windows_gives_each_item_once(monkeypatch, read_ahead):
+    monkeypatch.setattr(replies, "READ_AHEAD", read_ahead)
+    items = [{"metadata": {"name": "n" * number}} for number in range(20)]
+    body = json.dumps({"items": items, "metadata": {"resourceVersion": "7"}}, separators=(",", ":")).encode()
+    pieces = [body[at : at + 9] for at in range(0, len(body), 9)]
+    assert items_of(*pieces) == (items, "7")
+    for count in range(len(pieces)):
+        with pytest.raises(RequestError, match="cut short"):
+            items_of(*pieces[:count])
+
+
 def test_only_managed_fields_are_left_out():
     client_names = kubernetes.client.V1ObjectMeta.attribute_map.values()
     metadata = {name: name for name in client_names if name != "managedFields"}
