@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from operator import itemgetter
+from sys import intern
 from typing import Any, NamedTuple
 
 import msgspec
@@ -52,6 +53,9 @@ _BY_URGENCY = (
     ),
 )
 
+# The arguments of `judged_cohort` that differ between the cohorts of one answer.
+_Facts = tuple[bool, str, SubjectCells, str, str | None]
+
 
 class Cohort(msgspec.Struct):
     """Clusters that share every fact that the judgement rests on."""
@@ -65,7 +69,8 @@ class Cohort(msgspec.Struct):
     assumed: bool = False
     open_upgrade: bool = False
     cautions: tuple[Caution, ...] = ()
-    snapshots: dict[Identity, int] = msgspec.field(default_factory=dict)
+    # The snapshot of each cluster, in the parts that are kept between requests. To merge them costs more.
+    parts: Sequence[Mapping[Identity, int]] = ()
     health: Health = Health.UNKNOWN
     # All but a soak held when it was last read, however long ago that was.
     was_done: bool = False
@@ -78,7 +83,12 @@ class Cohort(msgspec.Struct):
 
     @property
     def size(self) -> int:
-        return len(self.snapshots)
+        return sum(map(len, self.parts))
+
+    @property
+    def members(self) -> Iterator[tuple[Identity, int]]:
+        """Each cluster, with its snapshot."""
+        return chain.from_iterable(part.items() for part in self.parts)
 
     @property
     def ready(self) -> bool | None:
@@ -103,14 +113,14 @@ class Cohorts:
         too_old = {view.id: why_too_old(view, filters) for view in self.sources}
         # None for a limited reader, who is not told what is installed.
         cluster_api = {view.id: view.report.management.cluster_api_version for view in self.sources}
-        alike: dict[tuple[bool, str, SubjectCells, str, str | None], dict[Identity, int]] = defaultdict(dict)
+        alike: dict[_Facts, list[dict[Identity, int]]] = defaultdict(list)
         question = self._matching.narrowing(ClusterSnapshot), columns_asked(self.goal)
         for source, parts in per_source(fleet, self.sources, question, self._groups, _with_snapshots).items():
             for cause, subject, snapshots in parts:
-                alike[source in stale, too_old[source], subject, cause, cluster_api[source]].update(snapshots)
+                alike[source in stale, too_old[source], subject, cause, cluster_api[source]].append(snapshots)
         self.healthy, self.terms = asks_for_health(filters), terms_of(filters)
         self.all = [
-            replace(judged_cohort(self.goal, self.healthy, *facts), snapshots=each)
+            replace(judged_cohort(self.goal, self.healthy, *facts), parts=each)
             for facts, each in alike.items()
         ]
         self.done_but_for_soak = size(self.where(Position.DONE))
@@ -124,7 +134,7 @@ class Cohorts:
         return rows.values_list("source", "cause", *SUBJECT).annotate(**SNAPSHOT_ARRAYS)
 
     def _load_soaks(self, terms: Terms) -> dict[int, Soak]:
-        ids = {cluster: pk for cohort in self.all for cluster, pk in cohort.snapshots.items()}
+        ids = {cluster: pk for cohort in self.all for cluster, pk in cohort.members}
         found = soaks_in(self.fleet, self._matching.narrowing(ClusterSnapshot), ids, self.goal, terms)
         return {pk: found.get(cluster) or Soak() for cluster, pk in ids.items()}
 
@@ -132,9 +142,11 @@ class Cohorts:
         return [cohort for cohort in self.all if cohort.position in positions]
 
 
-def _with_snapshots(rows: list[Any]) -> list[tuple[str, SubjectCells, dict[Identity, int]]]:
+def _with_snapshots(rows: list[Any]) -> list[tuple[str, Any, dict[Identity, int]]]:
+    """Each a cause, the cells of a subject, and its clusters."""
     arrays = len(SNAPSHOT_ARRAYS)
-    return [(row[0], row[1:-arrays], snapshots_in(row[-arrays:])) for row in rows]
+    # Sources share most of the long `gate_facts`, and one copy of each is compared much faster.
+    return [(row[0], (intern(row[1]), *row[2:-arrays]), snapshots_in(row[-arrays:])) for row in rows]
 
 
 def snapshots_in(cells: Sequence[str]) -> dict[Identity, int]:
@@ -149,14 +161,12 @@ def size(cohorts: Iterable[Cohort]) -> int:
 def entries(cohorts: list[Cohort], window: slice) -> list[Entry]:
     """By position and then by address. Only the positions that the window reaches are sorted."""
 
-    def in_position(place: Position) -> list[tuple[Identity, Cohort]]:
-        found = (
-            (each, cohort) for cohort in cohorts if cohort.position is place for each in cohort.snapshots
-        )
+    def in_position(place: Position) -> list[tuple[Identity, int, Cohort]]:
+        found = ((*each, cohort) for cohort in cohorts if cohort.position is place for each in cohort.members)
         return sorted(found, key=itemgetter(0))
 
     shown = islice(chain.from_iterable(map(in_position, _BY_URGENCY)), window.start, window.stop)
-    return [Entry(cohort.snapshots[cluster], cohort) for cluster, cohort in shown]
+    return [Entry(snapshot, cohort) for _, snapshot, cohort in shown]
 
 
 def why_too_old(view: SourceView, filters: Filters) -> str:
@@ -205,10 +215,10 @@ def judged_cohort(
 
 def _by_soak(cohort: Cohort, soaks: Mapping[int, Soak]) -> Iterator[Cohort]:
     """Splits off the clusters that lack only their soak. Each has a reason of its own, in `soaks`."""
-    soaking = {key: pk for key, pk in cohort.snapshots.items() if cohort.was_done and not soaks[pk].passes}
-    if rest := {key: pk for key, pk in cohort.snapshots.items() if key not in soaking}:
-        yield replace(cohort, snapshots=rest, soaks=soaks)
+    soaking = {key: pk for key, pk in cohort.members if cohort.was_done and not soaks[pk].passes}
+    if rest := {key: pk for key, pk in cohort.members if key not in soaking}:
+        yield replace(cohort, parts=[rest], soaks=soaks)
     if soaking:
         yield replace(
-            cohort, position=Position.SOAKING, verdict=Verdict.NOT_DONE, snapshots=soaking, soaks=soaks
+            cohort, position=Position.SOAKING, verdict=Verdict.NOT_DONE, parts=[soaking], soaks=soaks
         )

@@ -41,7 +41,7 @@ def positions_by_label(cohorts: Iterable[Cohort], key: str) -> LabelTotals | Non
     """Labels are read by snapshot id, so a poll since the judgement changes no count."""
     if not key:
         return None
-    places = {pk: cohort.position for cohort in cohorts for pk in cohort.snapshots.values()}
+    places = {pk: cohort.position for cohort in cohorts for _, pk in cohort.members}
     alike = Counter(
         (value, places[pk])
         for chunk in chunks(places)

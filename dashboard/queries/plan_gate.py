@@ -133,7 +133,7 @@ def _ring_verdict(view: RingView) -> tuple[GateVerdict, list[str]]:
 
 def _as_gated(ring: RingView, member: RingCohort) -> Cohort:
     """Health stands in the way during a soak, and an outage also after the ring has passed."""
-    cohort = replace(member.judged, snapshots=member.snapshots)
+    cohort = replace(member.judged, parts=[part.snapshots for part in member.parts.values()])
     if not (member.is_troubled if ring.passed_at else ring.ring.soak):
         return cohort
     ruling = with_health(Ruling(cohort.verdict, cohort.reason, cohort.position), member.subject)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -58,15 +59,15 @@ def _tally(rows: list[tuple[Any, ...]]) -> _Tallies:
         for finding in split_tags(support):
             found.end_of_life[finding] += count
         release_counts.update(msgspec.json.decode(cell))
-    shares: dict[ReleaseCount, int] = defaultdict(int)
+    shares: dict[str | None, list[ReleaseCount]] = defaultdict(list)
     for text, count in release_counts.items():
         for share in decode_release_counts(text):
-            shares[share] += count
-    for share, count in shares.items():
-        found.machines[share.release, "clusters"] += count
-        found.machines[share.release, "machines"] += share.running * count
-        found.machines[share.release, "joining"] += share.joining * count
-        found.machines[share.release, "unconfirmed"] += share.unconfirmed * count
+            shares[share.release] += [share] * count
+    for release, own in shares.items():
+        found.machines[release, "clusters"] = len(own)
+        found.machines[release, "machines"] = sum(map(attrgetter("running"), own))
+        found.machines[release, "joining"] = sum(map(attrgetter("joining"), own))
+        found.machines[release, "unconfirmed"] = sum(map(attrgetter("unconfirmed"), own))
     return found
 
 

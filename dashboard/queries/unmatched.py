@@ -60,7 +60,7 @@ def _missing(cohorts: Cohorts, parameter: Names) -> list[str]:
         where = parameter.where[ClusterSnapshot]
         return [value for value in values if not cohorts.clusters.filter(where((value,))).exists()]
     column = IDENTITY.index(parameter.name)
-    matched = {cluster[column] for cohort in cohorts.all for cluster in cohort.snapshots}
+    matched = {cluster[column] for cohort in cohorts.all for cluster, _ in cohort.members}
     if parameter is SOURCE:
         # A source that is retired, or does not exist, is among the missing sources already.
         return [view.report.name for view in cohorts.sources if view.id not in matched]

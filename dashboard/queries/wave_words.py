@@ -49,7 +49,7 @@ def _phrase(cohort: Cohort, *, healthy: bool) -> tuple[str, str]:
 
 
 def _soak_outlook(cohorts: Cohorts) -> Iterator[str]:
-    soaks = [cohorts.soaks[pk] for each in cohorts.where(Position.SOAKING) for pk in each.snapshots.values()]
+    soaks = [cohorts.soaks[pk] for each in cohorts.where(Position.SOAKING) for _, pk in each.members]
     if any(soak.stopped_by is Hitch.UNOBSERVED for soak in soaks):
         yield "The clock is stopped where a source has not been wholly read within staleAfter."
     elif soaks and (end := ends_at(cohorts.soaks)):

@@ -71,11 +71,23 @@ def test_each_filter_keeps_just_its_clusters(fleet, api, names, query, expected)
         ("version", "relic blog shop vault"),
         ("-target", "shop vault blog relic"),
         ("state", "vault shop blog relic"),
+        ("-state", "blog relic shop vault"),
+        ("health", "blog relic shop vault"),
+        ("-health", "relic shop vault blog"),
         ("class", "shop blog relic vault"),
         ("-class", "shop blog relic vault"),
     ],
 )
 def test_orders_put_what_needs_attention_first_and_the_unknown_last(fleet, names, sort, expected):
+    assert names(sort=sort) == expected.split()
+    for offset in range(5):
+        assert names(sort=sort, offset=offset, limit=2) == expected.split()[offset : offset + 2]
+
+
+@pytest.mark.parametrize(("sort", "expected"), [("version", "old new bare"), ("-version", "new old bare")])
+def test_a_cluster_of_no_known_version_comes_last_in_both_directions(db, names, sort, expected):
+    store(fleet_cluster("old"), fleet_cluster("bare", control_plane=[], workers=[]))
+    store(fleet_cluster("new", NEW), source="us")
     assert names(sort=sort) == expected.split()
 
 
