@@ -66,9 +66,9 @@ class _Peers(msgspec.Struct, dict=True):
 
 def in_order(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
     """The snapshot ids in the window, and the total."""
-    sources, rows = fleet.listed(filters), partial(matching_clusters, fleet, filters)
     if (name := filters.sort.removeprefix("-") or "attention") in _RANKINGS:
         return _window(_by_place(fleet, filters, name), filters)
+    sources, rows = fleet.listed(filters), partial(matching_clusters, fleet, filters)
     ordered = rows(sources).order_by(*ordering(fleet, filters.sort, _OTHER_KEYS))
     total = count_rows(fleet, sources, filters.narrowing(ClusterSnapshot), rows)
     return list(ordered.values_list("pk", flat=True)[filters.window]), total

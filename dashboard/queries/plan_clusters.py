@@ -93,9 +93,7 @@ def _own_fields(
 ) -> dict[Identity, dict[str, Any]]:
     """The fields of a row that differ within a cohort."""
     keys = view.fleet.settings.labels
-    clusters = {
-        pk: cluster for cohort in cohorts for cluster, pk in cohort.snapshots.items() if cluster in shown
-    }
+    clusters = {pk: cluster for cohort in cohorts for cluster, pk in cohort.members if cluster in shown}
     snapshots = ClusterSnapshot.objects.values_list("pk", "labels", "findings")
     return {
         clusters[pk]: {

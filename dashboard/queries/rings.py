@@ -1,9 +1,11 @@
 """One reader's view of a plan: its clusters in cohorts, and the state of each ring."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -61,8 +63,9 @@ class RingCohort:
     parts: dict[int, Members]
 
     @property
-    def snapshots(self) -> dict[Identity, int]:
-        return {cluster: pk for part in self.parts.values() for cluster, pk in part.snapshots.items()}
+    def members(self) -> Iterator[tuple[Identity, int]]:
+        """Each cluster, with its snapshot."""
+        return chain.from_iterable(part.snapshots.items() for part in self.parts.values())
 
     @property
     def sources(self) -> set[int]:
@@ -269,7 +272,7 @@ class RingView:
         )
         if not (self.ring.soak and self.total and waits) or self.passed_at:
             return None
-        plan, clusters = self.extent.plan, (each for cohort in self.cohorts for each in cohort.snapshots)
+        plan, clusters = self.extent.plan, (each for cohort in self.cohorts for each, _ in cohort.members)
         terms = Terms(self.ring.soak, plan.soak_tolerance)
         soaks = soaks_in(self.fleet, (plan, self.extent.number), clusters, plan.goal, terms)
         behind = [soak for soak in soaks.values() if not (soak.passes or soak.is_skipped)]

@@ -40,7 +40,7 @@ def read_times(fleet: Fleet) -> dict[str, datetime | None]:
 
 
 def _fleet_wide() -> object:
-    """In SQL, because building two queries would be a quarter of a refresh."""
+    """In SQL, because a refresh is little but its queries, and the ORM would build and send two."""
     with connection.cursor() as cursor:
         return cursor.execute(_SETTINGS_AND_NEWEST_EVENT).fetchone()
 
