@@ -94,13 +94,17 @@ def abandon() -> None:
 
 
 def _claim(source_id: int, after_lease: int | None) -> Source | None:
+    now = timezone.now()
     with transaction.atomic():
-        source = leases.claim(source_id, timezone.now())
-        if source and (
-            source.retired_at or source.spec.ingested or after_lease not in (None, source.lease - 1)
-        ):
+        if (source := leases.claim(source_id, now)) is None:
+            return None
+        if source.retired_at or source.spec.ingested or after_lease not in (None, source.lease - 1):
             transaction.set_rollback(True)
             return None
+        if after_lease is not None:
+            # Counted from when it was queued, the interval would give some sources two turns in a backlog
+            # while others wait.
+            Source.objects.filter(pk=source_id).update(next_poll_at=now + source.spec.interval)
     return source
 
 

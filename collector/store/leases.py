@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import F
 
 from collector.models import Source
 
@@ -38,9 +37,8 @@ def claim(source_id: int, now: datetime) -> Source | None:
             return None
         _limit_idle_time(source)
         free = Source.objects.filter(pk=source_id, lease=source.lease)
-        if not free.update(lease=F("lease") + 1, leased_until=now + lease_time(source)):
-            return None
-        return Source.objects.get(pk=source_id)
+        source.lease, source.leased_until = source.lease + 1, now + lease_time(source)
+        return source if free.update(lease=source.lease, leased_until=source.leased_until) else None
 
 
 def release(source: Source, **fields: object) -> None:

@@ -63,6 +63,25 @@ def test_failures_keep_the_data_and_are_retried_ever_more_slowly(poll):
     assert Source.objects.get().failures == 0
 
 
+def test_the_interval_runs_from_the_start_of_a_poll_however_long_it_was_queued(poll, source, clock):
+    Source.objects.update(next_poll_at=timezone.now() + source.spec.interval)
+    clock.shift(25)
+    started = timezone.now()
+
+    poll(lambda: clock.shift(4) or BEFORE, after_lease=source.lease)
+
+    assert Source.objects.get().next_poll_at == started + source.spec.interval
+
+
+def test_a_poll_that_beat_did_not_send_or_that_is_dropped_leaves_the_schedule_alone(poll, source):
+    Source.objects.update(next_poll_at=(due := timezone.now() + timedelta(seconds=5)))
+
+    assert poll(BEFORE)
+    assert poll(BEFORE, after_lease=source.lease) is None
+
+    assert Source.objects.get().next_poll_at == due
+
+
 @pytest.mark.parametrize(("interval", "wait"), [(60, 300), (3600, 3600)])
 def test_backoff_ends_at_five_minutes_or_the_interval(interval, wait):
     assert polling.backoff(timedelta(seconds=interval), 10_000) == timedelta(seconds=wait)

@@ -2,6 +2,7 @@
 
 import math
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ ATTEMPTS_WHEN_BUSY = 4
 CACHE_START_PAUSE_SECONDS = 1
 CHUNK_BYTES = 256 * 1024
 USER_AGENT = f"capiscope/{version('capiscope')}"
+_BAD_PROXY = "The proxy is not an http, https or socks5 URL. Check `proxy-url` and HTTPS_PROXY."
 
 _importing = threading.Lock()
 _alarms = Alarms()
@@ -41,25 +43,41 @@ class Client:
     def __init__(self, endpoint: Endpoint, deadline: float) -> None:
         self.endpoint = endpoint
         self._deadline = deadline
-        self._connections: dict[int, Connection] = {}
+        self.configuration = _configuration(endpoint)
+        self._connections: list[Connection] = []
+        self._idle: list[Connection] = []
 
     @property
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0)
 
-    def connect(self) -> "Connection":
-        """The calling thread's connection, so that a poll has no more connections than threads."""
-        thread = threading.get_ident()
-        if thread not in self._connections:
-            self._connections[thread] = Connection(self)
-        return self._connections[thread]
+    @contextmanager
+    def connect(self) -> Iterator["Connection"]:
+        """Lends a connection. A new one costs a TLS handshake, so it is opened only if all are in use."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Connection(self)
+            self._connections.append(connection)
+        try:
+            yield connection
+        finally:
+            self._idle.append(connection)
+
+    @contextmanager
+    def get(
+        self, path: str, query: dict[str, str | int] | None = None, *, accept: str = "application/json"
+    ) -> Iterator[Iterator[bytes]]:
+        """For a request that any API server replica may answer."""
+        with self.connect() as connection, connection.get(path, query, accept=accept) as body:
+            yield body
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._deadline = -math.inf
-        for connection in list(self._connections.values()):
+        for connection in list(self._connections):
             connection.close()
 
 
@@ -69,7 +87,7 @@ class Connection:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._endpoint = client.endpoint
-        self._api = _api_client(client.endpoint, self._track)
+        self._api = _api_client(client.configuration, client.endpoint.tls, self._track)
         self._socket: socket.socket | None = None
         self._expired = False
 
@@ -102,7 +120,6 @@ class Connection:
                 self._socket.settimeout(seconds)
 
     def close(self) -> None:
-        """A later request connects again."""
         self._cut_off()
         self._api.close()
 
@@ -176,7 +193,7 @@ def _kubernetes() -> Any:
         )
 
 
-def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> Any:
+def _configuration(endpoint: Endpoint) -> Any:
     configuration = _kubernetes().Configuration(
         host=endpoint.url,
         proxy=endpoint.proxy,
@@ -187,18 +204,23 @@ def _api_client(endpoint: Endpoint, track: Callable[[socket.socket], None]) -> A
         verify_ssl=endpoint.verified,
         tls_server_name=endpoint.tls_server_name,
     )
-    try:
-        if configuration.proxy:
+    if configuration.proxy:
+        try:
             configuration.proxy, configuration.proxy_headers = _proxy(configuration.proxy)
+        except ValueError:
+            raise SourceError(_BAD_PROXY) from None
+    return configuration
+
+
+def _api_client(configuration: Any, tls: ssl.SSLContext, track: Callable[[socket.socket], None]) -> Any:
+    try:
         api = _kubernetes().ApiClient(configuration)
     except ValueError:
-        raise SourceError(
-            "The proxy is not an http, https or socks5 URL. Check `proxy-url` and HTTPS_PROXY."
-        ) from None
+        raise SourceError(_BAD_PROXY) from None
 
     # The client has no setting for a key that is not in a file, nor a way to reach a request's socket.
     pools = api.rest_client.pool_manager
-    pools.connection_pool_kw["ssl_context"] = endpoint.tls
+    pools.connection_pool_kw["ssl_context"] = tls
     pools.pool_classes_by_scheme = {
         scheme: _tracking(pool, track) for scheme, pool in pools.pool_classes_by_scheme.items()
     }

@@ -6,7 +6,7 @@ import msgspec
 
 from collector.objects.kinds import CAPI, Kind
 from collector.sources.live import replies
-from collector.sources.live.client import Connection
+from collector.sources.live.client import Client
 from collector.sources.live.failures import RequestError, not_kubernetes
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
@@ -56,9 +56,9 @@ class _Resources(msgspec.Struct):
 
 
 class Discovery:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        with connection.get("/apis", accept=_ACCEPT) as body:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        with client.get("/apis", accept=_ACCEPT) as body:
             reply = replies.document(body, _Groups)
         if reply.kind not in ("APIGroupDiscoveryList", "APIGroupList"):
             raise not_kubernetes()
@@ -92,7 +92,7 @@ class Discovery:
         if version.resources is None and not self._aggregated:
             version.resources = []
             try:
-                with self._connection.get(f"/apis/{group}/{version.version}") as body:
+                with self._client.get(f"/apis/{group}/{version.version}") as body:
                     listed = replies.document(body, _Resources).resources or []
             except RequestError as failure:
                 self._failures[group, version.version] = failure

@@ -66,6 +66,9 @@ class _Silent(Exception):
 
 
 class Follower:
+    # Borrowed while it catches up.
+    _connection: Connection
+
     def __init__(self, client: Client, start: Cursor) -> None:
         self.target = start.target
         self.start = start
@@ -86,10 +89,11 @@ class Follower:
         """Reads the kind as of some moment between `asked_at` and `fixed_at`. May be called again."""
         self.asked_at = time.monotonic()
         try:
-            try:
-                self._catch_up(goals)
-            except CacheStarting:
-                self._list_from_etcd()
+            with self._client.connect() as self._connection:
+                try:
+                    self._catch_up(goals)
+                except CacheStarting:
+                    self._list_from_etcd()
         except RequestError as failure:
             # Without its traceback, which would keep half a list in memory until a full garbage collection.
             self.failure = copy(failure)
@@ -110,10 +114,6 @@ class Follower:
             deleted=[key for key, record in records.items() if record is None],
             changes_only=self.failure is not None or not self._listed or stayed_empty,
         )
-
-    @property
-    def _connection(self) -> Connection:
-        return self._client.connect()
 
     def _catch_up(self, goals: SharedGoals) -> None:
         if self.target.namespace and len(self.cursor.revisions or ()) <= FEW_OBJECTS:

@@ -34,9 +34,9 @@ _HOLDS_CREDENTIALS = ("Secret", "Config", "ConfigMap", "ConfigTemplate")
 
 class Plan:
     def __init__(self, client: Client, namespaces: tuple[str, ...], cursors: Cursors) -> None:
-        self._connection = client.connect()
+        self._client = client
         try:
-            self._discovery = Discovery(self._connection)
+            self._discovery = Discovery(client)
         except RequestError as failure:
             raise SourceError(str(failure)[:1].upper() + str(failure)[1:]) from None
         self._before = {cursor.target for cursor in cursors.entries}
@@ -142,7 +142,7 @@ class Plan:
 
     def _is_refused(self, path: str) -> bool:
         try:
-            with self._connection.get(path, {"limit": 1}, accept=METADATA_LIST) as body:
+            with self._client.get(path, {"limit": 1}, accept=METADATA_LIST) as body:
                 replies.read_list(body, lambda item: None)
         except RequestError as failure:
             return failure.forbidden

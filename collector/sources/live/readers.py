@@ -19,7 +19,7 @@ _reserve = threading.Semaphore(PER_POLL)
 
 
 class Readers:
-    """One poll's threads. Each lasts as long as the poll, so that its connection is used again."""
+    """One poll's threads. Each lasts as long as the poll."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], None], Future[None]] | None] = SimpleQueue()

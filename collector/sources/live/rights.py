@@ -121,17 +121,15 @@ def _referred_to(client: Client, plan: Plan, found: Inspection) -> list[Target]:
 
 def _try(client: Client, target: Target) -> tuple[str, RequestError | None]:
     """The last verb that was tried, and why it failed."""
-    connection, verb = client.connect(), "list"
+    verb = "list"
     try:
-        with connection.get(target.path, {"limit": 1}, accept=METADATA_LIST) as body:
+        with client.get(target.path, {"limit": 1}, accept=METADATA_LIST) as body:
             revision = replies.read_list(body, lambda item: None).resource_version
         verb = "watch"
-        with connection.get(target.path, {"watch": "true", "resourceVersion": revision, "timeoutSeconds": 1}):
+        with client.get(target.path, {"watch": "true", "resourceVersion": revision, "timeoutSeconds": 1}):
             return verb, None
     except RequestError as failure:
         return verb, failure
-    finally:
-        connection.close()
 
 
 def _names(targets: list[Target]) -> str:
