@@ -103,7 +103,7 @@ class Connection:
         """The body of a successful reply, as it arrives. Raises RequestError, or Unauthorized."""
         url = self._endpoint.url + path + (f"?{urlencode(query)}" if query else "")
         for attempt in range(1, ATTEMPTS_WHEN_BUSY + 1):
-            with self._exchange(url, accept, seconds) as (response, body):
+            with self._exchange(url, accept, seconds, is_watch="watch" in (query or ())) as (response, body):
                 if response.status == 200:
                     yield body
                     return
@@ -125,7 +125,7 @@ class Connection:
 
     @contextmanager
     def _exchange(
-        self, url: str, accept: str, seconds: float
+        self, url: str, accept: str, seconds: float, *, is_watch: bool
     ) -> Iterator[tuple[urllib3.HTTPResponse, Iterator[bytes]]]:
         seconds = min(seconds, self._client.seconds_left * SHARE_OF_TIME_LEFT)
         if not seconds:
@@ -142,7 +142,9 @@ class Connection:
                 _alarms.after(seconds, self._cut_off),
                 self._api.call_api("GET", url, headers, _request_timeout=timeout).response as response,
             ):
-                yield response, iter(lambda: response.read1(CHUNK_BYTES, decode_content=True), b"")
+                # A list comes in thousands of small pieces, which are cheaper to take many at once.
+                read = response.read1 if is_watch else response.read
+                yield response, iter(lambda: read(CHUNK_BYTES, decode_content=True), b"")
         except (urllib3.exceptions.HTTPError, _kubernetes().ApiException) as error:
             # The client turns urllib3's TLS errors, and nothing else here, into its own.
             connected = not isinstance(error, urllib3.exceptions.ConnectTimeoutError)
