@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import cast
 
 import msgspec
@@ -215,10 +216,15 @@ class _RolloutTimer(Timer, frozen=True, kw_only=True):
     record: RolloutRecord
 
 
-def cluster_summary(stored_format: int, packed: bytes | memoryview, view: SourceView) -> ClusterSummary:
-    """From the `format` and `summary` of a ClusterDocument."""
-    check_format(stored_format)
-    summary = unpack(packed, ClusterSummary)
+# Open pages show the same few clusters again and again.
+@lru_cache(maxsize=1024)
+def _stored_summary(packed: bytes) -> ClusterSummary:
+    return unpack(packed, ClusterSummary)
+
+
+def cluster_summary(packed: bytes, view: SourceView) -> ClusterSummary:
+    """From the `summary` of a ClusterDocument whose format has been checked."""
+    summary = _stored_summary(packed)
     age = view.age_of("Cluster", summary.namespace)
     return with_age(summary, age, view.now, view.spec.context_for_people)
 

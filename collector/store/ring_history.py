@@ -46,6 +46,8 @@ class Search(msgspec.Struct, frozen=True, kw_only=True):
     laggard: Identity | None = None
     # The earliest that its soak can end.
     laggard_until: datetime | None = None
+    # The edition of its source that has it in the ring from `not_before` on. That spares looking it up.
+    laggard_edition: int | None = None
 
 
 class _Chance(NamedTuple):
@@ -54,6 +56,7 @@ class _Chance(NamedTuple):
     at: datetime
     laggard: Identity | None = None
     laggard_until: datetime | None = None
+    laggard_edition: int | None = None
 
 
 def _digest(value: object) -> str:
@@ -100,11 +103,12 @@ def search(
     at = start = max((each.not_before for each in known), default=BEGINNING)
     if not extent.sources or extent.absent_sources or extent.unread_namespaces:
         return Search(question=question)
-    last = next((_Chance(at, e.laggard, e.laggard_until) for e in reversed(known) if e.laggard), _Chance(at))
+    held = next((each for each in reversed(known) if each.laggard), Search())
+    last, tried = _Chance(at, held.laggard, held.laggard_until, held.laggard_edition), at
     while at <= until and at < blocked_since:
         if (chance := _still_soaking(extent, last, at) or _next_chance(extent, at)) is None:
             return Search(question=question, passed_at=at)
-        at, last = min(chance.at, _next_retirement(extent, at)), chance
+        tried, at, last = at, min(chance.at, _next_retirement(extent, at)), chance
     live = [source for source in extent.sources if not source.retired_at]
     # A poll that is under way will be dated after its source's last reading. A dump changes the question.
     settled = min([until, *(each.observed_at or BEGINNING for each in live if not each.spec.ingested)])
@@ -118,15 +122,17 @@ def search(
         readings=readings if searched_all else "",
         laggard=last.laggard,
         laggard_until=last.laggard_until,
+        laggard_edition=last.laggard_edition if tried <= max(start, settled) else None,
     )
 
 
 def _still_soaking(extent: RingExtent, last: _Chance, at: datetime) -> _Chance | None:
     """None unless the last laggard alone shows that the ring cannot pass at that time."""
-    _, cluster, until = last
-    if cluster is None or not any(each.pk == cluster[0] and not each.retired_at for each in extent.sources):
+    _, cluster, until, known_edition = last
+    editions = {each.pk: each.edition for each in extent.sources if not each.retired_at}
+    if cluster is None or (edition := editions.get(cluster[0])) is None:
         return None
-    if (leaves_at := _leaves_at(extent, cluster, at)) is None:
+    if (leaves_at := NEVER if edition == known_edition else _leaves_at(extent, cluster, at)) is None:
         return None
     if until is None or until <= at:
         terms = Terms(extent.ring.soak, extent.plan.soak_tolerance)
@@ -135,7 +141,9 @@ def _still_soaking(extent: RingExtent, last: _Chance, at: datetime) -> _Chance |
         if soak is None or soak.created_at or soak.passes or soak.is_skipped:
             return None
         until = soak.ends_at
-    return _Chance(min(until, leaves_at), cluster, until) if until and until > at else None
+    if until is None or until <= at:
+        return None
+    return _Chance(min(until, leaves_at), cluster, until, edition if leaves_at == NEVER else None)
 
 
 def _next_chance(extent: RingExtent, at: datetime) -> _Chance | None:

@@ -4,9 +4,10 @@ import heapq
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from django.db.models import Count, F, Q
@@ -34,10 +35,36 @@ _BY_URGENCY = (
 _BY_HEALTH = tuple(Q(health=each) for each in (Health.UNAVAILABLE, Health.DEGRADED, Health.UNKNOWN))
 
 
-class _Ranking(NamedTuple):
+class _Peers(msgspec.Struct, dict=True):
+    """One source's clusters in one place. A page reaches few places, so they are decoded when first shown."""
+
+    size: int = 0
+    groups: list[list[str]] = []
+
+    @cached_property
+    def by_address(self) -> list[tuple[Any, ...]]:
+        return sorted(chain.from_iterable(map(rows_of, self.groups)))
+
+
+Places = dict[Any, _Peers]
+
+
+# Compared by identity, which is quicker than by its expressions.
+@dataclass(frozen=True, eq=False)
+class _Ranking:
     columns: tuple[str | Key, ...]
     # Makes a cluster's place of those cells. None is unknown.
     place: Callable[..., Any] = lambda cell: cell
+
+    def places(self, groups: list[Any]) -> Places:
+        """Each group has the ranking's cells, its size, and an array for each of TIE_BREAKERS."""
+        found: Places = defaultdict(_Peers)
+        own = len(self.columns)
+        for group in groups:
+            peers, (size, *cells) = found[self.place(*group[:own])], group[own:]
+            peers.size += size
+            peers.groups.append(cells)
+        return dict(found)
 
 
 _RANKINGS = {
@@ -53,49 +80,32 @@ _RANKINGS = {
 _OTHER_KEYS: dict[str, Key] = {"class": unless_empty("cluster_class"), "progress": F("last_progress_at")}
 
 
-class _Peers(msgspec.Struct, dict=True):
-    """One source's clusters in one place. A page reaches few places, so they are decoded when first shown."""
-
-    size: int = 0
-    groups: list[list[str]] = []
-
-    @cached_property
-    def by_address(self) -> list[tuple[Any, ...]]:
-        return sorted(chain.from_iterable(map(rows_of, self.groups)))
+def ranking_of(filters: Filters) -> _Ranking | None:
+    """None for an order in which few clusters share a place."""
+    return _RANKINGS.get(filters.sort.removeprefix("-") or "attention")
 
 
 def in_order(fleet: Fleet, filters: Filters) -> tuple[list[int], int]:
     """The snapshot ids in the window, and the total."""
-    if (name := filters.sort.removeprefix("-") or "attention") in _RANKINGS:
-        return _window(_by_place(fleet, filters, name), filters)
+    if ranking := ranking_of(filters):
+        return window_of(_by_place(fleet, filters, ranking), filters)
     sources, rows = fleet.listed(filters), partial(matching_clusters, fleet, filters)
     ordered = rows(sources).order_by(*ordering(fleet, filters.sort, _OTHER_KEYS))
     total = count_rows(fleet, sources, filters.narrowing(ClusterSnapshot), rows)
     return list(ordered.values_list("pk", flat=True)[filters.window]), total
 
 
-def _by_place(fleet: Fleet, filters: Filters, name: str) -> list[dict[Any, _Peers]]:
-    """One mapping for each source."""
-    columns, place = _RANKINGS[name]
-
+def _by_place(fleet: Fleet, filters: Filters, ranking: _Ranking) -> list[Places]:
     def alike(sources: list[SourceView]) -> Any:
-        groups = matching_clusters(fleet, filters, sources).values_list("source", *columns)
+        groups = matching_clusters(fleet, filters, sources).values_list("source", *ranking.columns)
         return groups.annotate(size=Count("*"), **_ADDRESSES)
 
-    def placed(groups: list[Any]) -> dict[Any, _Peers]:
-        found: dict[Any, _Peers] = defaultdict(_Peers)
-        for group in groups:
-            peers, (size, *cells) = found[place(*group[: len(columns)])], group[len(columns) :]
-            peers.size += size
-            peers.groups.append(cells)
-        return dict(found)
-
-    question = name, filters.narrowing(ClusterSnapshot)
-    return list(per_source(fleet, fleet.listed(filters), question, alike, placed).values())
+    question = ranking, filters.narrowing(ClusterSnapshot)
+    return list(per_source(fleet, fleet.listed(filters), question, alike, ranking.places).values())
 
 
-def _window(parts: list[dict[Any, _Peers]], filters: Filters) -> tuple[list[int], int]:
-    """What is unknown comes last in both directions."""
+def window_of(parts: list[Places], filters: Filters) -> tuple[list[int], int]:
+    """Each part is of one source. What is unknown comes last in both directions."""
     known = sorted(set().union(*parts) - {None}, reverse=filters.sort.startswith("-"))
     start, stop = filters.window.start, filters.window.stop or sys.maxsize
     ids: list[int] = []

@@ -8,7 +8,7 @@ from django.db.models import F, Max, Q, QuerySet
 from django.urls import reverse
 from msgspec.structs import replace
 
-from collector.models import ClusterDocument, ClusterSnapshot
+from collector.models import ClusterSnapshot
 from collector.owners import links_of
 from collector.reports import (
     Change,
@@ -18,10 +18,10 @@ from collector.reports import (
 )
 from collector.store import load
 from collector.store.json_arrays import typed_rows
-from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import ClusterHistory, MachineCount, Page, VersionsAt
 from dashboard.queries.cluster_order import in_order
+from dashboard.queries.documents import documents
 from dashboard.queries.events import events_of
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
@@ -34,17 +34,18 @@ MAX_SNAPSHOTS, MAX_CHANGES = 1000, 200
 def summaries(fleet: Fleet, ids: Iterable[int]) -> dict[int, ClusterSummary]:
     """Loads summaries by snapshot id. The ids must come from a query on `fleet`, which applies the scope."""
     base, found = reverse("api:clusters"), {}
-    rows = ClusterDocument.objects.values_list("snapshot", "snapshot__source", "format", "summary")
-    for chunk in chunks(ids):
-        for pk, source, stored_format, packed in rows.filter(snapshot__in=chunk):
-            cluster = load.cluster_summary(stored_format, packed, fleet.views[source])
-            address = Address(cluster.source, cluster.namespace, cluster.name)
-            found[pk] = replace(cluster, url=address.under(base, fleet.at))
+    for pk, source, packed in documents(fleet, ids, "summary"):
+        cluster = load.cluster_summary(packed, fleet.views[source])
+        address = Address(cluster.source, cluster.namespace, cluster.name)
+        found[pk] = replace(cluster, url=address.under(base, fleet.at))
     return found
 
 
 def list_clusters(fleet: Fleet, filters: Filters) -> Page[ClusterSummary]:
-    ids, total = in_order(fleet, filters)
+    return page_of(fleet, *in_order(fleet, filters))
+
+
+def page_of(fleet: Fleet, ids: list[int], total: int) -> Page[ClusterSummary]:
     found = summaries(fleet, ids)
     return Page(items=tuple(found[pk] for pk in ids), total=total)
 

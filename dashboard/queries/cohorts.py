@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from operator import itemgetter
 from sys import intern
@@ -57,7 +57,7 @@ _BY_URGENCY = (
 _Facts = tuple[bool, str, SubjectCells, str, str | None]
 
 
-class Cohort(msgspec.Struct):
+class Cohort(msgspec.Struct, dict=True):
     """Clusters that share every fact that the judgement rests on."""
 
     position: Position
@@ -81,7 +81,7 @@ class Cohort(msgspec.Struct):
     # By snapshot, if a soak is asked for.
     soaks: Mapping[int, Soak] = msgspec.field(default_factory=dict)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(len, self.parts))
 

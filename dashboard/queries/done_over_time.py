@@ -86,8 +86,14 @@ def done_over_time(fleet: Fleet, filters: Filters, start: datetime) -> list[Done
 def _first_known(fleet: Fleet, filters: Filters, start: datetime) -> datetime:
     """An upgrade can have begun before the first reading, or in a time that was pruned."""
     views = fleet.counted(filters)
-    runs = Coverage.objects.filter(source__in=[view.id for view in views])
-    limits = [runs.aggregate(first=Min("first_at"))["first"], *(view.pruned_before for view in views)]
+
+    def first_reading() -> datetime | None:
+        runs = Coverage.objects.filter(source__in=[view.id for view in views])
+        return cast(datetime | None, runs.aggregate(first=Min("first_at"))["first"])
+
+    # Later polls do not move a source's first reading.
+    key = repr([(view.id, view.row.revision, view.pruned_before, not view.row.observed_at) for view in views])
+    limits = [_cached(key, first_reading), *(view.pruned_before for view in views)]
     return max([start, *filter(None, limits)])
 
 

@@ -1,32 +1,31 @@
 """The names behind a verdict. Cohorts hold none, so they come from the listed clusters' reports."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from collector.models import ClusterDocument
 from collector.reports import ClusterReport
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.machines import MachineInTheWay, judged_machines, machines_in_the_way
 from collector.rules.goals.unconfirmed import assumed_parts
 from collector.rules.goals.verdict import Verdict
-from collector.store.columns import check_format, unpack
-from collector.store.objects import chunks
+from collector.store.columns import unpack
 from dashboard.queries.answers import AcceptedCluster, WaveCluster
 from dashboard.queries.cohorts import Entry
+from dashboard.queries.documents import documents
 from dashboard.queries.fleet import Fleet
 
 MACHINES_SHOWN = 3
 
 
 def with_machines_in_the_way(
-    goal: Goal, clusters: Sequence[WaveCluster], entries: Sequence[Entry]
+    fleet: Fleet, goal: Goal, clusters: Sequence[WaveCluster], entries: Sequence[Entry]
 ) -> tuple[WaveCluster, ...]:
     """`clusters` were loaded from `entries`, and are in their order."""
     found = {entry.snapshot: cluster for entry, cluster in zip(entries, clusters, strict=True)}
     short = {pk: cohort for pk, cohort in entries if cohort.verdict in (Verdict.NOT_DONE, Verdict.UNKNOWN)}
-    for pk, _, blob in _reports(short):
+    for pk, _, blob in documents(fleet, short, "report"):
         shown, total = _in_the_way(goal, blob, short[pk].open_upgrade)
         found[pk] = replace(found[pk], machines_in_the_way=shown, machines_in_the_way_total=total)
     return tuple(found.values())
@@ -46,16 +45,7 @@ def accepted_clusters(fleet: Fleet, entries: Sequence[Entry]) -> tuple[AcceptedC
         pk: AcceptedCluster(
             fleet.views[source].report.name, report.namespace, report.name, assumed_parts(report)
         )
-        for pk, source, blob in _reports(entry.snapshot for entry in entries)
+        for pk, source, blob in documents(fleet, (entry.snapshot for entry in entries), "report")
         for report in [unpack(blob, ClusterReport)]
     }
     return tuple(found[entry.snapshot] for entry in entries if entry.snapshot in found)
-
-
-def _reports(snapshots: Iterable[int]) -> Iterator[tuple[int, int, bytes]]:
-    """Each snapshot's id, source and packed report."""
-    rows = ClusterDocument.objects.values_list("snapshot", "snapshot__source", "format", "report")
-    for chunk in chunks(snapshots):
-        for pk, source, stored_format, blob in rows.filter(snapshot__in=chunk):
-            check_format(stored_format)
-            yield pk, source, bytes(blob)

@@ -20,7 +20,7 @@ from collector.reports import (
 )
 from collector.rules.history.timing import seconds_between, with_delays
 from collector.store import load
-from collector.store.columns import split_labels
+from collector.store.columns import check_format, split_labels
 from dashboard.queries.answers import Page
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, Row
@@ -160,7 +160,8 @@ def _rewind(fleet: Fleet, rows: list[Row], records: list[Record]) -> None:
 
 
 def _rollout_in(document: ClusterDocument, view: load.SourceView) -> RolloutStatus | None:
-    return load.cluster_summary(document.format, document.summary, view).rollout
+    check_format(document.format)
+    return load.cluster_summary(bytes(document.summary), view).rollout
 
 
 def _with_status(record: RolloutRecord, status: RolloutStatus | None) -> RolloutRecord:

@@ -1,6 +1,7 @@
 """Fleet totals. The database groups clusters that are alike, so little is left to add up here."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -26,7 +27,8 @@ from dashboard.queries.per_source import per_source
 from dashboard.queries.sources import missing_sources
 from dashboard.queries.trouble import Symptoms, count_trouble
 
-_ALIKE = (*Symptoms._fields, "acknowledged", "versions", "end_of_life")
+# The column that tells most clusters apart comes first, which shortens the database's sort.
+ALIKE = ("versions", "end_of_life", "acknowledged", *Symptoms._fields)
 # Few clusters agree on this column. To group by it would give a row for every third cluster.
 _RELEASE_COUNTS = json_arrays("release_counts")
 Tally = defaultdict[str | None, Counter[str]]
@@ -37,7 +39,7 @@ def decode_release_counts(text: str) -> ReleaseCounts:
     return msgspec.json.decode(text, type=ReleaseCounts)
 
 
-class _Tallies(NamedTuple):
+class Tallies(NamedTuple):
     """Clusters, counted in four ways. Fewer keys are left to add up than if each named every column."""
 
     # By whether they are acknowledged, and their symptoms.
@@ -49,10 +51,11 @@ class _Tallies(NamedTuple):
     machines: Counter[tuple[str | None, str]]
 
 
-def _tally(rows: list[tuple[Any, ...]]) -> _Tallies:
-    found = _Tallies(Counter(), Counter(), Counter(), Counter())
+def tally(rows: list[tuple[Any, ...]]) -> Tallies:
+    """Each row has the cells of ALIKE, a count, and an array of `release_counts`."""
+    found = Tallies(Counter(), Counter(), Counter(), Counter())
     release_counts: Counter[str] = Counter()
-    for *symptoms, acknowledged, versions, support, count, cell in rows:
+    for versions, support, acknowledged, *symptoms, count, cell in rows:
         found.symptoms[acknowledged, Symptoms(*symptoms)] += count
         for version in split_tags(versions):
             found.versions[version] += count
@@ -71,13 +74,18 @@ def _tally(rows: list[tuple[Any, ...]]) -> _Tallies:
     return found
 
 
-def _tallies(fleet: Fleet, filters: Filters) -> _Tallies:
+def summarise(fleet: Fleet, filters: Filters) -> Summary:
     def alike(sources: list[SourceView]) -> QuerySet[Any]:
         rows = matching_clusters(fleet, filters, sources)
-        return rows.values_list("source", *_ALIKE).annotate(count=Count("*"), **_RELEASE_COUNTS)
+        return rows.values_list("source", *ALIKE).annotate(count=Count("*"), **_RELEASE_COUNTS)
 
-    total, question = _tally([]), filters.narrowing(ClusterSnapshot)
-    for part in per_source(fleet, fleet.counted(filters), question, alike, _tally).values():
+    parts = per_source(fleet, fleet.counted(filters), filters.narrowing(ClusterSnapshot), alike, tally)
+    return summary_of(fleet, filters, parts.values())
+
+
+def _added(parts: Iterable[Tallies]) -> Tallies:
+    total = tally([])
+    for part in parts:
         total.symptoms.update(part.symptoms)
         total.versions.update(part.versions)
         total.end_of_life.update(part.end_of_life)
@@ -85,9 +93,9 @@ def _tallies(fleet: Fleet, filters: Filters) -> _Tallies:
     return total
 
 
-def summarise(fleet: Fleet, filters: Filters) -> Summary:
+def summary_of(fleet: Fleet, filters: Filters, parts: Iterable[Tallies]) -> Summary:
     sources = fleet.counted(filters)
-    by_symptoms, clusters, end_of_life, machines = _tallies(fleet, filters)
+    by_symptoms, clusters, end_of_life, machines = _added(parts)
     states, health = dict.fromkeys(UpgradeState, 0), dict.fromkeys(Health, 0)
     rollouts, settled = dict.fromkeys(RolloutState, 0), 0
     accepted: Counter[Symptoms] = Counter()
@@ -105,9 +113,9 @@ def summarise(fleet: Fleet, filters: Filters) -> Summary:
     doubts = missing_sources(fleet, filters)
     dates = upstream_dates(release_feed.load())
 
-    def counts(version: str | None, tally: Counter[str]) -> dict[str, int]:
-        machines = {name: tally[name] for name in ("machines", "joining", "unconfirmed")}
-        return {"clusters": clusters[version] if version else tally["clusters"], **machines}
+    def counts(version: str | None, found: Counter[str]) -> dict[str, int]:
+        machines = {name: found[name] for name in ("machines", "joining", "unconfirmed")}
+        return {"clusters": clusters[version] if version else found["clusters"], **machines}
 
     return Summary(
         at=fleet.now,
@@ -164,6 +172,6 @@ def _machines_by_version(machines: Counter[tuple[str | None, str]]) -> tuple[Tal
     for (release, field), count in machines.items():
         by_release[release][field] = count
     by_minor: Tally = defaultdict(Counter)
-    for release, tally in by_release.items():
-        by_minor[version.line if (version := kubernetes(release)) else None].update(tally)
+    for release, counts in by_release.items():
+        by_minor[version.line if (version := kubernetes(release)) else None].update(counts)
     return by_release, by_minor

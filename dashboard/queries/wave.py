@@ -50,7 +50,7 @@ def gate_lists(fleet: Fleet, goal: Goal, cohorts: list[Cohort], filters: Filters
     passed_over = [each for each in cohorts if each.position is Position.SKIPPED]
     shown = entries(in_the_way, filters.window)
     blocking, skipped = _clusters(fleet, shown, entries(passed_over, filters.window))
-    blocking = with_machines_in_the_way(goal, blocking, shown)
+    blocking = with_machines_in_the_way(fleet, goal, blocking, shown)
     return {"blocking": blocking, "skipped": skipped, "skipped_total": size(passed_over)}
 
 
@@ -100,7 +100,7 @@ def wave(fleet: Fleet, filters: Filters) -> Wave:
             for reason in sorted(stopped, key=lambda r: (-stopped[r], r))
         ),
         history=_history(cohorts, DoneAt(fleet.now, cohorts.done_but_for_soak, judgement["counted"])),
-        items=with_machines_in_the_way(cohorts.goal, items, shown),
+        items=with_machines_in_the_way(fleet, cohorts.goal, items, shown),
         total=size(listed),
     )
 

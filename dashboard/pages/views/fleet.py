@@ -10,9 +10,10 @@ from collector.reports import SourceState
 from dashboard.pages import bars, fleet_tiles
 from dashboard.pages.label_table import label_table
 from dashboard.pages.page_request import PageRequest
-from dashboard.queries import clusters, plans, totals
+from dashboard.queries import plans
 from dashboard.queries.answers import Summary
 from dashboard.queries.label_totals import linked, states_by_label
+from dashboard.queries.overview import overview
 from dashboard.queries.parameters import (
     BY_LABEL,
     CLUSTERS,
@@ -23,9 +24,8 @@ from dashboard.queries.parameters import (
 def fleet(request: HttpRequest) -> HttpResponse:
     page = PageRequest(request, {**CLUSTERS, **PAGING, **BY_LABEL}, "fleet")
     untiled = page.filters.without(*fleet_tiles.TILE_FILTERS)
-    summary = totals.summarise(page.fleet, replace(untiled, by=""))
+    summary, found = overview(page.fleet, replace(untiled, by=""), page.filters)
     by_label = states_by_label(page.fleet, page.filters)
-    found = clusters.list_clusters(page.fleet, page.filters)
     sources = page.fleet.sources()
     return page.render(
         "fleet.html",

@@ -46,13 +46,13 @@ PAGES = {
     "glossary": "/glossary",
 }
 QUERIES = {
-    "fleet": 10,
+    "fleet": 9,
     "cluster": 12,
-    "wave": 9,
+    "wave": 8,
     "changes": 5,
     "machines": 11,
     "plans": 5,
-    "plan": 7,
+    "plan": 6,
     "plan-clusters": 8,
     "upgrades": 10,
     "rollouts": 9,

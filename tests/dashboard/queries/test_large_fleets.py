@@ -1,24 +1,29 @@
 """What keeps reads quick in a large fleet must not change their answers."""
 
 from datetime import timedelta
+from itertools import product
 
 import pytest
 from django.db import connection
+from django.http import QueryDict
 
 from collector.models import ClusterSnapshot, RingRecord
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.plans import Ring
 from collector.rules.goals.soak import Terms
-from collector.store import soaks
+from collector.store import ring_history, soaks
 from collector.store.json_arrays import AtAddresses
 from collector.store.ring_records import record_passes
 from collector.store.subjects import IDENTITY
 from dashboard.access.scope import EVERYTHING, Grant, Scope
 from dashboard.queries import whole_lists
-from dashboard.queries.filters import Filters
+from dashboard.queries.clusters import list_clusters
+from dashboard.queries.filters import FilterForm, Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.menus import menu_options
-from dashboard.queries.parameters import CLUSTERS
+from dashboard.queries.overview import overview
+from dashboard.queries.parameters import CLUSTERS, PAGING
+from dashboard.queries.totals import summarise
 from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
 from tests.support.plans import plan, store_plans
 from tests.support.verdicts import Store
@@ -71,6 +76,38 @@ def test_a_ring_passes_when_its_remembered_laggard_leaves(clock):
         if minute == 4:
             assert RingRecord.objects.get().search["laggard"][2] == "b"
     assert RingRecord.objects.get().passed_at == at(5)
+
+
+def test_a_laggard_is_looked_up_again_only_once_its_source_has_changed(clock, monkeypatch):
+    store_plans(plan(Ring(name="dev", selector="env=dev", soak=timedelta(minutes=30))))
+    store, looked_up, look_up = Store("eu", stale_after=timedelta(minutes=3)), [], ring_history._leaves_at
+    monkeypatch.setattr(ring_history, "_leaves_at", lambda *args: looked_up.append(minute) or look_up(*args))
+    for minute in range(8):
+        clock.move_to(at(minute))
+        other = fleet_cluster("b", OLD if minute < 6 else NEW)
+        store.poll(minute, [*fleet_cluster("a", NEW, labels={"env": "dev"}), *other])
+        record_passes(at(minute))
+    assert [minute for minute in looked_up if minute > 2] == [6]
+
+
+@pytest.mark.parametrize("sort", ["", "-attention", "state", "health", "-version", "target", "name"])
+def test_one_scan_gives_the_totals_and_the_list_that_two_would(clock, sort):
+    for source in ("eu", "us"):
+        objects = [
+            *fleet_cluster("a", OLD, available=False),
+            *fleet_cluster("b", NEW, workers=[OLD], labels={"env": "dev"}),
+            *fleet_cluster("c", OLD if source == "eu" else NEW, labels={"env": "dev"}),
+        ]
+        Store(source).poll(9, objects)
+    for narrowing, tile in product(("", "selector=env%3Ddev"), ("", "health=Healthy", f"version={NEW}")):
+        totalled, listed = (
+            FilterForm(CLUSTERS | PAGING, QueryDict(f"{narrowing}&sort={sort}&limit=3&{more}")).filters
+            for more in ("", tile)
+        )
+        fleet = Fleet(EVERYTHING)
+        summary, page = overview(fleet, totalled, listed)
+        assert (summary, page) == (summarise(fleet, totalled), list_clusters(fleet, listed))
+        assert (summary.clusters, len(page.items)) == (4 if narrowing else 6, 3)
 
 
 @pytest.mark.parametrize("time", [None, at(0)])

@@ -9,13 +9,14 @@ import pytest
 from cachetools import LRUCache, TTLCache
 from django.core.cache import cache
 
+from collector.models import ClusterSnapshot
 from collector.rules.goals.plans import Ring
 from collector.store.prune import prune
 from dashboard.access.scope import EVERYTHING, Grant, Scope
-from dashboard.queries import machine_matches, per_snapshot, per_source
+from dashboard.queries import documents, machine_matches, per_snapshot, per_source
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
-from tests.support.builders import NEW, OLD, at, fleet_cluster, stamp
+from tests.support.builders import NEW, OLD, at, condition, edit, fleet_cluster, stamp
 from tests.support.plans import plan, store_plans
 from tests.support.verdicts import Store
 
@@ -72,6 +73,7 @@ def test_answers_are_the_same_with_nothing_kept(client, time_machine, monkeypatc
                 answer = client.get(path + time)
                 with monkeypatch.context() as patch:
                     patch.setattr(per_source, "_parts", TTLCache(0, 0))
+                    patch.setattr(documents, "_kept", TTLCache(0, 0))
                     cache.clear()
                     assert answer.text.split(",") == client.get(path + time).text.split(","), (
                         minute,
@@ -79,6 +81,16 @@ def test_answers_are_the_same_with_nothing_kept(client, time_machine, monkeypatc
                         path + time,
                     )
                 assert answer.status_code == 200 or "was pruned" in answer.text
+
+
+def test_a_list_shows_a_message_that_changed_within_a_snapshot(client, time_machine):
+    time_machine.move_to(at(10), tick=False)
+    store = Store("eu")
+    for minute, message in enumerate(("Attempt 1 failed", "Attempt 2 failed")):
+        down = condition("ControlPlaneAvailable", "False") | {"message": message}
+        store.poll(minute, edit(fleet_cluster("a", available=False), "a", down))
+        assert message in client.get("/api/v1/clusters").text
+    assert ClusterSnapshot.objects.count() == 1
 
 
 def test_metrics_are_the_same_with_nothing_kept(client, time_machine, monkeypatch):
