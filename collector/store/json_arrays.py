@@ -5,7 +5,7 @@ waits for it again while a poll runs in the same process.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NewType
 
 import msgspec
 from django.db.models import (
@@ -22,6 +22,8 @@ from django.db.models import (
 
 # To compare whole rows, SQLite uses all the columns of an index only if the first one compared is text.
 ADDRESS = ("name", "namespace", "source")
+# For `typed_rows`: text that is never null and has no line break. Such long texts are quicker left unquoted.
+Line = NewType("Line", str)
 
 
 class _JsonArray(Aggregate):
@@ -35,6 +37,15 @@ class _JsonArray(Aggregate):
         # SQLite stores a time in UTC, without saying so.
         zone = " || 'Z'" if isinstance(self.get_source_fields()[0], DateTimeField) else ""
         return self.as_sql(compiler, connection, template=f"JSON_GROUP_ARRAY(%(expressions)s{zone})")
+
+
+class _Lines(Aggregate):
+    template = "STRING_AGG(%(expressions)s, CHR(10))"
+    output_field = TextField()
+    empty_result_set_value = None
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra_context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="GROUP_CONCAT(%(expressions)s, CHAR(10))")
 
 
 class TimeText(Func):
@@ -93,10 +104,15 @@ def rows_of(cells: Iterable[str]) -> Iterator[tuple[Any, ...]]:
 
 def typed_rows(rows: QuerySet[Any], **types: Any) -> Iterator[tuple[Any, ...]]:
     """Like `values_list` of those columns, in no order. It decodes times some ten times as fast."""
-    cells = rows.aggregate(**json_arrays(*types)).values()
+    arrays = (_Lines(name) if type_ is Line else _JsonArray(name) for name, type_ in types.items())
+    cells = rows.aggregate(**{f"cell{number}": array for number, array in enumerate(arrays)})
+    return zip(*map(_column, cells.values(), types.values()), strict=True)
+
+
+def _column(cell: str | None, type_: Any) -> list[Any]:
+    if cell is None:
+        return []
+    if type_ is Line:
+        return cell.split("\n")
     # Not strict, because SQLite has 0 and 1 for booleans.
-    columns = (
-        msgspec.json.decode(cell, type=list[type_], strict=False)  # type: ignore[valid-type]
-        for cell, type_ in zip(cells, types.values(), strict=True)
-    )
-    return zip(*columns, strict=True)
+    return msgspec.json.decode(cell, type=list[type_], strict=False)

@@ -25,7 +25,7 @@ from collector.rules.goals.soak import (
     soaks_at,
     soaks_so_far,
 )
-from collector.store.json_arrays import ADDRESS, AtAddresses, typed_rows
+from collector.store.json_arrays import ADDRESS, AtAddresses, Line, typed_rows
 from collector.store.matching import row_in, unindexed
 from collector.store.objects import CHUNK
 from collector.store.subjects import (
@@ -56,6 +56,7 @@ _COLUMNS = {
     **dict(zip(IDENTITY, (int, str, str, str), strict=True)),
     **{name: _Row.__annotations__[name] for name in _Row._fields[:-1]},
     **dict(zip(SUBJECT, get_args(SubjectCells), strict=True)),
+    "gate_facts": Line,
 }
 _Histories = dict[Identity, list[_Row]]
 _Runs = list[tuple[datetime, datetime]]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.conf import settings
@@ -24,7 +25,7 @@ from collector.reports import (
     UpgradeStatus,
 )
 from dashboard.queries.addresses import Address
-from dashboard.queries.classes import classes_with_counts
+from dashboard.queries.classes import all_classes
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 from dashboard.queries.notifications import RouteState, route_states
@@ -111,7 +112,9 @@ class _Lines(NamedTuple):
 
 def metrics(request: HttpRequest) -> HttpResponse:
     fleet = Fleet.of(request)
-    parts = [_lines(_samples(fleet)), *_lines_by_cluster(fleet)]
+    clusters = _by_cluster(fleet)
+    users = Counter(map(itemgetter(0), clusters))
+    parts = [_lines(_samples(fleet, users)), *map(itemgetter(1), clusters)]
     finished = zip(*(part.finished for part in parts), strict=True)
     by_gauge = {
         name: [
@@ -152,23 +155,25 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _lines_by_cluster(fleet: Fleet) -> list[_Lines]:
+def _by_cluster(fleet: Fleet) -> list[tuple[Address | None, _Lines]]:
+    """Each cluster's class, and its lines."""
     origin, label_keys = _origin(), fleet.settings.labels
 
-    def lines(source: str, cluster: ClusterSummary) -> _Lines:
-        return _lines(_of_cluster(source, cluster, origin, label_keys), label_keys)
+    def lines(source: str, cluster: ClusterSummary) -> tuple[Address | None, _Lines]:
+        used = Address(source, ref.namespace, ref.name) if (ref := cluster.cluster_class) else None
+        return used, _lines(_of_cluster(source, cluster, origin, label_keys), label_keys)
 
     return per_snapshot(fleet, ("metrics", origin, label_keys), lines)
 
 
-def _samples(fleet: Fleet) -> Iterator[Sample]:
-    """All but those of clusters."""
+def _samples(fleet: Fleet, users: Counter[Address | None]) -> Iterator[Sample]:
+    """All but those of clusters. `users` counts the clusters of each class."""
     sources = fleet.counted(Filters())
     yield "sources", (), len(sources)
     for view in sources:
         yield from _of_source(view.report)
-    for cluster_class, users in classes_with_counts(fleet):
-        yield from _of_class(cluster_class, users)
+    for report in all_classes(fleet):
+        yield from _of_class(report, users[Address(report.source, report.namespace, report.name)])
     for route in route_states(fleet) or ():
         yield from _of_route(route)
     for plan, ring in progress_of_rings(fleet):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import lru_cache
 
-from django.db.models import Count, Q
+from django.db.models import Q
 from django.urls import reverse
 from msgspec.structs import replace
 
@@ -29,13 +29,10 @@ def list_classes(fleet: Fleet, filters: Filters) -> Page[ClassReport]:
     return Page(items=_with_users(fleet, list(rows.order_by(*order)[filters.window])), total=rows.count())
 
 
-def classes_with_counts(fleet: Fleet) -> list[tuple[ClassReport, int]]:
-    """Every class, with the number of its clusters in place of their list."""
-    rows = list(matching_classes(fleet, Filters()).order_by("name", "namespace", "source_id"))
-    used = fleet.clusters(fleet.counted(Filters())).values_list("source", "cluster_class")
-    counts = {(source, name): count for source, name, count in used.annotate(count=Count("*"))}
-    users = (counts.get((row.source_id, f"{row.namespace}/{row.name}"), 0) for row in rows)
-    return list(zip(class_reports(fleet, rows), users, strict=True))
+def all_classes(fleet: Fleet) -> list[ClassReport]:
+    """Without their clusters."""
+    rows = matching_classes(fleet, Filters()).order_by("name", "namespace", "source_id")
+    return class_reports(fleet, list(rows))
 
 
 def get_class(fleet: Fleet, address: Address) -> ClassReport | None:
