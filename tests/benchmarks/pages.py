@@ -121,10 +121,13 @@ def _during_a_first_poll(site, paths, kubeconfig):
 
 
 def _unchanged_refresh(site, after_a_poll):
-    """Medians, since the server renders an unchanged page too once a minute."""
-    full = median(after_a_poll("/") for _ in range(SAMPLES))
-    headers = site.refresh_headers("/")
-    unchanged = median(site.milliseconds("/", headers) for _ in range(SAMPLES))
+    """In turn, so that a machine that changes its speed does so for both."""
+    renderings, refreshes = [], []
+    for _ in range(SAMPLES):
+        renderings.append(after_a_poll("/"))
+        headers = site.refresh_headers("/")
+        refreshes += [site.milliseconds("/", headers) for _ in range(PROBES)]
+    full, unchanged = median(renderings), median(refreshes)
     measured = f"{unchanged:.1f} ms of {full:.0f} ms after a change"
     return Figure(
         "a refresh of the fleet page when nothing changed", measured, "a tenth", unchanged <= full / 10
