@@ -1,5 +1,6 @@
 """Reports from stored rows, as seen at one time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -85,14 +86,18 @@ class SourceView:
         return replace(self.report, observed_at=read_at, stale=stale)
 
 
+def present_views(sources: Iterable[Source], now: datetime) -> dict[int, SourceView]:
+    return {
+        s.pk: SourceView(s.pk, s.spec, _report(s, now), now, s, stored_scope(s), None, _unread(s))
+        for s in sources
+    }
+
+
 def source_views(sources: QuerySet[Source], now: datetime, *, past: bool = False) -> dict[int, SourceView]:
     """By id, in order of name. With `past`, the sources as they were at `now`."""
     sources = sources.defer("cursors").order_by("name")
     if not past:
-        return {
-            s.pk: SourceView(s.pk, s.spec, _report(s, now), now, s, stored_scope(s), None, _unread(s))
-            for s in sources
-        }
+        return present_views(sources, now)
     runs = Coverage.objects.filter(source=OuterRef("pk"), first_at__lte=now).order_by("-first_at", "-pk")
     states = SourceSnapshot.objects.filter(source=OuterRef("pk"), valid_from__lte=now)
     rows = sources.annotate(

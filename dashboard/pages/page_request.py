@@ -140,7 +140,7 @@ class PageRequest:
             "at": self.fleet.at,
             "filters": self.filters,
             "bar": bar,
-            # A template calls this only if it shows labels, which saves the other pages a query.
+            # A template calls this only if it shows labels, so some pages need no database.
             "label_keys": lambda: self.fleet.settings.labels,
             "pruned": self.fleet.pruned_notice(asked),
             "kept": [

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
+import msgspec
 from django.db.models import Case, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -17,8 +18,8 @@ from collector.models import ClassSnapshot, ClusterSnapshot, MachineSnapshot, So
 from collector.models.history import ChangeRow, Snapshot, valid_at
 from collector.objects.records import SHARED_KEY
 from collector.reports import Management, SourceReport, SourceState
-from collector.store import fleet_settings
-from collector.store.load import SourceView, source_views
+from collector.store import opening
+from collector.store.load import SourceView, present_views, source_views
 from collector.store.matching import unindexed
 from collector.times import stamp
 from dashboard.access.scope import Scope, scope_of
@@ -46,10 +47,19 @@ class Fleet:
         return cls(scope_of(request), filters.at if filters else None)
 
     @cached_property
+    def stored(self) -> opening.Opening:
+        """As it is today, and whatever the scope."""
+        return opening.read()
+
+    @cached_property
     def views(self) -> dict[int, SourceView]:
         """The sources in scope, by id, in order of name."""
+        if self.at:
+            all_views = source_views(Source.objects.all(), self.at, past=True)
+        else:
+            all_views = present_views(self.stored.sources, self.now)
         views = {}
-        for pk, view in source_views(Source.objects.all(), self.now, past=self.at is not None).items():
+        for pk, view in all_views.items():
             namespaces = self.scope.namespaces_in(view.report.name)
             if namespaces is None:
                 views[pk] = view
@@ -59,7 +69,7 @@ class Fleet:
 
     @cached_property
     def settings(self) -> FleetSettings:
-        return fleet_settings.load()
+        return msgspec.json.decode(self.stored.settings, type=FleetSettings)
 
     def sources(self, filters: Filters | None = None) -> list[SourceReport]:
         """Includes retired sources."""

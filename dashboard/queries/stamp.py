@@ -4,19 +4,12 @@ import hashlib
 from datetime import datetime
 
 import msgspec
-from django.db import connection
 from msgspec.structs import replace
 
-from collector.models import Event, FeedProduct, RouteCursor, StoredSettings
+from collector.models import FeedProduct, RouteCursor
 from collector.reports import SourceState
 from collector.store.load import SourceView
 from dashboard.queries.fleet import Fleet
-
-# Some news belongs to no source, such as a ring that has passed.
-_SETTINGS_AND_NEWEST_EVENT = (
-    f"SELECT (SELECT settings FROM {StoredSettings._meta.db_table}), "
-    f"(SELECT MAX(id) FROM {Event._meta.db_table})"
-)
 
 
 def stamp_of(fleet: Fleet, address: str, *, with_polls: bool) -> str:
@@ -28,7 +21,9 @@ def stamp_of(fleet: Fleet, address: str, *, with_polls: bool) -> str:
         address,
         sorted(map(repr, fleet.scope.grants)),
         [_standing(view) for view in fleet.views.values()],
-        _fleet_wide(),
+        fleet.stored.settings,
+        # Some news belongs to no source, such as a ring that has passed.
+        fleet.stored.newest_event,
         _polls(fleet) if with_polls else None,
     )
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
@@ -37,12 +32,6 @@ def stamp_of(fleet: Fleet, address: str, *, with_polls: bool) -> str:
 def read_times(fleet: Fleet) -> dict[str, datetime | None]:
     """When each healthy source was last read. The stamp leaves these out, since every poll moves them."""
     return {view.report.name: view.report.observed_at for view in fleet.views.values() if _is_healthy(view)}
-
-
-def _fleet_wide() -> object:
-    """In SQL, because a refresh is little but its queries, and the ORM would build and send two."""
-    with connection.cursor() as cursor:
-        return cursor.execute(_SETTINGS_AND_NEWEST_EVENT).fetchone()
 
 
 def _is_healthy(view: SourceView) -> bool:

@@ -44,13 +44,13 @@ def open_tab(db, clock):
 
 
 @pytest.mark.parametrize("url", ["/", URL, "/machines", "/wave", "/plans/p", "/upgrades", "/findings"])
-def test_after_a_poll_that_found_nothing_two_queries_give_the_new_times(
+def test_after_a_poll_that_found_nothing_one_query_gives_the_new_times(
     open_tab, clock, django_assert_num_queries, url
 ):
     tab = open_tab(url)
     clock.move_to(at(10.5))
     poll(blocked_shop(), at(10.25))
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(1):
         assert not tab.is_rendered()
     assert tab.answer.json() == {"now": "2026-01-10T00:10:30Z", "readAt": {"test": "2026-01-10T00:10:15Z"}}
 
