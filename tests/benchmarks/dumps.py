@@ -5,15 +5,13 @@ import re
 import textwrap
 from datetime import date, timedelta
 
-from tests.benchmarks.figures import Figure, say, scaled
+from tests.benchmarks.figures import Figure, against_a_tenth, say, scaled
 from tests.benchmarks.installation import installation
 from tests.benchmarks.management import model_cluster
 
 MACHINES = 100_000
 # Each command's arguments, and the Machines in each of its clusters.
 WORK = {"report": ((), 50), "ingest": (("--source", "site"), 8)}
-# Ten times the work, with room for a machine whose speed varies.
-MAX_GROWTH = 13
 _DAY = re.compile(r"\d{4}-\d\d-\d\d(?=T)")
 _UID_START = re.compile(r"\b[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
 
@@ -30,13 +28,8 @@ def run(options):
             "Half the file",
             full.megabytes < file_megabytes / 2,
         )
-        growth = full.megabytes / tenth.megabytes, full.cpu_seconds / tenth.cpu_seconds
-        yield Figure(
-            f"{work}, against a tenth of them",
-            "{:.1f} times the memory, {:.1f} times the CPU".format(*growth),
-            f"{MAX_GROWTH} times",
-            max(growth) <= MAX_GROWTH,
-        )
+        yield against_a_tenth(f"{work}: CPU", tenth.cpu_seconds, full.cpu_seconds, "s")
+        yield against_a_tenth(f"{work}: memory", tenth.megabytes, full.megabytes, "MB")
 
 
 def _measure(command, machines):

@@ -4,6 +4,9 @@ import math
 import sys
 from typing import NamedTuple
 
+# Ten times the work, with room for a machine whose speed varies.
+MAX_GROWTH = 13
+
 
 class Figure(NamedTuple):
     work: str
@@ -11,6 +14,11 @@ class Figure(NamedTuple):
     target: str = ""
     # None for a figure that only gives context.
     met: bool | None = None
+
+
+def against_a_tenth(work, tenth, full, unit):
+    measured = f"{full / tenth:.1f} times ({tenth:,.1f} and {full:,.1f} {unit})"
+    return Figure(f"{work}, against a tenth", measured, f"{MAX_GROWTH} times", full <= MAX_GROWTH * tenth)
 
 
 def p95(samples):

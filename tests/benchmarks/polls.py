@@ -3,7 +3,7 @@
 from statistics import median
 from urllib.parse import urlencode
 
-from tests.benchmarks.figures import Figure, require, say, scaled
+from tests.benchmarks.figures import Figure, against_a_tenth, require, say, scaled
 from tests.benchmarks.installation import cost_of, installation
 from tests.benchmarks.management import CLUSTERS, ManagementCluster
 from tests.support.needs import program
@@ -13,6 +13,9 @@ LATER_POLLS = 3
 
 
 def run(options):
+    with ManagementCluster(scaled(CLUSTERS, options.scale / 10)) as server, installation() as product:
+        _, tenth = _poll(server, product, server.kubeconfig(product.folder / "kubeconfig"))
+        require(product.call("snapshots") == server.clusters, "the poll of a tenth did not store them all")
     with ManagementCluster(scaled(CLUSTERS, options.scale)) as server, installation() as product:
         kubeconfig = server.kubeconfig(product.folder / "kubeconfig")
         say("Reading them with a paged list")
@@ -22,7 +25,7 @@ def run(options):
         yield Figure("Pages of 500", f"{list_cpu:.1f} s of API server CPU")
 
         say("Reading them with kubectl and a first poll, in turn")
-        yield from _first_poll(server, product, kubeconfig)
+        yield from _first_poll(server, product, kubeconfig, tenth)
         yield from _later_polls(server, product, kubeconfig, list_cpu)
         yield from _idle_poll(server, product, kubeconfig)
 
@@ -61,7 +64,7 @@ def _median_run(runs):
     return cost._replace(megabytes=max(each.megabytes for _, each in runs)), server_cpu
 
 
-def _first_poll(server, product, kubeconfig):
+def _first_poll(server, product, kubeconfig, tenth):
     """In turn with kubectl, so that a machine that changes its speed does so for both."""
     with installation() as second, installation() as third:
         pairs = [
@@ -77,6 +80,8 @@ def _first_poll(server, product, kubeconfig):
     yield Figure("First `capiscope poll`, stored", _describe(cost, cpu))
     yield Figure("First poll: share of kubectl's time", f"{share:.1%}", "20%", share <= 0.2)
     yield Figure("First poll: peak memory", f"{cost.megabytes:.0f} MB", "300 MB", cost.megabytes <= 300)
+    yield against_a_tenth("First poll: CPU", tenth.cpu_seconds, cost.cpu_seconds, "s")
+    yield against_a_tenth("First poll: memory", tenth.megabytes, cost.megabytes, "MB")
 
 
 def _later_polls(server, product, kubeconfig, list_cpu):
