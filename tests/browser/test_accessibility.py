@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from collector import demo
 from collector.sources.spec import SourceSpec
 from collector.store import sources
-from dashboard.queries import totals
+from dashboard.pages.views import fleet
 
 NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 WIDTHS = (320, 720, 840, 1100, 1210, 2560)
@@ -65,7 +65,7 @@ def test_empty_states_and_errors_have_no_fault(page, monkeypatch):
     sources.register(SourceSpec(name="prod"))
     faults += faults_of(page, "/")
     assert page.get_by_text("Reading your management clusters").is_visible()
-    monkeypatch.setattr(totals, "summarise", None)
+    monkeypatch.setattr(fleet, "overview", None)
     faults += faults_of(page, "/")
     assert page.title() == "Server error · capiscope"
     assert faults == []

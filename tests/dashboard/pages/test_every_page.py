@@ -19,7 +19,6 @@ from collector.sources.dumps import read_dump
 from collector.sources.spec import SourceSpec
 from collector.store import fleet_settings, sources
 from dashboard.pages.urls import urlpatterns
-from dashboard.queries import totals
 from tests.support import builders, recordings
 from tests.support.builders import NEW, OLD, at, fleet_class, fleet_cluster, stamp
 from tests.support.dumps import store
@@ -215,7 +214,6 @@ def test_every_page_renders_other_providers_and_distributions(visit, dumps):
 def test_a_wrong_address_and_a_failure_get_designed_pages_or_problem_documents(visit, client, monkeypatch):
     assert "No such page" in visit("/nowhere", 404).text
     assert client.get("/api/nowhere").json()["status"] == 404
-    monkeypatch.setattr(totals, "summarise", None)
     monkeypatch.setattr("dashboard.queries.clusters.summaries", None)
     client.raise_request_exception = False
     failed = visit("/", 500, headers={"HX-Request": "true"})
