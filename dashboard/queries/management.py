@@ -13,7 +13,6 @@ from collector.feed_reading import READ_EVERY
 from collector.models import FeedProduct, SourceSnapshot
 from collector.objects.releases import PRODUCTS
 from collector.reports import Management, ProviderReport, Report, SourceReport
-from collector.store import fleet_settings
 from collector.store.columns import order_of
 from collector.store.load import SourceView
 from dashboard.queries.answers import Page
@@ -153,7 +152,7 @@ def _differing_inventories(views: list[SourceView], until: datetime) -> Any:
 
 
 def release_feed_state(fleet: Fleet) -> ReleaseFeed | None:
-    if fleet.at or (address := fleet_settings.load().release_feed) is None:
+    if fleet.at or (address := fleet.settings.release_feed) is None:
         return None
     rows = FeedProduct.objects.defer("releases").order_by("pk")
     return ReleaseFeed(

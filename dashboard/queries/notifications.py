@@ -7,7 +7,7 @@ from django.db.models import Count, Min
 from collector.config.types import Route
 from collector.models import RouteCursor
 from collector.reports import Report
-from collector.store import fleet_settings, routes
+from collector.store import routes
 from dashboard.queries.fleet import Fleet
 
 
@@ -25,7 +25,7 @@ def route_states(fleet: Fleet) -> tuple[RouteState, ...] | None:
     """None for a limited reader, since routes name other teams, and for the past, which is not kept."""
     if fleet.at or fleet.scope.is_limited:
         return None
-    configured = fleet_settings.load().notifications
+    configured = fleet.settings.notifications
     cursors = RouteCursor.objects.in_bulk([route.name for route in configured], field_name="name")
     return tuple(_state(route, cursors[route.name]) for route in configured if route.name in cursors)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from msgspec.structs import replace
 
-from collector.models import ClusterDocument, ClusterSnapshot, Rollout, Upgrade
+from collector.models import ClusterSnapshot, Rollout, Upgrade
 from collector.reports import (
     ChangeRecord,
     Outcome,
@@ -20,8 +20,9 @@ from collector.reports import (
 )
 from collector.rules.history.timing import seconds_between, with_delays
 from collector.store import load
-from collector.store.columns import check_format, split_labels
+from collector.store.columns import split_labels
 from dashboard.queries.answers import Page
+from dashboard.queries.documents import documents
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, Row
 from dashboard.queries.ordering import Key, ordering, unless_empty
@@ -154,14 +155,14 @@ def _rewind(fleet: Fleet, rows: list[Row], records: list[Record]) -> None:
         history = by_cluster[row.source_id, row.namespace, row.name]
         record = _as_it_stood(records[place], history, at)
         if isinstance(record, RolloutRecord):
-            then = _rollout_in(history[-1].document, fleet.views[row.source_id]) if history else None
+            then = _rollout_in(fleet, history[-1]) if history else None
             record = cast(Record, _with_status(record, then))
         records[place] = record
 
 
-def _rollout_in(document: ClusterDocument, view: load.SourceView) -> RolloutStatus | None:
-    check_format(document.format)
-    return load.cluster_summary(bytes(document.summary), view).rollout
+def _rollout_in(fleet: Fleet, snapshot: ClusterSnapshot) -> RolloutStatus | None:
+    ((_, source, packed),) = documents(fleet, [snapshot.pk], "summary")
+    return load.cluster_summary(packed, fleet.views[source]).rollout
 
 
 def _with_status(record: RolloutRecord, status: RolloutStatus | None) -> RolloutRecord:

@@ -58,7 +58,7 @@ QUERIES = {
     "findings": 6,
     "classes": 5,
     "class": 5,
-    "sources": 3,
+    "sources": 1,
     "api-docs": 0,
     "glossary": 0,
 }
