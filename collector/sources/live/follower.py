@@ -31,8 +31,10 @@ from collector.sources.live.identity import identifies
 from collector.sources.live.replies import Event
 from collector.sources.live.revisions import (
     NOBODY,
+    Ceiling,
     Goal,
     SharedGoals,
+    ask_ceiling,
     ask_goal,
     cache_start,
     number,
@@ -50,6 +52,8 @@ FRUITLESS_WATCHES = 2
 SAME_REVISION_SECONDS = 0.3
 # Up to this many objects of a kind in a named namespace, comparing revisions is quicker than a watch.
 FEW_OBJECTS = 250
+# The server picks a list's revision as the request arrives, long before it sends a large list's first byte.
+HEAD_START_SECONDS = 0.05
 REMEMBERED_CACHES = 5
 PAGE_SIZE = 500
 PAGED_ATTEMPTS = 3
@@ -77,9 +81,11 @@ class Follower:
         # Why the watch failed, if the kind had to be listed instead.
         self.watch_failure: RequestError | None = None
         # By the monotonic clock.
-        self.asked_at = self.fixed_at = -math.inf
-        # Set once the server starts to answer. After that, `fixed_at` changes only if the answer fails.
-        self.under_way = threading.Event()
+        self.asked_at = self._fixed_at = -math.inf
+        self._list_asked_at = math.inf
+        # Set once the server starts to answer. After that, `_fixed_at` changes only if the answer fails.
+        self._under_way = threading.Event()
+        self._ceiling: Ceiling | None = None
         self._client = client
         self._listed = False
         # None stands for an object that is gone, or no longer of interest.
@@ -98,7 +104,25 @@ class Follower:
             # Without its traceback, which would keep half a list in memory until a full garbage collection.
             self.failure = copy(failure)
         finally:
-            self.under_way.set()
+            self._under_way.set()
+
+    def wait_until_fixed(self) -> None:
+        """While another thread catches up: waits until `fixed_at` will most likely prove to be past."""
+        while not self._under_way.wait(HEAD_START_SECONDS):
+            # Namespaces are left out: there may be hundreds, and this asks for them one by one.
+            if not self.target.namespace and time.monotonic() - self._list_asked_at > HEAD_START_SECONDS:
+                with self._client.connect() as connection:
+                    self._ceiling = ask_ceiling(connection, self.target)
+                if self._ceiling is None:
+                    self._under_way.wait()
+                return
+
+    @property
+    def fixed_at(self) -> float:
+        """By the monotonic clock. What was read is no newer than this."""
+        if self._ceiling and 0 < self.cursor.revision <= self._ceiling.revision:
+            return min(self._ceiling.at, self._fixed_at)
+        return self._fixed_at
 
     def batch(self) -> Batch:
         """The records that were read. After a failure, a batch that changes nothing."""
@@ -135,7 +159,7 @@ class Follower:
     def _aim_at(self, goal: Goal) -> Goal:
         if 0 < goal.etcd_revision < self.cursor.revision:
             raise HistoryRewritten
-        self.asked_at, self.fixed_at = goal.asked_at, time.monotonic()
+        self.asked_at, self._fixed_at = goal.asked_at, time.monotonic()
         return goal
 
     def _can_resume(self, goal: Goal) -> bool:
@@ -163,7 +187,7 @@ class Follower:
             return False
         if metadata.continue_token or {item.name: item.revision for item in found} != self.cursor.revisions:
             return False
-        self.fixed_at = time.monotonic()
+        self._fixed_at = time.monotonic()
         self.cursor = replace(self.cursor, revision=number(metadata.resource_version))
         return True
 
@@ -234,7 +258,7 @@ class Follower:
                 with self._connection.get(
                     self.target.path, query, accept=self.target.watch_format, seconds=WATCH_DEADLINE_SECONDS
                 ) as body:
-                    self.under_way.set()
+                    self._under_way.set()
                     if after >= goal:
                         return
                     for event in replies.events(body):
@@ -298,13 +322,14 @@ class Follower:
             if (record := parse(item, self.target.kind)) is not None:
                 records[record.key] = record
 
+        self._list_asked_at = time.monotonic()
         while True:
             with self._connection.get(
                 self.target.path, query, accept=self.target.list_format, seconds=math.inf
             ) as body:
                 if "continue" not in query:
-                    self.fixed_at = time.monotonic()
-                    self.under_way.set()
+                    self._fixed_at = time.monotonic()
+                    self._under_way.set()
                 metadata = replies.read_list(body, take)
             if not metadata.continue_token:
                 break

@@ -77,7 +77,7 @@ class _Poll:
         machines = self._follow(target for target in plan.targets if target.kind.kind in READ_FIRST)
         machines_read = _catch_up(pool, machines)
         for follower in machines:
-            follower.under_way.wait()
+            follower.wait_until_fixed()
 
         needs = {key: value for key, value in self._cursors.needs.items() if plan.reaches(namespace_of(key))}
         specs = self._follow([*plan.targets, *plan.referred_to(needs)[0]])
@@ -85,7 +85,7 @@ class _Poll:
         specs += self._follow_references(pool, specs, needs)
         finish(machines_read)
 
-        # Where a watch of Machines gave way to a list, that list is newer than the specs.
+        # Machines are newer than the specs if their watch gave way to a list, or their list was held up.
         newest = max((follower.fixed_at for follower in machines), default=-math.inf)
         if older := [follower for follower in specs if follower.asked_at < newest and not follower.failure]:
             finish(_catch_up(pool, older))

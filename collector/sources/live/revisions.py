@@ -30,6 +30,14 @@ class Goal(NamedTuple):
     witness_changed: bool = False
 
 
+class Ceiling(NamedTuple):
+    """Whatever was read at this revision or a lower one is no newer than this time."""
+
+    revision: int
+    # By the monotonic clock.
+    at: float
+
+
 class SharedGoals:
     """One goal for all namespaces of a kind, so that each further namespace costs one request."""
 
@@ -64,6 +72,15 @@ def ask_goal(connection: Connection, target: Target, witness: Witness) -> Goal:
         # The list will tell whether this holds for the whole scope.
         return Goal(0, asked_at)
     return Goal(cached and max(cached, witnessed), asked_at, stored, witnessed != witness.revision)
+
+
+def ask_ceiling(connection: Connection, target: Target) -> Ceiling | None:
+    """None if the server does not tell."""
+    try:
+        stored, _ = _look_up(connection, target, NOBODY)
+    except RequestError:
+        return None
+    return Ceiling(stored, time.monotonic()) if stored else None
 
 
 def cache_start(connection: Connection, target: Target, seconds: float) -> int:

@@ -1,12 +1,13 @@
 """After the first read a poll fetches only changes, and ends up where a full read would."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
 import time_machine
 
-from collector.sources.live import read
+from collector.sources.live import follower, read
 from collector.sources.live.credentials import endpoint
 from collector.sources.live.cursors import Cursors
 from tests.support.live import CAPI, NEW, OLD, PolledSource, cluster, new_object, spec_of
@@ -89,6 +90,46 @@ def test_specs_are_never_older_than_the_machines_beside_them(server, relay, kube
     reading = read(spec, cursors)
     assert (listed(reading), reading.notes) == ({"Machine"}, [])
     assert "shop-cp" in [record.name for record in reading.records]
+
+
+def is_list_of_machines(to):
+    return to.resource == "machines" and not {"fieldSelector", "watch"} & to.query.keys()
+
+
+def wait_for_the_specs(relay):
+    last = "controlplanes?resourceVersion="
+    wait_until(lambda: any(last in path and "Selector" not in path for path in relay.requests), "the specs")
+
+
+def test_specs_are_read_once_while_the_server_prepares_the_machines(server, relay, kubeconfig, monkeypatch):
+    chosen, ask = threading.Event(), follower.ask_ceiling
+
+    def hold_back(pieces):
+        chosen.set()
+        wait_for_the_specs(relay)
+        return pieces
+
+    def ask_in_a_busy_fleet(*arguments):
+        chosen.wait(30)
+        server.put(cluster(running=NEW)[-1:])
+        return ask(*arguments)
+
+    monkeypatch.setattr(follower, "ask_ceiling", ask_in_a_busy_fleet)
+    relay.fault = lambda to: is_list_of_machines(to) and to.forward(hold_back)
+    reading = read(spec_of(relay.kubeconfig(kubeconfig)))
+    assert [record.kubelet_version for record in reading.records if record.kind == "Machine"] == 3 * [OLD]
+    assert len([path for path in relay.requests if "/clusters?watch" in path]) == 1
+
+
+def test_specs_are_read_again_if_the_list_of_machines_was_held_up(server, relay, kubeconfig):
+    def late(to):
+        wait_for_the_specs(relay)
+        server.put(cluster(target=NEW, running=NEW))
+        return to.forward()
+
+    relay.fault = lambda to: is_list_of_machines(to) and late(to)
+    records = {record.name: record for record in read(spec_of(relay.kubeconfig(kubeconfig))).records}
+    assert (records["shop-md-a-1"].kubelet_version, records["shop-md-a"].version) == (NEW, NEW)
 
 
 def test_a_kind_that_stays_empty_counts_as_unchanged(server, spec):
