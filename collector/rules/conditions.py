@@ -1,6 +1,7 @@
 """What a condition means, in either style and whichever way round its type is phrased."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from collector.objects.providers import MACHINE_CONDITIONS, provider_of
 from collector.objects.records import Base, Condition, ControlPlane
@@ -74,6 +75,7 @@ TOPOLOGY_FAULTS = ("ReconcileFailed", "TopologyReconcileFailed", "ClusterClassNo
 _ROUTINE_REASONS = ("RollingUpdateInProgress", "ScalingUp", "ScalingDown", "PreflightCheckFailed")
 _SEVERITIES = {"Error": Meaning.BAD, "Warning": Meaning.WARNING, "Info": Meaning.ACTIVITY}
 _DISPLAY_ORDER = {meaning: rank for rank, meaning in enumerate(Meaning)}
+_TYPE = attrgetter("type")
 
 
 def meaning_of(condition: Condition, record: Base) -> Meaning:
@@ -156,6 +158,6 @@ def report_conditions(record: Base | None) -> tuple[ConditionReport, ...]:
             stale=(stale := is_stale(condition, record)),
             meaning=Meaning.UNKNOWN if stale else meaning_of(condition, record),
         )
-        for condition in record.conditions
+        for condition in sorted(record.conditions, key=_TYPE)
     ]
-    return tuple(sorted(reports, key=lambda report: (_DISPLAY_ORDER[report.meaning], report.type)))
+    return tuple(sorted(reports, key=lambda report: _DISPLAY_ORDER[report.meaning]))

@@ -158,11 +158,12 @@ def _problems(
             yield _named(Health.DEGRADED, fault)
     if late:
         yield _late_machines(late)
-    for owner in facts.owners:
-        yield from (_plain(Health.DEGRADED, cause) for cause in _owner_faults(facts, owner, excused))
+    owners = [(owner, _failing(facts, owner, excused)) for owner in facts.owners]
+    for owner, failing in owners:
+        yield from (_plain(Health.DEGRADED, cause) for cause in _owner_faults(facts, owner, failing))
     yield from (_named(Health.DEGRADED, cause) for cause in short)
-    for owner in reversed(facts.owners):
-        yield from (_plain(Health.DEGRADED, cause) for cause in _failed_roll_ups(facts, owner, excused))
+    for owner, failing in reversed(owners):
+        yield from (_plain(Health.DEGRADED, cause) for cause in _failed_roll_ups(facts, owner, failing))
 
 
 def _late_machines(late: list[Cause]) -> Diagnosis:
@@ -174,29 +175,28 @@ def _late_machines(late: list[Cause]) -> Diagnosis:
     return first._replace(reason=f"{len(late)} Machines are late: {names}{more}. {first.reason}")
 
 
-def _failing(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Condition]:
+def _failing(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> list[Condition]:
     workers = any(group.record is owner for group in facts.groups[1:])
     ignored = _NOT_ABOUT_HEALTH if workers else (*_NOT_ABOUT_HEALTH, *excused)
-    for found in owner.conditions:
-        # Talos ends the usual types with "Condition".
-        if meaning_of(found, owner) in TROUBLE and found.type.removesuffix("Condition") not in ignored:
-            yield found
+    troubles = [found for found in owner.conditions if meaning_of(found, owner) in TROUBLE]
+    # Talos ends the usual types with "Condition".
+    return [found for found in troubles if found.type.removesuffix("Condition") not in ignored]
 
 
 def _is_serious(condition: Condition) -> bool:
     return condition.severity == "Error" or condition.type == "TopologyReconciled"
 
 
-def _owner_faults(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Cause]:
+def _owner_faults(facts: ClusterFacts, owner: Base, failing: list[Condition]) -> Iterator[Cause]:
     if owner.failure:
         yield cause_in(owner, owner.failure, None)
-    for found in _failing(facts, owner, excused):
+    for found in failing:
         if found.type not in ROLL_UPS and (_is_serious(found) or not facts.provisioning):
             yield _quote(owner, found)
 
 
-def _failed_roll_ups(facts: ClusterFacts, owner: Base, excused: tuple[str, ...]) -> Iterator[Cause]:
-    failing = [found for found in _failing(facts, owner, excused) if found.type in ROLL_UPS]
+def _failed_roll_ups(facts: ClusterFacts, owner: Base, failing: list[Condition]) -> Iterator[Cause]:
+    failing = [found for found in failing if found.type in ROLL_UPS]
     if failing and (facts.provisioning or excuses.roll_ups_are_excused(facts, owner)):
         failing = list(filter(_is_serious, failing))
     if found := most_specific(owner, failing):

@@ -10,7 +10,7 @@ from collector.rules.cluster.causes import cause_in
 from collector.rules.cluster.facts import ClusterFacts, GroupMachine
 from collector.rules.conditions import TROUBLE, explain, meaning_of, most_specific
 
-_NODE_CONDITIONS = ("NodeHealthy", "NodeReady", "HealthCheckSucceeded")
+_NODE_CONDITIONS = {"NodeHealthy", "NodeReady", "HealthCheckSucceeded"}
 # As long as a MachineHealthCheck gives a Node to start, by default.
 _NODE_STARTUP = timedelta(minutes=10)
 
@@ -64,10 +64,11 @@ def _host_up_at(machine: Machine) -> datetime | None:
 
 def _node_came_first(machine: Machine) -> bool:
     """A Node can register just before the provider calls its Machine ready."""
-    infrastructure, node = machine.condition("InfrastructureReady"), machine.condition("NodeHealthy")
-    if infrastructure and node and infrastructure.changed_at and node.changed_at:
-        return infrastructure.status == "False" and infrastructure.changed_at <= node.changed_at
-    return False
+    infrastructure = machine.condition("InfrastructureReady")
+    if not (infrastructure and infrastructure.status == "False" and infrastructure.changed_at):
+        return False
+    node = machine.condition("NodeHealthy")
+    return bool(node and node.changed_at and infrastructure.changed_at <= node.changed_at)
 
 
 def has_never_been_ready(machine: Machine) -> bool:
@@ -107,7 +108,8 @@ def machine_fault(machine: Machine) -> Cause | None:
         failed = most_specific(machine)
         message = machine.failure or (failed and failed.message) or "The Machine is in phase Failed"
         return cause_in(machine, message, failed.changed_at if failed else None)
-    if machine.deleted_at is None and (found := most_specific(machine, _failing_conditions(machine))):
+    failing = [] if machine.deleted_at else list(_failing_conditions(machine))
+    if failing and (found := most_specific(machine, failing)):
         return cause_in(machine, explain(found), found.changed_at)
     return None
 
@@ -117,8 +119,9 @@ def _failing_conditions(machine: Machine) -> Iterator[Condition]:
         fatal = ("HealthCheckSucceeded", "MachineCreation")
         relevant = [found for found in machine.conditions if found.severity == "Error" or found.type in fatal]
     else:
-        types = _NODE_CONDITIONS if machine.condition(*_NODE_CONDITIONS) else ("Ready", "InstanceExists")
-        relevant = [found for found in machine.conditions if found.type in types]
+        relevant = [found for found in machine.conditions if found.type in _NODE_CONDITIONS] or [
+            found for found in machine.conditions if found.type in ("Ready", "InstanceExists")
+        ]
     for found in relevant:
         # A Node that has stopped reporting leaves its readiness Unknown.
         silent = found.status == "Unknown" and found.type != "HealthCheckSucceeded"

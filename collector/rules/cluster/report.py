@@ -1,6 +1,6 @@
 """Builds a cluster's report from the facts that were gathered about it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -140,7 +140,9 @@ def _segment(machine: GroupMachine) -> Segment:
 
 
 def _merge_segments(segments: Iterable[Segment], unseen: int) -> tuple[Segment, ...]:
-    totals = Counter[tuple[str | None, Evidence]]({(None, Evidence.UNCONFIRMED): unseen} if unseen else {})
+    totals: dict[tuple[str | None, Evidence], int] = defaultdict(int)
+    if unseen:
+        totals[None, Evidence.UNCONFIRMED] = unseen
     for segment in segments:
         totals[segment.version, segment.evidence] += segment.replicas or 0
     ordered = sorted(totals, key=lambda key: (versions.sort_key(key[0]), _EVIDENCE_ORDER[key[1]]))
