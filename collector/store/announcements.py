@@ -17,8 +17,9 @@ from collector.rules.history.events import Judged, Occasion, cluster_news, gone_
 from collector.rules.history.news import News
 from collector.rules.history.source_events import class_gone_news, class_news, source_news
 from collector.store import events, load
+from collector.store.bulk import chunks
 from collector.store.columns import as_text, cluster_columns, label_tags
-from collector.store.objects import chunks, decode
+from collector.store.objects import decode
 
 # Kind, namespace and name.
 _Subject = tuple[str, str, str]

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from django.db import connection
 from django.db.models import Func, TextField
 from django.db.models.functions import Cast
 
 from collector.models import MachineSnapshot, NodeSoftware
 from collector.models.history import span_of
 from collector.reports import ClusterReport, MachineReport, MachineRole
+from collector.store.bulk import chunks, insert
 from collector.store.columns import digest
-from collector.store.objects import chunks
 
 # A total links to its exact value, which must fit in a query parameter.
 _LONGEST_SOFTWARE = 500
@@ -39,11 +38,6 @@ class _Row(NamedTuple):
 
 
 _COLUMNS = (*_Row._fields, "source_id", "valid_from")
-_INSERT = "INSERT INTO {} ({}) VALUES ({})".format(
-    MachineSnapshot._meta.db_table,
-    ", ".join(f'"{name}"' for name in _COLUMNS),
-    ", ".join(["%s"] * len(_COLUMNS)),
-)
 # `cluster_address` of a ClusterSnapshot, in SQL. Django's Concat would guard each part against null.
 CLUSTER_ADDRESS = Func(
     *("name", "namespace", Cast("source", TextField())),
@@ -117,15 +111,7 @@ class MachineChanges:
             for span, ids in ended.items():
                 for chunk in chunks(ids):
                     MachineSnapshot.objects.filter(pk__in=chunk).update(valid_to=at, span=span)
-            self._insert(list(wanted), at)
-
-    def _insert(self, rows: list[_Row], at: datetime) -> None:
-        """`bulk_create` takes several times as long, and on SQLite every other poll waits meanwhile."""
-        adapt = connection.ops.adapt_datetimefield_value
-        shared: tuple[Any, ...] = self.source_id, adapt(at)
-        with connection.cursor() as cursor:
-            for chunk in chunks(rows):
-                cursor.executemany(_INSERT, [(*row[:-1], adapt(row.created_at), *shared) for row in chunk])
+            insert(MachineSnapshot, _COLUMNS, ((*row, self.source_id, at) for row in wanted))
 
 
 def _current(addresses: list[str]) -> Iterator[tuple[int, datetime, _Row]]:

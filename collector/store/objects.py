@@ -1,36 +1,21 @@
 """Applies a reading to the stored records, and finds which of them must be judged again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
-from typing import TypeVar
 
 import msgspec
-from django.db import connection
 
 from collector.models import Source, StoredObject
 from collector.objects.reading import Batch, Gap, Reading
 from collector.objects.records import Malformed, Record, object_key
 from collector.rules import reconciliation
+from collector.store.bulk import chunks, insert
 from collector.store.columns import digest
 
-T = TypeVar("T")
-
-# Well under the number of parameters that either database takes in one statement.
-CHUNK = 500
-_INSERT = (
-    f'INSERT INTO {StoredObject._meta.db_table} (source_id, "key", cluster_key, digest, malformed, record) '
-    "VALUES (%s, %s, %s, %s, %s, %s)"
-)
+_COLUMNS = ("source_id", "key", "cluster_key", "digest", "malformed", "record")
 _DECODER = msgspec.msgpack.Decoder(Record)
-
-
-def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
 
 
 def decode(blob: bytes | memoryview) -> Record:
@@ -64,10 +49,7 @@ class Delta:
     def save(self) -> None:
         for ids in chunks(self.replaced.values()):
             StoredObject.objects.filter(pk__in=ids).delete()
-        # `bulk_create` takes several times as long, and on SQLite every other poll waits meanwhile.
-        with connection.cursor() as cursor:
-            for chunk in chunks(self.written.items()):
-                cursor.executemany(_INSERT, [self._row(key, record) for key, record in chunk])
+        insert(StoredObject, _COLUMNS, (self._row(key, record) for key, record in self.written.items()))
 
     def _row(self, key: str, record: Record) -> tuple[int, str, str, int, bool, bytes]:
         # Encoded only now: all the records of a large dump would take as much memory again.

@@ -15,7 +15,7 @@ from collector.models import (
     SourceSnapshot,
 )
 from collector.models.history import SPANS
-from collector.store.objects import CHUNK
+from collector.store.bulk import CHUNK
 
 
 def prune(before: datetime) -> int:

@@ -36,9 +36,9 @@ from collector.rules.source_facts import SourceFacts
 from collector.rules.version_totals import running_minors
 from collector.store import columns, load
 from collector.store.announcements import Announcements
+from collector.store.bulk import chunks, insert_instances
 from collector.store.columns import Labelled, as_text, label_tags, order_of, pack, tags
 from collector.store.machines import MachineChanges
-from collector.store.objects import chunks
 from collector.store.record_columns import fill_from_cluster, fill_from_tracker
 
 # Some controllers put a counter or a time in a message, which would make a snapshot at every poll.
@@ -284,10 +284,7 @@ class History:
             self._pull_back()
 
         ClassSnapshot.objects.bulk_create(self.classes, batch_size=200)
-        ClusterSnapshot.objects.bulk_create((snapshot for snapshot, _ in self.clusters), batch_size=200)
-        for snapshot, document in self.clusters:
-            document.snapshot = snapshot
-        ClusterDocument.objects.bulk_create((document for _, document in self.clusters), batch_size=200)
+        self._insert_clusters()
         # The old ones first: a cluster can have only one that is open.
         for record in self.records.values():
             record.save()
@@ -295,6 +292,18 @@ class History:
             table._default_manager.bulk_create(
                 (r for r in self.new_records if type(r) is table), batch_size=200
             )
+
+    def _insert_clusters(self) -> None:
+        current = ClusterSnapshot.objects.filter(source=self.source, valid_to=None)
+        for chunk in chunks(self.clusters):
+            insert_instances(ClusterSnapshot, (snapshot for snapshot, _ in chunk))
+            rows = current.filter(name__in={snapshot.name for snapshot, _ in chunk})
+            ids = {
+                (namespace, name): pk for namespace, name, pk in rows.values_list("namespace", "name", "pk")
+            }
+            for snapshot, document in chunk:
+                document.snapshot_id = ids[snapshot.namespace, snapshot.name]
+            ClusterDocument.objects.bulk_create((document for _, document in chunk), batch_size=200)
 
     def _pull_back(self) -> None:
         """Snapshots that begin after this reading came from no reading, and give way to it."""

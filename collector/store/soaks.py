@@ -25,9 +25,9 @@ from collector.rules.goals.soak import (
     soaks_at,
     soaks_so_far,
 )
+from collector.store.bulk import CHUNK
 from collector.store.json_arrays import ADDRESS, AtAddresses, Line, typed_rows
 from collector.store.matching import row_in, unindexed
-from collector.store.objects import CHUNK
 from collector.store.subjects import (
     IDENTITY,
     SUBJECT,

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from cachetools import TTLCache
 
 from collector.models import ClusterDocument
+from collector.store.bulk import chunks
 from collector.store.columns import check_format
-from collector.store.objects import chunks
 from dashboard.queries.fleet import Fleet
 
 _MOST_BYTES, _KEPT_SECONDS = 4 * 2**20, 60 * 60

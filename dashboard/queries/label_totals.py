@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot
 from collector.rules.selectors import is_label_value
-from collector.store.objects import chunks
+from collector.store.bulk import chunks
 from dashboard.queries.answers import ClusterCount, LabelTotal, LabelTotals, Summary, Wave
 from dashboard.queries.cohorts import Cohort
 from dashboard.queries.filters import LABEL_PREFIX, Filters

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from collector.models import ClusterSnapshot, MachineSnapshot, NodeSoftware
 from collector.reports import MachineRole
+from collector.store.bulk import chunks
 from collector.store.columns import split_labels
 from collector.store.load import SourceView
-from collector.store.objects import chunks
 from dashboard.queries.addresses import Address
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet, matching_clusters

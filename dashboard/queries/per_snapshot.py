@@ -10,9 +10,9 @@ from cachetools import LRUCache
 
 from collector.models import ClusterDocument
 from collector.reports import ClusterSummary
+from collector.store.bulk import chunks
 from collector.store.columns import check_format, unpack
 from collector.store.json_arrays import typed_rows
-from collector.store.objects import chunks
 from dashboard.queries.filters import Filters
 from dashboard.queries.fleet import Fleet
 

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from collector.models import ClusterSnapshot
 from collector.rules.goals.goal import Goal
 from collector.rules.goals.verdict import Verdict
+from collector.store.bulk import chunks
 from collector.store.columns import split_labels, split_tags
 from collector.store.json_arrays import AtAddresses
-from collector.store.objects import chunks
 from collector.store.subjects import IDENTITY, SUBJECT, Identity, with_subject
 from dashboard.queries.addresses import Address
 from dashboard.queries.answers import Page
